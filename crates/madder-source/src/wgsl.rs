@@ -1,0 +1,30 @@
+//! WGSL through naga.
+
+use std::path::Path;
+
+use naga::back::{pipeline_constants, spv};
+use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
+use naga::valid::{Capabilities, ValidationFlags, Validator};
+
+use crate::{Error, Options};
+
+pub fn compile(source: &str, path: Option<&Path>, options: &Options) -> Result<Vec<u32>, Error> {
+    let refused = |message| Error::Refused { tool: "naga".into(), message };
+    let name = path.map_or("<stdin>".into(), Path::to_string_lossy);
+    let module =
+        naga::front::wgsl::parse_str(source).map_err(|e| refused(e.emit_to_string_with_path(source, &name)))?;
+    let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module);
+    let info = info.map_err(|e| refused(e.emit_to_string_with_path(source, &name)))?;
+    let overrides = options.overrides.iter().cloned().collect();
+    let (module, info) =
+        pipeline_constants::process_overrides(&module, &info, None, &overrides).map_err(|e| refused(e.to_string()))?;
+    let writer = spv::Options {
+        lang_version: (1, 3),
+        flags: spv::WriterFlags::DEBUG,
+        // Buffers are left to robust access, which costs less than naga's checks.
+        bounds_check_policies: BoundsCheckPolicies { index: BoundsCheckPolicy::Restrict, ..Default::default() },
+        force_loop_bounding: false,
+        ..Default::default()
+    };
+    spv::write_vec(&module, &info, &writer, None).map_err(|e| refused(e.to_string()))
+}
