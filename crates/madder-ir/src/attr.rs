@@ -1,0 +1,291 @@
+//! What an instruction's 16-bit attribute holds, by operation.
+
+use bitflags::bitflags;
+
+use crate::Type;
+
+/// Declares an enum that fits in a few bits of an attribute.
+macro_rules! attribute_enum {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident),* $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[repr(u8)]
+        pub enum $name { $($(#[$variant_doc])* $variant),* }
+
+        impl $name {
+            /// Every variant, in the order of their numbers.
+            pub const ALL: &[$name] = &[$($name::$variant),*];
+
+            /// The variant with this number.
+            #[inline]
+            pub fn from_attr(attr: u16) -> Self {
+                Self::ALL[usize::from(attr)]
+            }
+        }
+    };
+}
+
+attribute_enum! {
+    /// An address space. Constant memory is `Global`, read with an invariant [`Access`].
+    Space { Global, Shared, Private, Generic }
+}
+
+impl Space {
+    /// The type of its addresses.
+    pub fn address_type(self) -> Type {
+        if matches!(self, Space::Shared | Space::Private) { Type::B32 } else { Type::B64 }
+    }
+
+    /// The null address; zero is a real one in shared and private memory.
+    pub fn null(self) -> u64 {
+        if self.address_type() == Type::B32 { Type::B32.mask() } else { 0 }
+    }
+
+    /// Whether one byte can be reached through both spaces.
+    pub fn overlaps(self, other: Space) -> bool {
+        self == other || self == Space::Generic || other == Space::Generic
+    }
+}
+
+attribute_enum! {
+    /// Who must see an access. `Subgroup` is the plain case, and covers a single invocation too.
+    Scope { Subgroup, Workgroup, Device, System }
+}
+
+attribute_enum! {
+    /// How an atomic or a reduction combines two values. The last two are for atomics only, and `IMul` and `FMul`
+    /// for reductions only. Float atomics are `b32`.
+    AtomicOp {
+        IAdd, SMin, UMin, SMax, UMax, And, Or, Xor, FAdd, FMin, FMax, IMul, FMul, ISub, Exchange,
+    }
+}
+
+attribute_enum! {
+    /// What the programmer asked for a loop.
+    LoopHint { None, Unroll, DontUnroll }
+}
+
+attribute_enum! {
+    /// Which lanes a [`Reduction`] gives each lane the combination of.
+    ScanKind { Total, Inclusive, Exclusive }
+}
+
+attribute_enum! {
+    /// A value that the launch provides; `b32` unless it says otherwise.
+    Builtin {
+        LocalIdX, LocalIdY, LocalIdZ,
+        GroupIdX, GroupIdY, GroupIdZ,
+        /// The size of a full workgroup.
+        GroupSizeX, GroupSizeY, GroupSizeZ,
+        /// The number of full workgroups.
+        GroupCountX, GroupCountY, GroupCountZ,
+        /// The size of the last, partial workgroup, or zero.
+        RemainderX, RemainderY, RemainderZ,
+        /// `b64`.
+        GlobalOffsetX, GlobalOffsetY, GlobalOffsetZ,
+        GridDimensions,
+        LaneId,
+        /// The `b64` global address of the kernel's arguments.
+        KernelArgAddr,
+        /// The `b64` global address of the buffer for printf.
+        PrintfBuffer,
+    }
+}
+
+impl Builtin {
+    /// The type of its value.
+    pub fn ty(self) -> Type {
+        use Builtin::*;
+        match self {
+            GlobalOffsetX | GlobalOffsetY | GlobalOffsetZ | KernelArgAddr | PrintfBuffer => Type::B64,
+            _ => Type::B32,
+        }
+    }
+
+    /// The sibling of an `X` built-in for dimension 0, 1 or 2.
+    pub fn along(self, dimension: usize) -> Builtin {
+        Builtin::ALL[self as usize + dimension]
+    }
+
+    /// The `X` sibling and the dimension, for a built-in that has three.
+    pub fn split_dimension(self) -> (Builtin, usize) {
+        let dimension = if self < Builtin::GridDimensions { self as usize % 3 } else { 0 };
+        (Builtin::ALL[self as usize - dimension], dimension)
+    }
+}
+
+/// How memory is accessed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub space: Space,
+    /// The address is a multiple of two to this power, at most 7.
+    pub align_log2: u8,
+    /// Anything wider than `Subgroup` makes a load or store coherent, as a relaxed atomic is.
+    pub scope: Scope,
+    /// Never dropped, merged or moved.
+    pub volatile: bool,
+    /// Nothing writes this memory while the kernel runs.
+    pub invariant: bool,
+    /// Used by `atomic` alone.
+    pub atomic: AtomicOp,
+}
+
+impl Access {
+    /// A plain access whose address is a multiple of `align` bytes.
+    pub fn new(space: Space, align: u32) -> Access {
+        let align_log2 = align.max(1).trailing_zeros().min(7) as u8;
+        Access { space, align_log2, scope: Scope::Subgroup, volatile: false, invariant: false, atomic: AtomicOp::IAdd }
+    }
+
+    /// Whether only this invocation's own view of memory matters.
+    #[inline]
+    pub fn is_plain(self) -> bool {
+        !self.volatile && self.scope == Scope::Subgroup
+    }
+
+    /// Packs it into an attribute.
+    #[inline]
+    pub fn to_attr(self) -> u16 {
+        self.space as u16
+            | u16::from(self.align_log2) << 2
+            | (self.scope as u16) << 5
+            | u16::from(self.volatile) << 7
+            | u16::from(self.invariant) << 8
+            | (self.atomic as u16) << 9
+    }
+
+    /// Unpacks an attribute.
+    #[inline]
+    pub fn from_attr(attr: u16) -> Access {
+        Access {
+            space: Space::from_attr(attr & 3),
+            align_log2: (attr >> 2 & 7) as u8,
+            scope: Scope::from_attr(attr >> 5 & 3),
+            volatile: attr >> 7 & 1 != 0,
+            invariant: attr >> 8 & 1 != 0,
+            atomic: AtomicOp::from_attr(attr >> 9),
+        }
+    }
+}
+
+/// A subgroup reduction or scan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reduction {
+    pub op: AtomicOp,
+    pub kind: ScanKind,
+    /// A total covers aligned clusters of two to this power of lanes; 6 means the whole wave.
+    pub cluster_log2: u8,
+}
+
+impl Reduction {
+    /// Packs it into an attribute.
+    pub fn to_attr(self) -> u16 {
+        self.op as u16 | (self.kind as u16) << 4 | u16::from(self.cluster_log2) << 6
+    }
+
+    /// Unpacks an attribute.
+    pub fn from_attr(attr: u16) -> Reduction {
+        let (op, kind) = (AtomicOp::from_attr(attr & 15), ScanKind::from_attr(attr >> 4 & 3));
+        Reduction { op, kind, cluster_log2: (attr >> 6) as u8 }
+    }
+}
+
+impl AtomicOp {
+    /// The operation that combines two values; an exchange has none.
+    pub fn combiner(self) -> Option<crate::Op> {
+        use crate::Op::*;
+        [IAdd, SMin, UMin, SMax, UMax, And, Or, Xor, FAdd, FMin, FMax, IMul, FMul, ISub].get(self as usize).copied()
+    }
+
+    /// The value that combining leaves any other unchanged.
+    pub fn identity(self, ty: Type) -> u64 {
+        let float = |value| crate::eval::float_bits(ty, value);
+        match self {
+            AtomicOp::UMin | AtomicOp::And => ty.mask(),
+            AtomicOp::SMin => ty.mask() >> 1,
+            AtomicOp::SMax | AtomicOp::FAdd => ty.sign_bit(),
+            AtomicOp::FMin => float(f64::INFINITY),
+            AtomicOp::FMax => float(f64::NEG_INFINITY),
+            AtomicOp::FMul => float(1.0),
+            AtomicOp::IMul => 1,
+            _ => 0,
+        }
+    }
+}
+
+bitflags! {
+    /// What a fence orders, and for whom. With neither scope flag it serves the subgroup alone.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Fence: u16 {
+        const ACQUIRE = 1;
+        const RELEASE = 2;
+        const GLOBAL = 4;
+        const SHARED = 8;
+        const WORKGROUP = 16;
+        /// The device, and the system.
+        const DEVICE = 32;
+    }
+
+    /// The outcomes for which an integer comparison holds.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct IntCond: u16 {
+        const ULT = 1;
+        const EQ = 2;
+        const UGT = 4;
+        const SIGNED = 8;
+        const NE = 5;
+        const ULE = 3;
+        const UGE = 6;
+        const SLT = 9;
+        const SLE = 11;
+        const SGT = 12;
+        const SGE = 14;
+    }
+
+    /// The outcomes for which a float comparison holds.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct FloatCond: u16 {
+        const LT = 1;
+        const EQ = 2;
+        const GT = 4;
+        const UNORDERED = 8;
+        const LE = 3;
+        const GE = 6;
+        const ORDERED = 7;
+        /// Holds for NaN, as C's `!=` does.
+        const NE = 13;
+    }
+
+    /// What may be assumed of, or done to, a float operation.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct FloatFlags: u16 {
+        /// May fuse with a neighbour that also allows it.
+        const CONTRACT = 1;
+        /// NaN and infinities need not be kept.
+        const FINITE = 2;
+        const NO_SIGNED_ZERO = 4;
+        const REASSOCIATE = 8;
+    }
+
+    /// The overflows that the program promises not to cause.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct WrapFlags: u16 {
+        const NO_UNSIGNED_WRAP = 1;
+        const NO_SIGNED_WRAP = 2;
+        /// Pointer arithmetic: one operand is an address, and the sum is in the same address space.
+        const ADDRESS = 4;
+    }
+
+    /// How `dot4` reads its operands. The sum is signed if either is.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct DotFlags: u16 {
+        const FIRST_SIGNED = 1;
+        const SECOND_SIGNED = 2;
+        const SATURATE = 4;
+    }
+}
+
+/// The attribute of either comparison after its operands change places.
+pub(crate) fn swapped_condition(attr: u16) -> u16 {
+    attr & 10 | (attr & 1) << 2 | attr >> 2 & 1
+}
