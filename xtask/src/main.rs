@@ -1,16 +1,20 @@
 //! Table generation and long test runs.
 
+mod isa_tables;
 mod spirv_grammar;
 
 use clap::Parser;
 
 #[derive(Parser)]
 enum Task {
+    /// Regenerates the opcode table by probing llvm-mc-22.
+    IsaTables,
     SpirvGrammar(spirv_grammar::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::IsaTables => isa_tables::run(),
         Task::SpirvGrammar(args) => spirv_grammar::run(args),
     }
 }

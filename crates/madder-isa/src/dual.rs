@@ -1,0 +1,73 @@
+//! Which two VALU operations can share a VOPD instruction (section 7.6 of AMD's RDNA 3 manual).
+
+use madder_target::Target;
+
+use crate::{Encoding, Extra, Inst, Operand, Props, Reg};
+
+/// The VGPR on each of the three read ports. An accumulating result uses the third.
+#[inline]
+fn ports(inst: &Inst) -> [Option<Reg>; 3] {
+    let vgpr = |index: usize| inst.sources[index].reg().filter(|reg| reg.is_vgpr());
+    [vgpr(0), vgpr(1), if inst.info().has(Props::READS_DEF) { inst.defs[0] } else { vgpr(2) }]
+}
+
+#[inline]
+fn is_scalar_value(operand: &Operand) -> bool {
+    matches!(operand, Operand::Literal(_)) || operand.reg().is_some_and(|reg| !reg.is_vgpr() && reg != Reg::NULL)
+}
+
+#[inline]
+fn banks_differ(x: &Inst, y: &Inst) -> bool {
+    let differ = |a: Option<Reg>, b: Option<Reg>, banks| a.zip(b).is_none_or(|(a, b)| (a.0 ^ b.0) % banks != 0);
+    let (x_ports, y_ports) = (ports(x), ports(y));
+    differ(x.defs[0], y.defs[0], 2)
+        && [4, 4, 2].into_iter().enumerate().all(|(port, banks)| differ(x_ports[port], y_ports[port], banks))
+}
+
+/// The hardware's rules on register banks and scalar values.
+#[inline]
+pub(crate) fn operands_fit(x: &Inst, y: &Inst) -> bool {
+    let scalars = || x.sources.iter().chain(&y.sources).filter(|source| is_scalar_value(source));
+    let distinct =
+        scalars().enumerate().filter(|(index, source)| !scalars().take(*index).any(|other| other == *source));
+    banks_differ(x, y)
+        && (x.extra, y.extra) == (Extra::None, Extra::None)
+        && x.literal().zip(y.literal()).is_none_or(|(a, b)| a == b)
+        && distinct.count() <= 2
+}
+
+impl Inst {
+    /// Whether an instruction whose encoding is selected could be half of a VOPD pair.
+    #[inline]
+    pub fn may_dual_issue(&self, target: Target) -> bool {
+        let sgprs = self.sources.iter().filter(|source| source.reg().is_some() && is_scalar_value(source));
+        self.encoding.is_some_and(Encoding::is_short_valu)
+            && self.opcode.codes(target).dual_y.is_some()
+            && self.extra == Extra::None
+            && sgprs.count() <= 1
+    }
+}
+
+/// Arranges two instructions that [`Inst::may_dual_issue`], `first` being the earlier in program order, as the X and Y
+/// of a pair with the same effect. Swaps commutative sources to avoid bank conflicts.
+pub fn dual_pair(first: &Inst, second: &Inst, target: Target) -> Option<(Inst, Inst)> {
+    let feeds = |writer: &Inst, reader: &Inst| reader.sources.iter().any(|source| source.reg() == writer.defs[0]);
+    let fits_x = |inst: &Inst| inst.opcode.codes(target).dual_x.is_some();
+    // RDNA 4 forbids X to overwrite a source of Y; keeping to that costs little on RDNA 3.
+    let (x, y) = match () {
+        () if feeds(first, second) => return None,
+        () if fits_x(first) => (first, second),
+        () if fits_x(second) && !feeds(second, first) => (second, first),
+        () => return None,
+    };
+    let swapped =
+        |inst: &Inst| inst.commuted().filter(|swapped| swapped.sources[1].is_vgpr() && swapped.may_dual_issue(target));
+    let (x, y) = if banks_differ(x, y) {
+        (*x, *y)
+    } else {
+        let with_y_swapped = swapped(y).filter(|y| banks_differ(x, y)).map(|y| (*x, y));
+        with_y_swapped.or_else(|| Some((swapped(x)?, *y)))?
+    };
+    operands_fit(&x, &y)
+        .then_some((Inst { encoding: Some(Encoding::DualX), ..x }, Inst { encoding: Some(Encoding::DualY), ..y }))
+}

@@ -1,0 +1,327 @@
+//! One instruction on physical registers.
+
+use crate::{Encoding, Format, OpInfo, Opcode, Operand, Props, Reg};
+
+bitflags::bitflags! {
+    /// The one-bit fields of all formats.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Flags: u16 {
+        /// Saturates the result.
+        const CLAMP = 1 << 0;
+        /// Globally coherent. On an atomic it means "return the old value", and the encoder sets it from the def.
+        const GLC = 1 << 1;
+        /// System-level coherent: streams through L2.
+        const SLC = 1 << 2;
+        /// Device-level coherent.
+        const DLC = 1 << 3;
+        /// Accesses GDS rather than LDS.
+        const GDS = 1 << 4;
+        /// A buffer address has an offset in a VGPR.
+        const OFFEN = 1 << 5;
+        /// A buffer address has an index in a VGPR, before any offset.
+        const IDXEN = 1 << 6;
+        /// One more result register reports a texture fault.
+        const TFE = 1 << 7;
+        /// One more result register reports a clamped level of detail.
+        const LWE = 1 << 8;
+        /// Image coordinates are in texels.
+        const UNORM = 1 << 9;
+        /// The image descriptor has four dwords.
+        const R128 = 1 << 10;
+        /// Image coordinates are 16-bit.
+        const A16 = 1 << 11;
+        /// Image data is 16-bit.
+        const D16 = 1 << 12;
+        /// The last export of its kind.
+        const DONE = 1 << 13;
+        /// Exports the row that M0 names.
+        const ROW = 1 << 14;
+    }
+}
+
+/// A factor applied to a float result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Omod {
+    /// 1.
+    #[default]
+    None,
+    /// 2.
+    Mul2,
+    /// 4.
+    Mul4,
+    /// 0.5.
+    Div2,
+}
+
+impl Omod {
+    /// Every value, in the order of their codes.
+    pub const ALL: [Self; 4] = [Self::None, Self::Mul2, Self::Mul4, Self::Div2];
+}
+
+/// Takes the first source from another lane of the same row of 16.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dpp16 {
+    /// The pattern: a quad permutation below 256, or one of the constants plus its count.
+    pub control: u16,
+    /// The rows that are written.
+    pub row_mask: u8,
+    /// The groups of four lanes in each row that are written.
+    pub bank_mask: u8,
+    /// A lane with no source reads zero, rather than keeping its old result.
+    pub bound_ctrl: bool,
+    /// Inactive lanes can be read.
+    pub fetch_inactive: bool,
+}
+
+impl Dpp16 {
+    /// Lane `i` reads lane `i + n`, for `n` from 1 to 15.
+    pub const ROW_SHL: u16 = 0x100;
+    /// Lane `i` reads lane `i - n`.
+    pub const ROW_SHR: u16 = 0x110;
+    /// Lane `i` reads lane `(i - n) mod 16`.
+    pub const ROW_ROR: u16 = 0x120;
+    /// Lane `i` reads lane `15 - i`.
+    pub const ROW_MIRROR: u16 = 0x140;
+    /// Lane `i` reads lane `i ^ 7`.
+    pub const ROW_HALF_MIRROR: u16 = 0x141;
+    /// Every lane reads lane `n`.
+    pub const ROW_SHARE: u16 = 0x150;
+    /// Lane `i` reads lane `i ^ n`.
+    pub const ROW_XMASK: u16 = 0x160;
+
+    /// A pattern on all rows and banks, in which lanes with no source read zero.
+    pub const fn new(control: u16) -> Self {
+        Self { control, row_mask: 15, bank_mask: 15, bound_ctrl: true, fetch_inactive: false }
+    }
+
+    /// The pattern in which lane `i` of each quad reads lane `lanes[i]`.
+    pub const fn quad_perm(lanes: [u8; 4]) -> u16 {
+        (lanes[0] | lanes[1] << 2 | lanes[2] << 4 | lanes[3] << 6) as u16
+    }
+}
+
+/// Takes the first source from any lane of the same group of eight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dpp8 {
+    /// Three bits for each lane, lane 0 lowest.
+    pub lanes: u32,
+    /// Inactive lanes can be read.
+    pub fetch_inactive: bool,
+}
+
+/// The shape of an image.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Dim {
+    #[default]
+    D1,
+    D2,
+    D3,
+    Cube,
+    D1Array,
+    D2Array,
+    D2Msaa,
+    D2MsaaArray,
+}
+
+impl Dim {
+    /// Every value, in the order of their codes.
+    pub const ALL: [Self; 8] =
+        [Self::D1, Self::D2, Self::D3, Self::Cube, Self::D1Array, Self::D2Array, Self::D2Msaa, Self::D2MsaaArray];
+
+    /// The number of coordinates, with face, layer and sample.
+    pub const fn coordinates(self) -> u8 {
+        [1, 2, 3, 3, 2, 3, 3, 4][self as usize]
+    }
+
+    /// The number of gradients in each of the two screen directions.
+    pub const fn gradients(self) -> u8 {
+        [1, 2, 3, 2, 1, 2, 2, 2][self as usize]
+    }
+}
+
+/// The fields of an image instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Image {
+    /// The channels that are read or written.
+    pub dmask: u8,
+    /// The shape.
+    pub dim: Dim,
+    /// How many addresses follow the first in registers of their own (NSA); zero if the address is one tuple.
+    pub nsa_len: u8,
+    /// Their VGPR numbers. The last starts a tuple with whatever remains of the address.
+    pub nsa: [u8; 12],
+}
+
+/// The fields that only some instructions have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Extra {
+    /// No further fields.
+    #[default]
+    None,
+    /// DPP16 on a VALU instruction.
+    Dpp16(Dpp16),
+    /// DPP8 on a VALU instruction.
+    Dpp8(Dpp8),
+    /// Any image instruction.
+    Image(Image),
+    /// The data format of a `tbuffer_` instruction.
+    BufferFormat(u8),
+}
+
+/// An instruction. [`Format`] gives the order of its operands.
+///
+/// In the per-source masks, bit `i` belongs to source `i`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Inst {
+    /// The operation.
+    pub opcode: Opcode,
+    /// The results.
+    pub defs: [Option<Reg>; 2],
+    /// The sources.
+    pub sources: [Operand; 4],
+    /// The offset of a memory instruction, or the immediate of a scalar one.
+    pub imm: i32,
+    /// Clamp, cache policy and the other one-bit fields.
+    pub flags: Flags,
+    /// Negates a source, after `abs`; in packed arithmetic, its low half. In `_iu` opcodes, marks it as signed.
+    pub neg: u8,
+    /// Negates the high half of a packed source.
+    pub neg_hi: u8,
+    /// Takes the absolute value of a source.
+    pub abs: u8,
+    /// Reads the high half of a 16-bit source; [`Inst::OPSEL_DEF`] writes the high half of the result.
+    /// In packed arithmetic, picks the half that feeds the low result. In `v_permlane16`, bit 0 fetches inactive
+    /// lanes and bit 1 is `bound_ctrl`.
+    pub opsel: u8,
+    /// In packed arithmetic, picks the half that feeds the high result. In `v_fma_mix`, marks a source as f16.
+    pub opsel_hi: u8,
+    /// Scales the result.
+    pub omod: Omod,
+    /// DPP, image or buffer format fields.
+    pub extra: Extra,
+    /// The encoding, or `None` to leave the choice to the encoder. The decoder always sets it.
+    pub encoding: Option<Encoding>,
+}
+
+const _: () = assert!(size_of::<Inst>() <= 72);
+
+impl Inst {
+    /// The bit of `opsel` that belongs to the result.
+    pub const OPSEL_DEF: u8 = 8;
+
+    /// An instruction with no modifiers. An image instruction starts with one channel of a 1D image; see
+    /// [`Inst::with_image`].
+    ///
+    /// # Panics
+    /// If there are more than two defs, or more sources than the format can have.
+    #[inline]
+    pub fn new(opcode: Opcode, defs: &[Reg], sources: &[Operand]) -> Self {
+        let info = opcode.info();
+        let packed = info.format == Format::Vop3p && !info.has(Props::MIXED_PRECISION);
+        let mut inst = Self {
+            opcode,
+            defs: [None; 2],
+            sources: [Operand::None; 4],
+            imm: 0,
+            flags: Flags::empty(),
+            neg: 0,
+            neg_hi: 0,
+            abs: 0,
+            opsel: 0,
+            opsel_hi: if packed { 7 } else { 0 },
+            omod: Omod::None,
+            extra: if info.format == Format::Mimg {
+                Extra::Image(Image { dmask: 1, ..Image::default() })
+            } else {
+                Extra::None
+            },
+            encoding: None,
+        };
+        for (index, &def) in defs.iter().enumerate() {
+            inst.defs[index] = Some(def);
+        }
+        for (index, &source) in sources.iter().enumerate() {
+            match (&mut inst.extra, source) {
+                (Extra::Image(image), Operand::Reg(reg)) if index >= 4 => {
+                    image.nsa[index - 4] = reg.index() as u8;
+                    image.nsa_len += 1;
+                }
+                _ => inst.sources[index] = source,
+            }
+        }
+        inst
+    }
+
+    /// An instruction with nothing but an immediate, such as `s_endpgm` or `s_waitcnt`.
+    #[inline]
+    pub fn immediate(opcode: Opcode, imm: i32) -> Self {
+        Self::new(opcode, &[], &[]).with_imm(imm)
+    }
+
+    /// Sets the offset or immediate.
+    #[inline]
+    pub const fn with_imm(mut self, imm: i32) -> Self {
+        self.imm = imm;
+        self
+    }
+
+    /// Adds flags.
+    #[inline]
+    pub const fn with_flags(mut self, flags: Flags) -> Self {
+        self.flags = self.flags.union(flags);
+        self
+    }
+
+    /// Sets DPP or a buffer format.
+    #[inline]
+    pub const fn with_extra(mut self, extra: Extra) -> Self {
+        self.extra = extra;
+        self
+    }
+
+    /// Sets the shape and channels of an image instruction, keeping its addresses.
+    pub fn with_image(self, dim: Dim, dmask: u8) -> Self {
+        self.with_extra(Extra::Image(Image { dim, dmask, ..self.image() }))
+    }
+
+    /// The opcode's row in the table.
+    #[inline]
+    pub fn info(&self) -> &'static OpInfo {
+        self.opcode.info()
+    }
+
+    /// The image fields; all zero for other instructions.
+    pub fn image(&self) -> Image {
+        if let Extra::Image(image) = self.extra { image } else { Image::default() }
+    }
+
+    /// Whether the first source comes from another lane.
+    #[inline]
+    pub const fn is_dpp(&self) -> bool {
+        matches!(self.extra, Extra::Dpp16(_) | Extra::Dpp8(_))
+    }
+
+    /// The literal, once the encoding is selected.
+    #[inline]
+    pub fn literal(&self) -> Option<u32> {
+        self.sources.iter().find_map(|source| if let Operand::Literal(bits) = source { Some(*bits) } else { None })
+    }
+
+    /// The same operation with the first two sources swapped, if there is one.
+    #[inline]
+    pub fn commuted(&self) -> Option<Self> {
+        let swap = |bits: u8| bits & !3 | (bits & 1) << 1 | bits >> 1 & 1;
+        let [a, b, c, d] = self.sources;
+        Some(Self {
+            opcode: self.info().commuted.filter(|_| !self.is_dpp())?,
+            sources: [b, a, c, d],
+            neg: swap(self.neg),
+            neg_hi: swap(self.neg_hi),
+            abs: swap(self.abs),
+            opsel: swap(self.opsel),
+            opsel_hi: swap(self.opsel_hi),
+            ..*self
+        })
+    }
+}

@@ -1,0 +1,42 @@
+//! AMD GPU instructions: what each opcode does to registers, and its bytes and text.
+//!
+//! An [`Inst`] is an [`Opcode`] with physical operands in the order that its [`Format`] documents. [`encode`] chooses
+//! the encoding, [`decode`] reverses it, and [`Inst::display`] prints LLVM's syntax.
+//!
+//! ```
+//! use madder_isa::{Inst, Opcode, Operand, Reg};
+//! use madder_target::{Target, Wave};
+//!
+//! let sources = [Reg::v(1).into(), Operand::f32(2.0), Reg::v(0).into()];
+//! let fma = Inst::new(Opcode::V_FMA_F32, &[Reg::v(0)], &sources);
+//! let mut code = Vec::new();
+//! madder_isa::encode(&fma, Target::GFX1100, Wave::W32, &mut code)?;
+//! let decoded = madder_isa::decode(&code, Target::GFX1100).unwrap();
+//! assert_eq!(decoded.display(Target::GFX1100, Wave::W32).to_string(), "v_fmac_f32_e32 v0, 2.0, v1");
+//! # Ok::<(), madder_isa::EncodeError>(())
+//! ```
+
+mod access;
+mod decode;
+mod dual;
+mod encode;
+mod immediate;
+mod info;
+mod inst;
+pub mod layout;
+mod operand;
+mod print;
+mod select;
+mod table;
+mod validate;
+
+pub use decode::{DecodeError, Decoded, decode};
+pub use dual::dual_pair;
+pub use encode::{encode, encode_dual};
+pub use immediate::{AluDelay, DelayAlu, DepCtr, Message, Waitcnt};
+pub use info::{Class, Format, Latency, Memory, OpInfo, OperandInfo, Props};
+pub use inst::{Dim, Dpp8, Dpp16, Extra, Flags, Image, Inst, Omod};
+pub use layout::Encoding;
+pub use operand::{Operand, OperandType, Reg, RegRange, is_inline_constant};
+pub use table::{Opcode, has_tables};
+pub use validate::EncodeError;

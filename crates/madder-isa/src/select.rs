@@ -1,0 +1,202 @@
+//! Chooses the shortest encoding of an instruction, changing the opcode for an equal one where that helps.
+
+use madder_target::Target;
+
+use crate::{
+    Class, Encoding, Extra, Flags, Format, Image, Inst, Memory, Omod, Opcode, Operand, OperandType, Props, Reg,
+};
+
+/// A multiply-add, and its forms with the addend in the result, with a literal addend and with a literal factor.
+const fn short_multiply_adds(opcode: Opcode) -> Option<(Opcode, Option<(Opcode, Opcode)>)> {
+    use Opcode::*;
+    match opcode {
+        V_FMA_F32 => Some((V_FMAC_F32, Some((V_FMAAK_F32, V_FMAMK_F32)))),
+        V_FMA_F16 => Some((V_FMAC_F16, Some((V_FMAAK_F16, V_FMAMK_F16)))),
+        V_FMA_DX9_ZERO_F32 => Some((V_FMAC_DX9_ZERO_F32, None)),
+        V_DOT2_F32_F16 => Some((V_DOT2ACC_F32_F16, None)),
+        _ => None,
+    }
+}
+
+/// The form of a scalar operation with a 16-bit immediate, and whether that is sign-extended.
+const fn with_short_immediate(opcode: Opcode) -> Option<(Opcode, bool)> {
+    use Opcode::*;
+    Some(match opcode {
+        S_MOV_B32 => (S_MOVK_I32, true),
+        S_ADD_I32 => (S_ADDK_I32, true),
+        S_MUL_I32 => (S_MULK_I32, true),
+        S_CMP_EQ_I32 => (S_CMPK_EQ_I32, true),
+        S_CMP_LG_I32 => (S_CMPK_LG_I32, true),
+        S_CMP_GT_I32 => (S_CMPK_GT_I32, true),
+        S_CMP_GE_I32 => (S_CMPK_GE_I32, true),
+        S_CMP_LT_I32 => (S_CMPK_LT_I32, true),
+        S_CMP_LE_I32 => (S_CMPK_LE_I32, true),
+        S_CMP_EQ_U32 => (S_CMPK_EQ_U32, false),
+        S_CMP_LG_U32 => (S_CMPK_LG_U32, false),
+        S_CMP_GT_U32 => (S_CMPK_GT_U32, false),
+        S_CMP_GE_U32 => (S_CMPK_GE_U32, false),
+        S_CMP_LT_U32 => (S_CMPK_LT_U32, false),
+        S_CMP_LE_U32 => (S_CMPK_LE_U32, false),
+        _ => return None,
+    })
+}
+
+impl Inst {
+    /// Makes the instruction what the encoder will write: constants become inline or literal, and, unless
+    /// `encoding` is already set, the shortest equal instruction replaces this one.
+    ///
+    /// `encoding` stays `None` if the target has no encoding for these operands.
+    #[inline]
+    pub fn select_encoding(&mut self, target: Target) {
+        let info = self.info();
+        for (source, operand) in self.sources.iter_mut().zip(info.sources) {
+            if let Operand::Const(bits) = *source {
+                let constant = source.value(operand.ty).and_then(|value| Operand::constant(value, operand.ty));
+                *source =
+                    if operand.class == Class::Literal { Operand::Literal(bits) } else { constant.unwrap_or(*source) };
+            }
+        }
+        if info.format.is_vector_memory() {
+            self.complete_memory_access();
+        }
+        if self.encoding.is_some() {
+            return;
+        }
+        let shorter = match info.format {
+            Format::Valu | Format::Vop3p => self.short_valu(target),
+            Format::Sop1 | Format::Sop2 | Format::Sopc if self.literal().is_some() => {
+                self.short_salu(target).or_else(|| self.commuted()?.short_salu(target))
+            }
+            Format::Mimg => self.with_one_address(),
+            _ => None,
+        };
+        if let Some(shorter) = shorter {
+            *self = shorter;
+        }
+        if self.encoding.is_none() {
+            self.encoding = self.opcode.codes(target).full.map(|code| code.0);
+        }
+    }
+
+    /// Sets the flags and operands that follow from others.
+    fn complete_memory_access(&mut self) {
+        let info = self.info();
+        if info.memory == Memory::Atomic {
+            self.flags.set(Flags::GLC, self.defs[0].is_some());
+        }
+        if matches!(info.format, Format::Mubuf | Format::Mtbuf) && !info.sources.is_empty() {
+            if self.sources[0] != Operand::None && !self.flags.contains(Flags::IDXEN) {
+                self.flags |= Flags::OFFEN;
+            }
+            if self.sources[3] == Operand::None {
+                self.sources[3] = Operand::constant(0, OperandType::B32).unwrap_or_default();
+            }
+        }
+    }
+
+    /// An image instruction whose separate addresses turn out to be consecutive.
+    fn with_one_address(&self) -> Option<Self> {
+        let mut next = self.source_range(0, madder_target::Wave::W32)?.codes().end;
+        let consecutive =
+            self.nsa_ranges().all(|range| std::mem::replace(&mut next, range.codes().end) == range.codes().start);
+        consecutive.then(|| self.with_extra(Extra::Image(Image { nsa_len: 0, nsa: [0; _], ..self.image() })))
+    }
+
+    fn short_salu(&self, target: Target) -> Option<Self> {
+        let (opcode, signed) = with_short_immediate(self.opcode).filter(|(opcode, _)| opcode.exists_on(target))?;
+        let (literal, first) = (self.literal()?, self.sources[0].reg().filter(|reg| *reg <= Reg::EXEC_HI));
+        let fits = if signed { i16::try_from(literal as i32).is_ok() } else { u16::try_from(literal).is_ok() };
+        let short = match self.info().format {
+            Format::Sopc => Self::new(opcode, &[], &[first?.into()]),
+            Format::Sop2 if first != self.defs[0] => return None,
+            _ => Self::new(opcode, &[self.defs[0]?], &[]),
+        };
+        fits.then_some(short.with_imm(literal as i32 & 0xffff))
+    }
+
+    #[inline]
+    fn short_valu(&self, target: Target) -> Option<Self> {
+        if self.omod != Omod::None || !self.flags.is_empty() {
+            return None;
+        }
+        let either_way =
+            |inst: Self| inst.in_short_encoding(target).or_else(|| inst.commuted()?.in_short_encoding(target));
+        let Some((accumulating, with_literal)) = short_multiply_adds(self.opcode) else {
+            return either_way(self.without_negation());
+        };
+        let [a, b, c, _] = self.sources;
+        if self.info().format == Format::Vop3p {
+            // Inline constants mean other things in the two forms.
+            let plain = self.opsel_hi == 7 && self.opsel | self.neg_hi == 0 && a.reg().and(b.reg()).is_some();
+            plain.then_some(())?;
+        }
+        let same_half = self.opsel >> 2 & 1 == self.opsel >> 3;
+        if c.reg() == self.defs[0] && same_half && (self.neg | self.abs) & 4 == 0 {
+            let sources = [a, b, Operand::None, Operand::None];
+            return either_way(Self { opcode: accumulating, sources, opsel: self.opsel & !4, opsel_hi: 0, ..*self });
+        }
+        let (literal_addend, literal_factor) = with_literal?;
+        match (a, b, c) {
+            (_, _, Operand::Literal(_)) => either_way(Self { opcode: literal_addend, ..*self }),
+            (_, Operand::Literal(_), _) => Self { opcode: literal_factor, ..*self }.in_short_encoding(target),
+            (Operand::Literal(_), ..) => Self { opcode: literal_factor, ..self.commuted()? }.in_short_encoding(target),
+            _ => None,
+        }
+    }
+
+    /// Moves a negation into the opcode of a float addition or subtraction.
+    #[inline]
+    fn without_negation(&self) -> Self {
+        use Opcode::*;
+        let opcode = match (self.neg, self.opcode) {
+            (1, V_ADD_F32) => V_SUBREV_F32,
+            (2, V_ADD_F32) => V_SUB_F32,
+            (2, V_SUB_F32) => V_ADD_F32,
+            (1, V_ADD_F16) => V_SUBREV_F16,
+            (2, V_ADD_F16) => V_SUB_F16,
+            (2, V_SUB_F16) => V_ADD_F16,
+            _ => return *self,
+        };
+        Self { opcode, neg: 0, ..*self }
+    }
+
+    #[inline]
+    fn in_short_encoding(self, target: Target) -> Option<Self> {
+        let encoding = self.opcode.codes(target).short?.0;
+        self.fits_short_encoding().then_some(Self { encoding: Some(encoding), ..self })
+    }
+
+    /// Whether VOP1, VOP2 or VOPC has room for these operands and modifiers.
+    #[inline]
+    pub(crate) fn fits_short_encoding(&self) -> bool {
+        let info = self.info();
+        let modifiers = if matches!(self.extra, Extra::Dpp16(_)) && !info.has(Props::WRITES_SOURCE) { 3 } else { 0 };
+        if (self.neg | self.abs) & !modifiers != 0 || self.omod != Omod::None || !self.flags.is_empty() {
+            return false;
+        }
+        // The top bit of a 16-bit operand's VGPR number selects the half.
+        let fits = |reg: Option<Reg>, ty: OperandType, high_half: bool| match reg {
+            _ if ty == OperandType::Mask => reg == Some(Reg::VCC),
+            Some(reg) if reg.is_vgpr() && ty.is_16_bit() => reg.index() < 128,
+            _ => !high_half,
+        };
+        info.defs.iter().zip(self.defs).all(|(def, reg)| fits(reg, def.ty, self.opsel & Self::OPSEL_DEF != 0))
+            && info.sources.iter().zip(self.sources).enumerate().all(|(index, (operand, source))| {
+                (index == 0 || source.is_vgpr() || matches!(operand.class, Class::Literal | Class::Sgpr))
+                    && fits(source.reg(), operand.ty, self.opsel >> index & 1 != 0)
+            })
+    }
+
+    /// The bytes that the instruction takes, once its encoding is selected. Each half of a VOPD pair gives the
+    /// size that the pair would have with its own literal.
+    #[inline]
+    pub fn size(&self) -> usize {
+        use Encoding::*;
+        let one_dword = matches!(self.encoding, Some(Sop1 | Sop2 | Sopk | Sopc | Sopp | Vop1 | Vop2 | Vopc | LdsDir));
+        let trailer = match self.extra {
+            Extra::Image(image) => usize::from(image.nsa_len).div_ceil(4),
+            _ => usize::from(self.is_dpp() || self.literal().is_some()),
+        };
+        4 * (2 - usize::from(one_dword) + trailer)
+    }
+}

@@ -1,0 +1,212 @@
+//! Capabilities and errata, one bit each.
+
+macro_rules! features {
+    (
+        capabilities { $(#[doc = $doc:literal] $name:ident $(= $llvm:literal)?,)* }
+        errata { $(#[doc = $erratum_doc:literal] $erratum:ident $(= $erratum_llvm:literal)?,)* }
+    ) => {
+        /// Something that a processor can do, or gets wrong.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Feature {
+            $(#[doc = $doc] $name,)*
+            $(#[doc = $erratum_doc] $erratum,)*
+        }
+
+        impl Feature {
+            /// Every feature, capabilities first.
+            pub const ALL: &[Self] = &[$(Self::$name,)* $(Self::$erratum,)*];
+
+            /// One sentence on what the feature is.
+            pub const fn description(self) -> &'static str {
+                match self {
+                    $(Self::$name => $doc,)*
+                    $(Self::$erratum => $erratum_doc,)*
+                }
+                .trim_ascii()
+            }
+
+            /// Whether this is a fault or a restriction that code has to work around.
+            pub const fn is_erratum(self) -> bool {
+                matches!(self, $(Self::$erratum)|*)
+            }
+
+            /// LLVM's subtarget feature with the same meaning, if it has one.
+            pub fn llvm_name(self) -> Option<&'static str> {
+                match self {
+                    $(Self::$name => None$(.or(Some($llvm)))?,)*
+                    $(Self::$erratum => None$(.or(Some($erratum_llvm)))?,)*
+                }
+            }
+        }
+    };
+}
+
+features! {
+    capabilities {
+        /// Stands for several processors; needs code object version 6.
+        Generic,
+        /// Waves of 32 lanes as well as 64.
+        Wave32,
+        /// A work-group may spread over the two compute units of a work-group processor.
+        WorkGroupProcessor,
+        /// Half as many VGPRs again in each SIMD.
+        LargeVgprFile,
+        /// Page faults can be retried (the `xnack` setting).
+        Xnack,
+        /// Error correction for registers and LDS (the `sramecc` setting).
+        SramEcc,
+        /// 16-bit integer and float arithmetic.
+        Arithmetic16 = "16-bit-insts",
+        /// Arithmetic on two 16-bit values in a register (VOP3P).
+        Packed16,
+        /// Arithmetic on two f32 values in a register pair.
+        PackedF32,
+        /// Either half of a VGPR is an operand, and a 16-bit result leaves the other half alone.
+        True16,
+        /// v_fma_f32 runs at the rate of a multiplication.
+        FastFma,
+        /// v_fma_mix takes f16 and f32 sources.
+        FmaMix,
+        /// The unfused v_mad_f32 and v_mac_f32.
+        MadF32,
+        /// Vector additions that write no carry mask.
+        AddNoCarry,
+        /// Fused integer operations such as v_add3_u32 and v_lshl_or_b32.
+        ThreeOperandInteger = "gfx9-insts",
+        /// 1/(2 pi) is an inline constant.
+        InlineInverseTwoPi,
+        /// The 64-bit VALU encodings take a literal.
+        Vop3Literal,
+        /// Two VALU operations in one instruction, in wave32 (VOPD).
+        DualIssue,
+        /// Operands select a byte or a word (SDWA).
+        SubDwordAddressing,
+        /// A source can come from another lane of its row (DPP16).
+        Dpp = "dpp",
+        /// A source can come from any lane of its group of eight (DPP8).
+        Dpp8,
+        /// DPP also applies to the 64-bit VALU encodings.
+        Vop3Dpp,
+        /// The second source of a DPP instruction may be scalar.
+        DppScalarSource,
+        /// v_permlane16_b32 and v_permlanex16_b32.
+        Permlane16 = "gfx10-insts",
+        /// v_permlane64_b32 swaps the halves of a wave64.
+        Permlane64 = "gfx11-insts",
+        /// Float arithmetic on the scalar ALU.
+        ScalarFloat,
+        /// v_dot2_f32_f16.
+        DotF16 = "dot10-insts",
+        /// Unsigned dot products of 8-bit and 4-bit values.
+        DotUnsigned = "dot7-insts",
+        /// Dot products of 8-bit and 4-bit values with a sign for each source.
+        DotMixedSign = "dot8-insts",
+        /// Matrix multiplication across a wave (WMMA).
+        Wmma,
+        /// Matrix multiplication with accumulation registers (MFMA).
+        Mfma = "mai-insts",
+        /// Conversions to and from 8-bit floats.
+        Fp8Conversion = "fp8-conversion-insts",
+        /// One address space that covers global memory, LDS and scratch.
+        FlatAddressing,
+        /// global_ and scratch_ instructions, with immediate offsets.
+        GlobalInstructions,
+        /// The hardware sets up the scratch base address.
+        ArchitectedScratch,
+        /// Work-group ids arrive in trap temporaries.
+        ArchitectedSgprs,
+        /// The three work-item ids arrive in one VGPR.
+        PackedWorkItemId,
+        /// Kernel arguments can arrive in SGPRs.
+        KernargPreload,
+        /// LDS accesses need no natural alignment.
+        UnalignedLds,
+        /// Image instructions.
+        Images,
+        /// Image address registers need not be consecutive (NSA).
+        NonSequentialAddresses,
+        /// Atomic f32 addition in global memory, returning the old value.
+        AtomicAddF32 = "atomic-fadd-rtn-insts",
+        /// Atomic f32 minimum and maximum in global memory.
+        AtomicMinMaxF32 = "atomic-fmin-fmax-global-f32",
+        /// Atomic f64 minimum and maximum in global memory.
+        AtomicMinMaxF64 = "atomic-fmin-fmax-global-f64",
+        /// Stores have a counter of their own.
+        StoreCounter,
+        /// Each kind of memory access has its own counter and wait instruction.
+        SplitCounters = "gfx12-insts",
+        /// A barrier is a signal and a separate wait.
+        SplitBarriers,
+        /// s_clause keeps a run of memory instructions together.
+        HardClauses,
+        /// s_delay_alu lets other waves issue while a result is pending.
+        DelayAlu,
+        /// A message frees a wave's VGPRs while its stores drain.
+        EarlyVgprRelease,
+        /// Instructions are fetched past the end of the code, which must be padded.
+        InstructionPrefetch,
+    }
+    errata {
+        /// LDS instructions are bounded by M0, which must be set.
+        LdsNeedsM0,
+        /// VGPR tuples must start at an even register.
+        AlignedVgprs,
+        /// A kernel must declare exactly 96 SGPRs.
+        SgprInitBug,
+        /// In wave32, at least 16 SGPRs must be initialised at launch.
+        UserSgprInit16Bug,
+        /// A negative immediate offset on a scratch access with an SGPR address faults.
+        NegativeScratchOffsetBug,
+        /// A negative scratch offset must be a multiple of four.
+        NegativeUnalignedScratchOffsetBug,
+        /// A scratch access with both an SGPR and a VGPR address goes astray if their low two bits carry.
+        ScratchSwizzleBug,
+        /// Flat instructions ignore the immediate offset for global memory.
+        FlatSegmentOffsetBug,
+        /// Wide LDS accesses must be aligned in work-group processor mode.
+        LdsMisalignedBug,
+        /// A branch offset of 0x3f goes astray.
+        BranchOffset3fBug,
+        /// The result of v_mad_u64_u32 and v_mad_i64_i32 must not overlap a source.
+        MadIntraForwardBug,
+        /// v_permlane sees a stale EXEC straight after v_cmpx.
+        CmpxPermlaneHazard,
+        /// A VALU instruction can read a transcendental result before it is written.
+        TransUseHazard,
+        /// In wave64, results from either side of an EXEC write are forwarded wrongly to one reader.
+        PartialForwardingHazard,
+        /// In wave64, overwriting a lane mask that a VALU instruction has just read can be missed by later readers.
+        MaskWriteHazard,
+        /// An LDS parameter or direct load can overwrite a VGPR that is still in use.
+        LdsDirectHazard,
+        /// A WMMA instruction cannot multiply the result of the one just before it.
+        WmmaHazard,
+        /// The message that frees VGPRs must follow an s_nop.
+        NopBeforeVgprRelease,
+    }
+}
+
+/// A set of features.
+#[derive(Clone, Copy)]
+pub(crate) struct Features(u128);
+
+impl Features {
+    pub(crate) const NONE: Self = Self(0);
+
+    #[inline]
+    pub(crate) const fn contains(self, feature: Feature) -> bool {
+        self.0 >> feature as u32 & 1 != 0
+    }
+
+    pub(crate) const fn with(mut self, mut features: &[Feature]) -> Self {
+        while let [first, rest @ ..] = features {
+            self.0 |= 1 << *first as u32;
+            features = rest;
+        }
+        self
+    }
+
+    pub(crate) const fn without(self, features: &[Feature]) -> Self {
+        Self(self.0 & !Self::NONE.with(features).0)
+    }
+}
