@@ -1,1 +1,37 @@
-fn main() {}
+//! The `madder` command. Each subcommand is a file with an `Args` and a `run`.
+
+mod output;
+mod targets;
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// A compiler from SPIR-V to AMD GPU machine code, with an emulator and tools for code objects.
+#[derive(Parser)]
+#[command(name = "madder", version)]
+enum Command {
+    Targets(targets::Args),
+}
+
+impl Command {
+    /// `out` is standard output. Commands write to it, and not with `println!`, which panics on a closed pipe.
+    fn run(self, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Targets(args) => targets::run(args, out),
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    // Wrong usage exits here, with status 2.
+    let command = Command::parse();
+    let mut out = BufWriter::new(output::UntilClosed(io::stdout()));
+    let result = command.run(&mut out);
+    let flushed = out.flush();
+    result.and_then(|status| Ok(flushed.map(|()| status)?)).unwrap_or_else(|error| {
+        output::report(&error);
+        ExitCode::FAILURE
+    })
+}

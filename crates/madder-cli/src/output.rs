@@ -1,0 +1,50 @@
+//! Standard output and error, and the tables that several commands print.
+
+use std::io::{self, Write};
+
+/// Discards what is written after the reader has gone, so that `madder check FILE | head` still exits with the
+/// check's own status.
+pub struct UntilClosed<W>(pub W);
+
+fn unless_closed<T>(result: io::Result<T>, instead: T) -> io::Result<T> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(instead),
+        other => other,
+    }
+}
+
+impl<W: Write> Write for UntilClosed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_closed(self.0.write(bytes), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_closed(self.0.flush(), ())
+    }
+}
+
+/// Prints an error and its causes on standard error.
+pub fn report(error: &anyhow::Error) {
+    // There is nowhere left to say that this failed.
+    let _ = writeln!(io::stderr(), "error: {error:#}");
+}
+
+/// Prints rows in aligned columns. A column of numbers is aligned to the right.
+pub fn table(out: &mut dyn Write, header: &[&str], rows: &[Vec<String>]) -> io::Result<()> {
+    let columns: Vec<(usize, bool)> = (0..header.len())
+        .map(|index| {
+            let cells = rows.iter().map(|row| &row[index]);
+            let width = cells.clone().map(|cell| cell.chars().count()).fold(header[index].len(), usize::max);
+            (width, cells.clone().all(|cell| cell.parse::<u64>().is_ok()))
+        })
+        .collect();
+    let header: Vec<String> = header.iter().map(|&title| title.into()).collect();
+    for row in [&header].into_iter().chain(rows) {
+        let pad = |(cell, &(width, numeric)): (&String, &(usize, bool))| {
+            let padding = " ".repeat(width - cell.chars().count());
+            if numeric { padding + cell } else { format!("{cell}{padding}") }
+        };
+        writeln!(out, "{}", row.iter().zip(&columns).map(pad).collect::<Vec<_>>().join("  ").trim_end())?;
+    }
+    Ok(())
+}
