@@ -6,9 +6,9 @@
 use super::{Builder, Values, Var};
 use crate::{Facts, Inst, LoopHint, Op, Type, Value};
 
-/// An open block, to be named by exits.
+/// An open block, to be named by exits: the number of regions around it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Label(pub(super) u32);
+pub struct Label(pub u32);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct PendingExit {

@@ -1,0 +1,18 @@
+//! Target-independent passes. Each replays one function through the IR's builder into the next.
+//!
+//! Folding, value numbering and if-conversion are the builder's; every [`Replay`] drops dead code.
+
+mod address;
+mod divide;
+mod expand;
+mod merge;
+mod promote;
+mod replay;
+mod unroll;
+
+pub use address::split_address;
+pub use divide::{divide, multiply_high};
+pub use expand::{Expander, TooLarge};
+pub use merge::{MemoryRules, Merger, may_alias};
+pub use replay::{Replay, Source};
+pub use unroll::UnrollBudget;

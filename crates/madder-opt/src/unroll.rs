@@ -1,0 +1,229 @@
+//! Decides which loops to unroll completely.
+//!
+//! Runs the loop's counters on constants until an exit is certain, then prices the copies without the work that
+//! would fold away. The answer is only advice: whoever unrolls keeps a loop after the copies if it can still run.
+
+use madder_ir::{Effect, FloatMode, LoopHint, Op, Space, Type, Value, eval};
+use smallvec::SmallVec;
+
+use crate::Source;
+
+/// The most that a loop may cost once unrolled, by [`Op::cost`].
+#[derive(Clone, Copy, Debug)]
+pub struct UnrollBudget {
+    pub plain: u32,
+    /// For a loop whose counter indexes a private array, which unrolling moves to registers.
+    pub private_array: u32,
+    /// For a loop that the program asks to have unrolled.
+    pub requested: u32,
+}
+
+/// What is known of a value from before the loop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Known {
+    Nothing,
+    Bits(u64),
+    /// A fixed place in a slot or in the read-only data.
+    Address,
+}
+
+const MAX_ROUNDS: u32 = 4096;
+/// Loops nested deeper than this inside a candidate rule it out, which keeps pricing linear.
+const MAX_NESTING: usize = 6;
+/// How deep an exit's condition or a counter's step is followed.
+const MAX_EXPRESSION_DEPTH: u32 = 6;
+
+/// How a value in the loop's body would fare in a copy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Fate {
+    Constant,
+    /// A different constant in each copy.
+    Counter,
+    /// The same in each copy, and so computed once.
+    Invariant,
+    #[default]
+    Varying,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Unroller {
+    fates: Vec<Fate>,
+}
+
+struct Candidate<'a> {
+    source: Source<'a>,
+    start: Value,
+    outside: &'a dyn Fn(Value) -> Known,
+}
+
+type Counters = SmallVec<[Option<u64>; 8]>;
+
+impl Unroller {
+    /// How many copies of the loop's body to make, the last of which is expected to leave.
+    pub(crate) fn copies(
+        &mut self,
+        source: Source,
+        start: Value,
+        budget: UnrollBudget,
+        outside: &dyn Fn(Value) -> Known,
+    ) -> Option<u32> {
+        let candidate = Candidate { source, start, outside };
+        let (rounds, _) = candidate.count_rounds(start)?;
+        let (cost, indexes_private) = self.price(&candidate)?;
+        let limit = match LoopHint::from_attr(source.function[start].attr) {
+            _ if rounds <= 1 && budget.plain > 0 => u32::MAX,
+            LoopHint::DontUnroll => return None,
+            LoopHint::Unroll => budget.requested,
+            LoopHint::None if indexes_private => budget.private_array,
+            LoopHint::None => budget.plain,
+        };
+        (cost <= limit.into()).then_some(rounds + 1)
+    }
+
+    /// The cost with every countable loop unrolled, and whether the outer counter indexes a private array.
+    fn price(&mut self, candidate: &Candidate) -> Option<(u64, bool)> {
+        let Candidate { source, start, .. } = *candidate;
+        let function = source.function;
+        self.fates.clear();
+        self.fates.resize(function[start].target().index() - start.index(), Fate::Varying);
+        let mut multipliers = SmallVec::<[u64; MAX_NESTING + 1]>::from_slice(&[1]);
+        let (mut cost, mut indexes_private) = (0u64, false);
+        for value in (start.0..function[start].target().0).map(Value).filter(|&value| source.is_needed(value)) {
+            let inst = &function[value];
+            let fate_of = |fates: &[Fate], operand: Value| match candidate.known(operand) {
+                Known::Nothing if operand < start => Fate::Invariant,
+                Known::Nothing => fates[operand.index() - start.index()],
+                _ => Fate::Constant,
+            };
+            let mut operands = function.operands(value).iter().map(|&operand| fate_of(&self.fates, operand));
+            let fate = match inst.op {
+                Op::Call => return None,
+                Op::Loop if multipliers.len() > MAX_NESTING => return None,
+                Op::Loop => {
+                    let (rounds, counters) = candidate.count_rounds(value).unwrap_or((1, Counters::new()));
+                    multipliers.push(multipliers.last()?.saturating_mul(rounds.max(1).into()));
+                    for (position, param) in function.outputs(value).enumerate() {
+                        let (first, next) =
+                            (function.carried(value)[position], function.carried(inst.target())[position]);
+                        let steps_through_memory =
+                            candidate.known(first) == Known::Address && function.split_sum(next).0 == param;
+                        if steps_through_memory || counters.get(position).is_some_and(Option::is_some) {
+                            self.fates[param.index() - start.index()] =
+                                if value == start { Fate::Counter } else { Fate::Constant };
+                        }
+                    }
+                    continue;
+                }
+                Op::Repeat => {
+                    multipliers.pop();
+                    continue;
+                }
+                Op::SlotAddr | Op::DataAddr => Fate::Constant,
+                Op::Load | Op::Store if inst.access().space == Space::Private => {
+                    let address = operands.by_ref().take(2).max()?;
+                    indexes_private |= address == Fate::Counter || candidate.mentions_counter(&self.fates, value, 4);
+                    if address <= Fate::Counter {
+                        continue;
+                    }
+                    Fate::Varying
+                }
+                Op::Load if inst.access().invariant && operands.clone().max()? <= Fate::Counter => Fate::Constant,
+                Op::ExitIf => operands.next().filter(|&condition| condition <= Fate::Counter).unwrap_or(Fate::Varying),
+                op if op.is_pure() => {
+                    let worst = operands.clone().max().unwrap_or(Fate::Invariant);
+                    if worst == Fate::Invariant && operands.any(|fate| fate == Fate::Counter) {
+                        Fate::Varying
+                    } else {
+                        worst
+                    }
+                }
+                _ => Fate::Varying,
+            };
+            self.fates[value.index() - start.index()] = fate;
+            let times = [0, 0, 1, *multipliers.last()?][fate as usize];
+            cost = cost.saturating_add(times.saturating_mul(inst.op.cost().into()));
+        }
+        Some((cost, indexes_private))
+    }
+}
+
+impl Candidate<'_> {
+    fn known(&self, value: Value) -> Known {
+        match self.source.function.constant(value) {
+            Some(bits) => Known::Bits(bits),
+            None if value < self.start => (self.outside)(value),
+            None => Known::Nothing,
+        }
+    }
+
+    /// Whether an inner loop's counter may start from the outer one's, as in a triangular nest, and index memory.
+    fn mentions_counter(&self, fates: &[Fate], value: Value, depth: u32) -> bool {
+        let function = self.source.function;
+        let inst = &function[value];
+        let inputs = match inst.op {
+            _ if value <= self.start => return false,
+            _ if fates[value.index() - self.start.index()] == Fate::Counter => return true,
+            _ if depth == 0 => return false,
+            Op::Param => std::slice::from_ref(&function.carried(inst.args[0])[inst.args[1].index()]),
+            Op::Load | Op::Store | Op::IAdd | Op::Shl | Op::IMul => &inst.args[..2],
+            _ => return false,
+        };
+        inputs.iter().any(|&input| self.mentions_counter(fates, input, depth - 1))
+    }
+
+    /// How often `start`, the candidate or a loop inside it, repeats at most, and the counters that stay known.
+    fn count_rounds(&self, start: Value) -> Option<(u32, Counters)> {
+        let function = self.source.function;
+        let repeat = function[start].target();
+        let mut counters: Counters =
+            function.carried(start).iter().map(|&first| self.evaluate(first, start, &[], 0)).collect();
+        let mut conditions = SmallVec::<[Value; 4]>::new();
+        let mut value = Value(start.0 + 1);
+        while value < repeat {
+            match function[value].op {
+                Op::Block => value = function.end_of(value),
+                Op::ExitIf => conditions.push(function.operands(value)[0]),
+                _ => {}
+            }
+            value.0 += 1;
+        }
+        conditions.retain(|condition| {
+            self.evaluate(*condition, start, &counters, 0).is_some() || function[*condition].op == Op::Or
+        });
+        for round in 0..=MAX_ROUNDS {
+            if conditions.is_empty() || counters.iter().all(Option::is_none) {
+                break;
+            }
+            if conditions.iter().any(|&condition| self.evaluate(condition, start, &counters, 0) == Some(1)) {
+                return Some((round, counters));
+            }
+            let nexts = function.carried(repeat).iter().zip(&counters);
+            counters = nexts.map(|(&next, now)| now.and_then(|_| self.evaluate(next, start, &counters, 0))).collect();
+        }
+        None
+    }
+
+    fn evaluate(&self, value: Value, start: Value, counters: &[Option<u64>], depth: u32) -> Option<u64> {
+        let function = self.source.function;
+        let inst = &function[value];
+        if let Known::Bits(bits) = self.known(value) {
+            return Some(bits);
+        }
+        if inst.op == Op::Param && inst.args[0] == start {
+            return *counters.get(inst.args[1].index())?;
+        }
+        if inst.op.effect() != Effect::Computed || depth == MAX_EXPRESSION_DEPTH || value < self.start {
+            return None;
+        }
+        let mut operands =
+            function.operands(value).iter().map(|&operand| self.evaluate(operand, start, counters, depth + 1));
+        if inst.op == Op::Or && inst.ty == Type::Bool {
+            return operands.any(|operand| operand == Some(1)).then_some(1);
+        }
+        let mut bits = [0; 3];
+        for (bits, operand) in bits.iter_mut().zip(operands) {
+            *bits = operand?;
+        }
+        Some(eval(inst, function[inst.args[0]].ty, bits, FloatMode::default()))
+    }
+}
