@@ -1,0 +1,21 @@
+//! Reads and writes AMD HSA code objects, and packs kernel arguments.
+//!
+//! [`Program::link`] turns machine code and a [`KernelInfo`] for each kernel into a loadable object.
+//! [`CodeObject::read`] gives the same description back for anyone's object. The format is that of LLVM's
+//! "User Guide for AMDGPU Backend".
+
+mod args;
+mod descriptor;
+mod kernel;
+mod launch;
+mod metadata;
+mod program;
+mod read;
+mod write;
+
+pub use args::{Access, AddressSpace, Arg, ArgKind, HiddenArg, Signature};
+pub use descriptor::Descriptor;
+pub use kernel::{FloatMode, Inputs, KernelInfo};
+pub use launch::{ArgValue, Grid, LaunchError, PackedLaunch};
+pub use program::{Data, DataPointer, Fixup, FixupKind, Function, Place, Program};
+pub use read::{CodeObject, Kernel, ReadError, Relocation, Segment, Symbol};

@@ -1,0 +1,319 @@
+//! Reads a code object of version 3 or later, linked or not, whoever made it.
+
+use std::collections::HashMap;
+
+use madder_target::Target;
+use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, Rela, SectionHeader};
+use object::{LittleEndian as LE, Object, ObjectSymbol, SymbolKind, elf};
+
+use crate::metadata::{Metadata, NOTE_OWNER, NOTE_TYPE, OS_ABI_HSA};
+use crate::{Descriptor, KernelInfo};
+
+/// More than any runtime accepts.
+const MAX_KERNARG_BYTES: u32 = 1 << 20;
+
+/// Why a file is not a usable code object.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReadError {
+    /// It is some other kind of file.
+    #[error("not an AMD GPU code object")]
+    NotACodeObject,
+    /// It is for another runtime, or of a version before 3.
+    #[error("only HSA code objects of versions 3 to 6 are supported")]
+    UnsupportedAbi,
+    /// Its processor is not in the target table.
+    #[error("the code object is for an unknown processor (ELF flags {0:#x})")]
+    UnknownProcessor(u32),
+    /// Its parts do not fit together.
+    #[error("damaged code object: {0}")]
+    Damaged(String),
+}
+
+impl From<object::Error> for ReadError {
+    fn from(error: object::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+/// The contents of a code object.
+#[derive(Clone, Debug)]
+pub struct CodeObject {
+    /// The processor and its modes.
+    pub target: Target,
+    /// The code object version, from 3 to 6.
+    pub version: u8,
+    /// Whether a runtime can load it. The sections of an unlinked object are given addresses here, in file order.
+    pub is_linked: bool,
+    /// The kernels, in order of address.
+    pub kernels: Vec<Kernel>,
+    /// Every function, kernels included, in order of address.
+    pub functions: Vec<Symbol>,
+    /// What is loaded into memory.
+    pub segments: Vec<Segment>,
+    /// What the loader, or for an unlinked object the linker, has to patch.
+    pub relocations: Vec<Relocation>,
+    /// The printf formats, each as `ID:N:SIZE...:FORMAT`.
+    pub printf: Vec<String>,
+}
+
+/// A kernel of a code object.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The name that a host asks for.
+    pub name: String,
+    /// The address of its first instruction.
+    pub entry: u64,
+    /// The address of its descriptor.
+    pub descriptor_address: u64,
+    /// The descriptor, which is all that the hardware sees.
+    pub descriptor: Descriptor,
+    /// The descriptor and the metadata together.
+    pub info: KernelInfo,
+}
+
+/// A function of a code object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Symbol {
+    /// Its name.
+    pub name: String,
+    /// The address of its first instruction.
+    pub address: u64,
+    /// Its size; if the symbol gives none, the distance to the next function or to the end of the code.
+    pub size: u64,
+}
+
+/// A range of memory that the object fills.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Segment {
+    /// Its address, from wherever the object is loaded.
+    pub address: u64,
+    /// Its size in memory. What `bytes` does not cover is zero.
+    pub size: u64,
+    /// Its contents in the file.
+    pub bytes: Vec<u8>,
+    /// Whether kernels may write it.
+    pub is_writable: bool,
+    /// Whether it holds code.
+    pub is_executable: bool,
+}
+
+/// A patch to the loaded image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    /// The address to patch.
+    pub address: u64,
+    /// The ELF relocation type.
+    pub kind: u32,
+    /// The symbol's address plus the addend, or `None` if the symbol is not defined here.
+    pub value: Option<u64>,
+}
+
+impl Relocation {
+    /// `R_AMDGPU_ABS64`: a symbol's address.
+    pub const ABS64: u32 = 3;
+    /// `R_AMDGPU_RELATIVE64`: an address in the object.
+    pub const RELATIVE64: u32 = 13;
+}
+
+impl CodeObject {
+    /// Whether `bytes` start like an ELF file for an AMD GPU.
+    pub fn is_code_object(bytes: &[u8]) -> bool {
+        bytes.starts_with(&elf::ELFMAG) && bytes.get(18..20) == Some(&elf::EM_AMDGPU.to_le_bytes())
+    }
+
+    /// Reads the file `bytes`.
+    pub fn read(bytes: &[u8]) -> Result<Self, ReadError> {
+        if !Self::is_code_object(bytes) {
+            return Err(ReadError::NotACodeObject);
+        }
+        let file = ElfFile64::<LE>::parse(bytes)?;
+        let header = file.elf_header();
+        if header.e_ident.os_abi != OS_ABI_HSA || !(1..=4).contains(&header.e_ident.abi_version) {
+            return Err(ReadError::UnsupportedAbi);
+        }
+        let flags = header.e_flags(LE);
+        let mut object = Self {
+            target: Target::from_elf_flags(flags).ok_or(ReadError::UnknownProcessor(flags))?,
+            version: header.e_ident.abi_version + 2,
+            is_linked: header.e_type(LE) != elf::ET_REL,
+            kernels: Vec::new(),
+            functions: Vec::new(),
+            segments: Vec::new(),
+            relocations: Vec::new(),
+            printf: Vec::new(),
+        };
+        let bases = object.read_segments(&file)?;
+        object.read_relocations(&file, &bases)?;
+        let descriptors = object.read_symbols(&file, &bases)?;
+        object.read_kernels(descriptors, read_metadata(&file)?)?;
+        Ok(object)
+    }
+
+    /// The kernel called `name`.
+    pub fn kernel(&self, name: &str) -> Option<&Kernel> {
+        self.kernels.iter().find(|kernel| kernel.name == name)
+    }
+
+    /// The function that contains `address`.
+    pub fn function_at(&self, address: u64) -> Option<&Symbol> {
+        let before = &self.functions[..self.functions.partition_point(|function| function.address <= address)];
+        before.last().filter(|function| address - function.address < function.size)
+    }
+
+    /// The instructions of `function`.
+    pub fn code(&self, function: &Symbol) -> &[u8] {
+        let bytes = self.bytes_from(function.address);
+        &bytes[..bytes.len().min(function.size as usize)]
+    }
+
+    /// The file's bytes from `address` to the end of its segment; empty if there are none.
+    pub fn bytes_from(&self, address: u64) -> &[u8] {
+        (self.segments.iter())
+            .filter_map(|segment| segment.bytes.get(address.checked_sub(segment.address)? as usize..))
+            .find(|bytes| !bytes.is_empty())
+            .unwrap_or_default()
+    }
+
+    /// Returns what to add to a symbol's value to get its address, by section.
+    fn read_segments(&mut self, file: &ElfFile64<LE>) -> Result<Vec<u64>, ReadError> {
+        let mut unclaimed = file.data().len();
+        let mut add = |address: u64, size: u64, bytes: &[u8], is_writable, is_executable| {
+            let fits = address < 1 << 40 && size < 1 << 40 && bytes.len() as u64 <= size && bytes.len() <= unclaimed;
+            if !fits {
+                return Err(damaged("a segment has an impossible address or size"));
+            }
+            unclaimed -= bytes.len();
+            self.segments.push(Segment { address, size, bytes: bytes.to_vec(), is_writable, is_executable });
+            Ok(())
+        };
+        for segment in file.elf_program_headers().iter().filter(|segment| segment.p_type(LE) == elf::PT_LOAD) {
+            let bytes = segment.data(LE, file.data()).map_err(|()| damaged("a segment lies outside the file"))?;
+            let has = |flag| segment.p_flags(LE) & flag != 0;
+            add(segment.p_vaddr(LE), segment.p_memsz(LE), bytes, has(elf::PF_W), has(elf::PF_X))?;
+        }
+        let mut bases = vec![0; file.elf_section_table().len()];
+        let mut next = 0;
+        for (base, section) in bases.iter_mut().zip(file.elf_section_table().iter()) {
+            let has = |flag| section.sh_flags(LE) & u64::from(flag) != 0;
+            if !self.is_linked && has(elf::SHF_ALLOC) {
+                let (size, bytes) = (section.sh_size(LE), section.data(LE, file.data())?);
+                add(next, size, bytes, has(elf::SHF_WRITE), has(elf::SHF_EXECINSTR))?;
+                *base = next;
+                next = (next + size).next_multiple_of(256);
+            }
+        }
+        Ok(bases)
+    }
+
+    fn read_relocations(&mut self, file: &ElfFile64<LE>, bases: &[u64]) -> Result<(), ReadError> {
+        let sections = file.elf_section_table();
+        for section in sections.iter() {
+            let Some((entries, link)) = section.rela(LE, file.data())? else { continue };
+            let patched = section.info_link(LE);
+            let is_loaded = |section: &elf::SectionHeader64<LE>| section.sh_flags(LE) & u64::from(elf::SHF_ALLOC) != 0;
+            if !is_loaded(if self.is_linked { section } else { sections.section(patched)? }) {
+                continue;
+            }
+            if (self.relocations.len() + entries.len()) * size_of::<elf::Rela64<LE>>() > file.data().len() {
+                return Err(damaged("the relocation sections overlap"));
+            }
+            let symbols = sections.symbol_table_by_index(LE, file.data(), link)?;
+            for entry in entries {
+                let value = match entry.symbol(LE, false) {
+                    Some(index) => {
+                        let symbol = symbols.symbol(index)?;
+                        let base = symbols.symbol_section(LE, symbol, index)?.and_then(|section| bases.get(section.0));
+                        base.map(|base| base.wrapping_add(symbol.st_value.get(LE)))
+                    }
+                    None => Some(0),
+                };
+                self.relocations.push(Relocation {
+                    address: entry.r_offset(LE).wrapping_add(bases.get(patched.0).copied().unwrap_or(0)),
+                    kind: entry.r_type(LE, false),
+                    value: value.map(|value| value.wrapping_add_signed(entry.r_addend(LE))),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills `functions`, and returns the symbols of the kernel descriptors.
+    fn read_symbols(&mut self, file: &ElfFile64<LE>, bases: &[u64]) -> Result<Vec<Symbol>, ReadError> {
+        let mut descriptors = Vec::new();
+        for symbol in if file.symbols().next().is_some() { file.symbols() } else { file.dynamic_symbols() } {
+            let Some(base) = symbol.section_index().and_then(|section| bases.get(section.0)) else { continue };
+            let name = String::from_utf8_lossy(symbol.name_bytes()?).into_owned();
+            let found = Symbol { name, address: base.wrapping_add(symbol.address()), size: symbol.size() };
+            if symbol.kind() == SymbolKind::Text {
+                self.functions.push(found);
+            } else if found.name.ends_with(".kd") {
+                descriptors.push(found);
+            }
+        }
+        self.functions.sort_by_key(|function| function.address);
+        self.functions.dedup_by_key(|function| function.address);
+        for index in 0..self.functions.len() {
+            let Symbol { address, size, .. } = self.functions[index];
+            let gap = self.functions.get(index + 1).map_or(u64::MAX, |next| next.address - address);
+            let room = self.bytes_from(address).len() as u64;
+            self.functions[index].size = room.min(if size == 0 { gap } else { size });
+        }
+        Ok(descriptors)
+    }
+
+    fn read_kernels(&mut self, descriptors: Vec<Symbol>, metadata: Metadata) -> Result<(), ReadError> {
+        self.printf = metadata.printf.into_owned();
+        let mut described: HashMap<_, _> =
+            metadata.kernels.into_iter().map(|kernel| (kernel.symbol.clone(), kernel)).collect();
+        for Symbol { name: symbol, address, .. } in descriptors {
+            let problem = |what: &str| damaged(&format!("`{symbol}` {what}"));
+            let bytes = self.bytes_from(address).first_chunk().ok_or_else(|| problem("lies outside the file"))?;
+            let descriptor = Descriptor::from_bytes(bytes);
+            let mut name = symbol[..symbol.len() - ".kd".len()].to_owned();
+            let entry = if self.is_linked {
+                Some(address.wrapping_add_signed(descriptor.entry_offset))
+            } else {
+                self.functions.iter().find(|function| function.name == name).map(|function| function.address)
+            };
+            let entry = entry.filter(|&entry| !self.bytes_from(entry).is_empty());
+            let entry = entry.ok_or_else(|| problem("does not lead to any code"))?;
+            let mut info = descriptor.info(self.target);
+            if let Some(metadata) = described.remove(&symbol) {
+                name = metadata.name.to_string();
+                info = metadata.complete(info);
+            }
+            let size = info.signature.size;
+            if size > MAX_KERNARG_BYTES
+                || info.signature.args.iter().any(|arg| arg.offset.saturating_add(arg.size) > size)
+            {
+                return Err(problem("has arguments that do not fit its kernarg segment"));
+            }
+            self.kernels.push(Kernel { name, entry, descriptor_address: address, descriptor, info });
+        }
+        self.kernels.sort_by_key(|kernel| kernel.entry);
+        described.keys().min().map_or(Ok(()), |symbol| Err(damaged(&format!("the symbol `{symbol}` is missing"))))
+    }
+}
+
+/// A linker leaves one note for each object that it was given.
+fn read_metadata(file: &ElfFile64<LE>) -> Result<Metadata<'static>, ReadError> {
+    let mut all = Metadata::default();
+    for section in file.elf_section_table().iter() {
+        let Some(mut notes) = section.notes(LE, file.data())? else { continue };
+        while let Some(note) = notes.next()? {
+            if note.name() == NOTE_OWNER && note.n_type(LE) == NOTE_TYPE {
+                let mut reader = rmp_serde::Deserializer::from_read_ref(note.desc());
+                reader.set_max_depth(16);
+                let one: Metadata = serde::Deserialize::deserialize(&mut reader)
+                    .map_err(|error| damaged(&format!("the metadata cannot be read: {error}")))?;
+                all.kernels.extend(one.kernels);
+                all.printf.to_mut().extend_from_slice(&one.printf);
+            }
+        }
+    }
+    Ok(all)
+}
+
+fn damaged(why: &str) -> ReadError {
+    ReadError::Damaged(why.into())
+}
