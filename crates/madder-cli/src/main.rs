@@ -1,6 +1,7 @@
 //! The `madder` command. Each subcommand is a file with an `Args` and a `run`.
 
 mod output;
+mod run;
 mod targets;
 
 use std::io::{self, BufWriter, Write};
@@ -12,6 +13,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "madder", version)]
 enum Command {
+    Run(run::Args),
     Targets(targets::Args),
 }
 
@@ -19,6 +21,7 @@ impl Command {
     /// `out` is standard output. Commands write to it, and not with `println!`, which panics on a closed pipe.
     fn run(self, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Run(args) => run::run(args, out),
             Self::Targets(args) => targets::run(args, out),
         }
     }

@@ -1,6 +1,9 @@
 //! Standard output and error, and the tables that several commands print.
 
 use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::Context;
 
 /// Discards what is written after the reader has gone, so that `madder check FILE | head` still exits with the
 /// check's own status.
@@ -27,6 +30,20 @@ impl<W: Write> Write for UntilClosed<W> {
 pub fn report(error: &anyhow::Error) {
     // There is nowhere left to say that this failed.
     let _ = writeln!(io::stderr(), "error: {error:#}");
+}
+
+/// Writes a file whole or not at all. A device or a pipe, which cannot be replaced, is written directly.
+pub fn write_file(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    let write = || {
+        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+            return std::fs::write(path, bytes);
+        }
+        let create = |path: &Path| std::fs::File::create_new(path);
+        let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new(".")), create)?;
+        file.write_all(bytes)?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Prints rows in aligned columns. A column of numbers is aligned to the right.

@@ -1,0 +1,92 @@
+//! One launch on a fresh emulator.
+
+use anyhow::{Result, ensure};
+use madder_emu::{ArgValue, Emulator, Grid, Statistics};
+use madder_object::{CodeObject, KernelInfo};
+
+use super::values::Value;
+
+/// The most work-items in a workgroup whose size is left to us.
+const DEFAULT_WORKGROUP: u32 = 64;
+
+/// The size of a launch. Each list has up to three entries.
+#[derive(Clone, clap::Args)]
+#[group(id = "shape", conflicts_with = "cases")]
+pub struct Shape {
+    /// Work-items in the grid [default: one for each element of the last buffer]
+    #[arg(long, value_delimiter = ',', value_name = "X[,Y[,Z]]")]
+    pub global: Vec<u32>,
+    /// Work-items in a workgroup [default: the size that the kernel requires, or up to 64]
+    #[arg(long, value_delimiter = ',', value_name = "X[,Y[,Z]]")]
+    pub local: Vec<u32>,
+    /// What is added to every global id
+    #[arg(long, value_delimiter = ',', value_name = "X[,Y[,Z]]")]
+    pub offset: Vec<u64>,
+}
+
+/// How strict the emulator is.
+#[derive(clap::Args)]
+pub struct Checks {
+    /// Fail if waves race on local memory, or wait at different barriers
+    #[arg(long)]
+    check_races: bool,
+    /// Take a launch to hang after this many instructions
+    #[arg(long, value_name = "N", default_value_t = Emulator::DEFAULT_INSTRUCTION_LIMIT)]
+    max_instructions: u64,
+}
+
+pub struct Outcome {
+    pub grid: Grid,
+    pub statistics: Statistics,
+    /// The final contents of each argument that is a buffer.
+    pub buffers: Vec<Option<Vec<u8>>>,
+}
+
+impl Shape {
+    fn grid(&self, info: &KernelInfo) -> Result<Grid> {
+        fn padded<T: Copy>(sizes: &[T], filler: T) -> [T; 3] {
+            [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(filler))
+        }
+        let dimensions = self.global.len().max(self.local.len()).max(self.offset.len());
+        ensure!(!self.global.is_empty() && dimensions <= 3, "a launch has one, two or three dimensions");
+        let global = padded(&self.global, 1);
+        let local = match info.required_workgroup_size {
+            _ if !self.local.is_empty() => padded(&self.local, 1),
+            Some(required) => required,
+            None => {
+                let mut sizes = 1..=info.max_workgroup_size.min(DEFAULT_WORKGROUP);
+                [sizes.rfind(|&size| global[0].is_multiple_of(size)).unwrap_or(1), 1, 1]
+            }
+        };
+        Ok(Grid { dimensions: dimensions as u8, global, local, offset: padded(&self.offset, 0) })
+    }
+}
+
+/// What people call the argument at `index`.
+pub fn argument_label(info: &KernelInfo, index: usize) -> String {
+    match info.signature.explicit().nth(index).and_then(|arg| arg.name.as_deref()).filter(|name| !name.is_empty()) {
+        Some(name) => format!("argument {index} ({name})"),
+        None => format!("argument {index}"),
+    }
+}
+
+pub fn launch(object: &CodeObject, kernel: &str, shape: &Shape, values: &[Value], checks: &Checks) -> Result<Outcome> {
+    let mut emulator = Emulator::new(object)?;
+    (emulator.check_races, emulator.instruction_limit) = (checks.check_races, checks.max_instructions);
+    let info = &emulator.kernel(kernel)?.info;
+    let grid = shape.grid(info)?;
+    let (mut arguments, mut buffers) = (Vec::new(), vec![None; values.len()]);
+    for (index, value) in values.iter().enumerate() {
+        arguments.push(match value {
+            Value::Scalar(bytes) => ArgValue::Bytes(bytes),
+            Value::Local(size) => ArgValue::Lds(*size),
+            Value::Null => ArgValue::Address(0),
+            Value::Buffer(array) => {
+                buffers[index].insert(emulator.allocate(argument_label(info, index), array.bytes.clone())?).argument()
+            }
+        });
+    }
+    let statistics = emulator.launch(kernel, &grid, &arguments)?;
+    let buffers = buffers.into_iter().map(|buffer| Some(emulator.contents(buffer?).to_vec())).collect();
+    Ok(Outcome { grid, statistics, buffers })
+}

@@ -1,0 +1,182 @@
+//! `madder run`: runs a kernel on the emulator.
+
+mod cases;
+mod element;
+mod launch;
+mod npy;
+mod values;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use madder_emu::{Emulator, Statistics};
+use madder_object::{CodeObject, Kernel};
+use madder_target::Usage;
+
+use self::launch::{Checks, Outcome, Shape, argument_label, launch};
+use self::values::{Array, Value};
+
+/// How many elements are printed from each end of a long buffer.
+const SHOWN: (usize, usize) = (12, 4);
+
+const ARGUMENT_HELP: &str = "\
+Arguments:
+  42  -1.5  0xff      a number of the argument's size; write floats with a point
+  f32:1,2.5,-3        numbers of a type: u8 to u64, i8 to i64, f16, bf16, f32 or f64
+  u32:0..256          the whole numbers from 0 to 255
+  f32:0@256           256 zeros
+  u32:8,f32:0.5       types can be mixed, for structures and push constants
+  data.npy            a NumPy array
+  1024                for a local pointer, a number of bytes
+  null                for a buffer, the null pointer
+
+The buffers that the kernel changed are printed.";
+
+/// Run a kernel on the emulator
+#[derive(clap::Args)]
+#[command(after_help = ARGUMENT_HELP, allow_negative_numbers = true)]
+pub struct Args {
+    /// A code object, or an input to compile first
+    file: PathBuf,
+    /// The kernel's arguments, in order
+    #[arg(value_name = "ARGUMENT", conflicts_with = "cases")]
+    arguments: Vec<String>,
+    /// Run the launches in this file, and compare their results with the expected ones
+    #[arg(long, value_name = "CASES.json")]
+    cases: Option<PathBuf>,
+    /// Fail a case that passes only if its buffers are padded to a multiple of 128 bytes
+    #[arg(long, requires = "cases")]
+    exact_bounds: bool,
+    /// The kernel to run, if there are several
+    #[arg(long, value_name = "NAME", conflicts_with = "cases")]
+    kernel: Option<String>,
+    #[command(flatten)]
+    shape: Shape,
+    /// Save the final contents of a buffer, given by its name or position
+    #[arg(long, value_name = "ARGUMENT=FILE.npy", value_parser = parse_save, conflicts_with = "cases")]
+    save: Vec<(String, PathBuf)>,
+    /// Print every element of long buffers
+    #[arg(long, conflicts_with = "cases")]
+    full: bool,
+    #[command(flatten)]
+    checks: Checks,
+}
+
+fn parse_save(text: &str) -> Result<(String, PathBuf)> {
+    text.split_once('=').map(|(argument, path)| (argument.into(), path.into())).context("expected ARGUMENT=FILE.npy")
+}
+
+pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
+    let load = || -> Result<CodeObject> {
+        let object = CodeObject::read(&std::fs::read(&args.file)?)?;
+        Emulator::new(&object)?;
+        Ok(object)
+    };
+    let object = load().with_context(|| args.file.display().to_string())?;
+    if let Some(path) = &args.cases {
+        return cases::run(&object, path, &args.checks, args.exact_bounds, out);
+    }
+    let kernel = match (&args.kernel, &object.kernels[..]) {
+        (Some(name), _) => Emulator::new(&object)?.kernel(name)?,
+        (None, [only]) => only,
+        (None, []) => bail!("{} has no kernel", args.file.display()),
+        (None, all) => {
+            let names: Vec<_> = all.iter().map(|kernel| kernel.name.as_str()).collect();
+            bail!("choose a kernel with --kernel: {}", names.join(", "));
+        }
+    };
+    let values = parse_arguments(kernel, &args.arguments)?;
+    let saved = args.save.iter().map(|(name, _)| buffer_index(kernel, &values, name)).collect::<Result<Vec<_>>>()?;
+    let mut shape = args.shape.clone();
+    if shape.global.is_empty() {
+        shape.global.push(default_size(kernel, &values));
+    }
+    let outcome = launch(&object, &kernel.name, &shape, &values, &args.checks)?;
+    for (index, (value, bytes)) in values.iter().zip(&outcome.buffers).enumerate() {
+        let (Value::Buffer(before), Some(bytes)) = (value, bytes) else { continue };
+        let after = Array { element: before.element, shape: before.shape.clone(), bytes: bytes.clone() };
+        if after != *before {
+            writeln!(out, "{}: {}", argument_label(&kernel.info, index), show(&after, args.full))?;
+        }
+        for ((_, path), _) in args.save.iter().zip(&saved).filter(|&(_, &saved)| saved == index) {
+            crate::output::write_file(path, &npy::write(&after))?;
+        }
+    }
+    print_figures(&object, kernel, &outcome, out)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn parse_arguments(kernel: &Kernel, texts: &[String]) -> Result<Vec<Value>> {
+    let declared: Vec<_> = kernel.info.signature.explicit().collect();
+    if texts.len() != declared.len() {
+        let describe = |(index, arg): (usize, &&madder_object::Arg)| {
+            let what = match arg.kind {
+                madder_object::ArgKind::ByValue => format!("a value of {} bytes", arg.size),
+                madder_object::ArgKind::DynamicSharedPointer => "a size of local memory".into(),
+                _ => "a buffer".into(),
+            };
+            format!("\n  {}: {what}", argument_label(&kernel.info, index))
+        };
+        let list: String = declared.iter().enumerate().map(describe).collect();
+        bail!(
+            "`{}` takes {} arguments, not {} (see --help for their form){list}",
+            kernel.name,
+            declared.len(),
+            texts.len()
+        );
+    }
+    let parse = |(index, (text, arg)): (usize, (&String, _))| {
+        Value::parse(text, arg).with_context(|| format!("{}, `{text}`", argument_label(&kernel.info, index)))
+    };
+    texts.iter().zip(declared).enumerate().map(parse).collect()
+}
+
+fn buffer_index(kernel: &Kernel, values: &[Value], name: &str) -> Result<usize> {
+    let named = kernel.info.signature.explicit().position(|arg| arg.name.as_deref() == Some(name));
+    let index = named.or(name.parse().ok()).unwrap_or(usize::MAX);
+    ensure!(matches!(values.get(index), Some(Value::Buffer(_))), "--save: `{name}` is not a buffer argument");
+    Ok(index)
+}
+
+/// One work-item for each element of the last buffer, in whole workgroups.
+fn default_size(kernel: &Kernel, values: &[Value]) -> u32 {
+    let last = values.iter().rev().find_map(|value| if let Value::Buffer(array) = value { Some(array) } else { None });
+    let elements = last.map_or(1, |array| array.bytes.len() / array.element.size()) as u32;
+    elements.next_multiple_of(kernel.info.required_workgroup_size.map_or(1, |[x, ..]| x.clamp(1, 1024)))
+}
+
+fn show(array: &Array, is_full: bool) -> String {
+    let (element, count) = (array.element, array.bytes.len() / array.element.size());
+    let list = |from: usize, to: usize| {
+        let bytes = &array.bytes[from * element.size()..to * element.size()];
+        element.split(bytes).map(|bits| element.show(bits)).collect::<Vec<_>>().join(", ")
+    };
+    let (head, tail) = SHOWN;
+    let numbers = if is_full || count <= head + tail {
+        list(0, count)
+    } else {
+        list(0, head) + ", ..., " + &list(count - tail, count)
+    };
+    format!("{count} x {} [{numbers}]", element.name())
+}
+
+fn print_figures(object: &CodeObject, kernel: &Kernel, outcome: &Outcome, out: &mut dyn Write) -> Result<()> {
+    let (info, target) = (&kernel.info, object.target);
+    let workgroup_size = outcome.grid.local.iter().product();
+    let usage = Usage { vgprs: info.vgprs, sgprs: info.sgprs, lds_bytes: info.lds_bytes, workgroup_size };
+    let (waves, most) = (target.occupancy(info.wave, usage).waves, target.limits().waves_per_simd);
+    writeln!(out, "kernel:    {} for {target}, wave{}", kernel.name, info.wave.lanes())?;
+    writeln!(out, "registers: {} VGPRs, {} SGPRs", info.vgprs, info.sgprs)?;
+    writeln!(out, "memory:    {} bytes of LDS, {} bytes of scratch", info.lds_bytes, info.scratch_bytes)?;
+    writeln!(out, "occupancy: {waves} of {most} waves per SIMD")?;
+    let Statistics { waves, instructions, vector_alu, scalar_alu, control, vector_memory, scalar_memory, lds } =
+        outcome.statistics;
+    writeln!(
+        out,
+        "executed:  {instructions} instructions in {waves} waves ({vector_alu} VALU, {scalar_alu} SALU, \
+         {vector_memory} VMEM, {scalar_memory} SMEM, {lds} LDS, {control} control)"
+    )?;
+    Ok(())
+}

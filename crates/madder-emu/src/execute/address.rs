@@ -1,0 +1,135 @@
+//! Where each lane of a vector memory or LDS instruction goes.
+
+use madder_isa::{Flags, Format, Inst, Operand, Reg};
+use madder_target::Feature;
+
+use super::Machine;
+use super::operand::Source;
+use crate::alu::Ty;
+use crate::error::Trap;
+use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::wave::{Lanes, Wave, lanes_of};
+
+/// A place that a lane accesses.
+#[derive(Clone, Copy)]
+pub(super) enum Location {
+    Global(u64),
+    Lds(i64),
+    Scratch(i64),
+    /// In a buffer, with this many bytes before its end. Beyond it, loads give zero and stores are dropped.
+    Buffer {
+        address: u64,
+        room: u64,
+    },
+}
+
+impl Location {
+    pub fn plus(self, offset: i64) -> Self {
+        match self {
+            Self::Global(address) => Self::Global(address.wrapping_add_signed(offset)),
+            Self::Lds(address) => Self::Lds((address + offset) & 0xffff_ffff),
+            Self::Scratch(address) => Self::Scratch(address + offset),
+            Self::Buffer { address, room } => {
+                Self::Buffer { address: address.wrapping_add_signed(offset), room: room.saturating_add_signed(-offset) }
+            }
+        }
+    }
+
+    pub fn is_aligned(self, bytes: u64) -> bool {
+        match self {
+            Self::Global(address) | Self::Buffer { address, .. } => address.is_multiple_of(bytes),
+            Self::Lds(address) | Self::Scratch(address) => (address as u64).is_multiple_of(bytes),
+        }
+    }
+}
+
+/// The fields of a buffer descriptor that unformatted accesses use.
+pub(super) struct BufferDescriptor {
+    pub base: u64,
+    pub stride: u64,
+    pub records: u64,
+    is_swizzled: bool,
+    is_bound: bool,
+    adds_lane: bool,
+    bounds_rule: u64,
+}
+
+impl BufferDescriptor {
+    pub fn read(wave: &Wave, first: Reg) -> Result<Self, Trap> {
+        let (low, high) = (wave.scalar(first, 2)?, wave.scalar(first.offset(2), 2)?);
+        let adds_lane = high >> 55 & 1 != 0;
+        Ok(Self {
+            base: low & 0xffff_ffff_ffff,
+            stride: low >> 48 & 0x3fff,
+            records: high & 0xffff_ffff,
+            is_swizzled: low >> 62 != 0,
+            is_bound: adds_lane || high >> 44 & 63 != 0,
+            adds_lane,
+            bounds_rule: high >> 60 & 3,
+        })
+    }
+
+    fn locate(&self, index: u64, offset: u64, scalar_offset: u64) -> Location {
+        let room = match self.bounds_rule {
+            _ if !self.is_bound => 0,
+            0 | 1 if index >= self.records => 0,
+            0 => self.stride.saturating_sub(offset),
+            2 if self.records == 0 => 0,
+            1 | 2 => u64::MAX,
+            _ => self.records.saturating_sub(scalar_offset + offset),
+        };
+        Location::Buffer { address: self.base + scalar_offset + index * self.stride + offset, room }
+    }
+}
+
+/// Each lane's location, before the instruction's immediate offset.
+pub(super) fn locate(inst: &Inst, machine: &Machine) -> Result<Lanes<Location>, Trap> {
+    let wave = &*machine.wave;
+    let [vector, scalar, _, scalar_offset] = inst.sources;
+    let read = |operand, bits| Source::new(operand, Ty::Unsigned(bits)).read(wave);
+    let uniform = |operand, bits| Source::new(operand, Ty::Unsigned(bits)).uniform(wave);
+    let has_scalar = scalar.reg().is_some_and(|reg| reg != Reg::NULL);
+    let by_lane =
+        || if vector == Operand::None { Ok(std::array::from_fn(|lane| 4 * lane as u64)) } else { read(vector, 32) };
+    Ok(match inst.info().format {
+        Format::Ds => {
+            let base = if vector == Operand::None { wave.scalar(Reg::M0, 1)? & 0xffff } else { 0 };
+            by_lane()?.map(|offset| Location::Lds((base + offset) as i64))
+        }
+        Format::Global if has_scalar => {
+            let base = uniform(scalar, 64)?;
+            by_lane()?.map(|offset| Location::Global(base.wrapping_add(offset)))
+        }
+        Format::Global => read(vector, 64)?.map(Location::Global),
+        Format::Flat => read(vector, 64)?.map(|address| match address & !0xffff_ffff {
+            SHARED_APERTURE => Location::Lds(address as u32 as i64),
+            PRIVATE_APERTURE => Location::Scratch(address as u32 as i64),
+            _ => Location::Global(address),
+        }),
+        Format::Scratch => {
+            let (offsets, base) = (read(vector, 32)?, uniform(scalar, 32)?);
+            if has_scalar && vector.is_vgpr() && machine.target.has(Feature::ScratchSwizzleBug) {
+                let carries = |lane: &usize| (offsets[*lane] & 3) + (base.wrapping_add(inst.imm as u64) & 3) >= 4;
+                if let Some(lane) = lanes_of(wave.exec()).find(carries) {
+                    return Err(Trap::new(Feature::ScratchSwizzleBug.description()).in_lane(lane));
+                }
+            }
+            offsets.map(|offset| Location::Scratch((base + offset) as i64))
+        }
+        _ => {
+            let descriptor = BufferDescriptor::read(wave, scalar.reg().unwrap_or(Reg::NULL))?;
+            if descriptor.is_swizzled {
+                return Err(Trap::new("swizzled buffers are not emulated"));
+            }
+            let (first, is_indexed) = (vector.reg().unwrap_or(Reg::NULL), inst.flags.contains(Flags::IDXEN));
+            let read_if = |is_present, reg: Reg| read(if is_present { reg.into() } else { Operand::None }, 32);
+            let indices = read_if(is_indexed, first)?;
+            let offsets = read_if(inst.flags.contains(Flags::OFFEN), first.offset(is_indexed.into()))?;
+            let scalar_offset = uniform(scalar_offset, 32)?;
+            std::array::from_fn(|lane| {
+                let index = indices[lane] + if descriptor.adds_lane { lane as u64 } else { 0 };
+                descriptor.locate(index, offsets[lane], scalar_offset)
+            })
+        }
+    })
+}

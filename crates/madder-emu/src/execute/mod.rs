@@ -1,0 +1,125 @@
+//! Turns decoded instructions into steps, and carries those out.
+
+mod access;
+mod address;
+mod control;
+mod lanes;
+mod matrix;
+mod operand;
+mod scalar;
+mod vector;
+
+use madder_isa::{Decoded, Format};
+use madder_target::Target;
+
+use self::access::{Access, ScalarLoad};
+use self::control::Control;
+use self::lanes::LaneMove;
+use self::matrix::MatrixProduct;
+use self::scalar::ScalarOp;
+use self::vector::VectorOps;
+use crate::error::Trap;
+use crate::lds::Lds;
+use crate::memory::Memory;
+use crate::wave::Wave;
+
+/// Everything that an instruction can reach.
+pub(crate) struct Machine<'a> {
+    pub wave: &'a mut Wave,
+    pub memory: &'a mut Memory,
+    pub lds: &'a mut Lds,
+    pub target: Target,
+    /// Where the object is loaded.
+    pub base: u64,
+    /// The address, in the object, of the instruction after this one.
+    pub following: u64,
+    /// What the time counters read.
+    pub clock: u64,
+}
+
+/// What a wave does after an instruction.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Next {
+    Continue,
+    Jump(u64),
+    Yield,
+    Barrier,
+    End,
+}
+
+/// What an instruction does, with everything resolved that does not depend on register contents.
+pub(crate) enum Step {
+    Control(Control),
+    Scalar(ScalarOp),
+    Vector(VectorOps),
+    LaneMove(LaneMove),
+    Matrix(MatrixProduct),
+    ScalarLoad(ScalarLoad),
+    Access(Access),
+}
+
+impl Step {
+    /// `None` if the instruction is not emulated.
+    pub fn prepare(decoded: &Decoded) -> Option<Self> {
+        let inst = &decoded.inst;
+        let format = inst.info().format;
+        if let Some(control) = Control::prepare(inst) {
+            Some(Self::Control(control))
+        } else if let Some(lane_move) = LaneMove::prepare(inst) {
+            Some(Self::LaneMove(lane_move))
+        } else if let Some(product) = MatrixProduct::prepare(inst) {
+            Some(Self::Matrix(product))
+        } else if format.is_scalar_alu() {
+            ScalarOp::prepare(inst).map(Self::Scalar)
+        } else if format.is_vector_alu() {
+            VectorOps::prepare(inst, decoded.dual.as_ref()).map(Self::Vector)
+        } else if format == Format::Smem {
+            ScalarLoad::prepare(inst).map(Self::ScalarLoad)
+        } else {
+            Access::prepare(inst).map(Self::Access)
+        }
+    }
+
+    #[inline]
+    pub fn execute(&self, machine: &mut Machine) -> Result<Next, Trap> {
+        match self {
+            Self::Control(control) => return control.execute(machine),
+            Self::Scalar(op) => op.execute(machine.wave),
+            Self::Vector(ops) => ops.execute(machine.wave),
+            Self::LaneMove(lane_move) => lane_move.execute(machine.wave),
+            Self::Matrix(product) => product.execute(machine.wave),
+            Self::ScalarLoad(load) => load.execute(machine),
+            Self::Access(access) => access.execute(machine),
+        }?;
+        Ok(Next::Continue)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use madder_isa::{Inst, Opcode, Reg};
+
+    use super::*;
+
+    /// Parts of the names of the instructions that are left out, or that are emulated only for some immediates.
+    const NOT_EMULATED: &[&str] = &[
+        "image_ _format_ v_interp lds_direct lds_param ds_bvh s_wait_event",
+        "ds_gws _gs_reg ds_append ds_consume ds_ordered ds_condxchg ds_nop",
+        "s_cbranch_cdbg perflevel s_ttrace s_rfe s_sethalt s_setkill s_endpgm_ s_atc_probe s_code_end v_illegal",
+        "s_getreg s_setreg s_sendmsg",
+        "qsad mullit movrelsd_2 swaprel s_subvector s_cvt_hi",
+    ];
+
+    #[test]
+    fn every_other_opcode_is_emulated() {
+        let is_emulated = |opcode: Opcode| {
+            let inst = Inst::new(opcode, &[Reg::v(0)], &[Reg::NULL.into(); 3]);
+            Step::prepare(&Decoded { inst, dual: None, size: 4 }).is_some()
+        };
+        let missing: Vec<_> = (Opcode::ALL.iter().copied().filter(|&opcode| !is_emulated(opcode)).map(Opcode::name))
+            .filter(|&name| name != "exp")
+            .filter(|name| !NOT_EMULATED.iter().flat_map(|line| line.split(' ')).any(|part| name.contains(part)))
+            .collect();
+        assert!(missing.is_empty(), "{missing:?}");
+    }
+}

@@ -1,0 +1,25 @@
+//! A strict emulator for AMD GPU code objects.
+//!
+//! It follows AMD's RDNA 3 manual, and turns into errors what the hardware would get wrong silently:
+//!
+//! - registers, LDS and scratch start as junk;
+//! - a register that a load may still write cannot be used until the wait that covers it;
+//! - the scalar cache does not see vector stores;
+//! - an access outside a buffer, LDS or scratch, or to a VGPR that the descriptor does not allocate, is a [`Fault`].
+//!
+//! Timing and instruction hazards are not modelled. The emulator shares no code with the compiler but the decoder.
+
+mod alu;
+mod code;
+mod dispatch;
+mod error;
+mod execute;
+mod lds;
+mod memory;
+mod waits;
+mod wave;
+
+pub use dispatch::{Buffer, Emulator, Statistics};
+pub use error::{Error, Fault};
+pub use madder_object::{ArgValue, Grid};
+pub use memory::MAX_MEMORY_BYTES;

@@ -1,0 +1,154 @@
+//! The registers of one wave.
+
+use madder_isa::Reg;
+use madder_object::FloatMode;
+
+use crate::error::Trap;
+use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, junk};
+use crate::waits::Waits;
+
+/// Something for each lane of the widest wave.
+pub(crate) type Lanes<T> = [T; 64];
+
+const SCALAR_REGISTERS: usize = 128;
+const FIRST_VGPR: usize = Reg::v(0).0 as usize;
+
+pub(crate) struct Wave {
+    /// The number in the workgroup.
+    pub index: u32,
+    pub size: madder_target::Wave,
+    /// The address of the next instruction, in the object.
+    pub pc: u64,
+    pub scc: bool,
+    pub mode: FloatMode,
+    pub waits: Waits,
+    /// Each lane's scratch in turn.
+    pub scratch: Vec<u8>,
+    sgprs: [u32; SCALAR_REGISTERS],
+    vgprs: Vec<Lanes<u32>>,
+}
+
+/// The lanes that are set in `mask`, in ascending order.
+#[inline]
+pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize & 63);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
+
+impl Wave {
+    pub fn new(index: u32, size: madder_target::Wave, pc: u64, vgprs: u32, mode: FloatMode, scratch: Vec<u8>) -> Self {
+        let vgprs = vgprs.min(256) as usize;
+        Self {
+            index,
+            size,
+            pc,
+            scc: index.is_multiple_of(2),
+            mode,
+            waits: Waits::new(FIRST_VGPR + vgprs),
+            scratch,
+            sgprs: std::array::from_fn(junk),
+            vgprs: (2..vgprs + 2).map(|reg| std::array::from_fn(|lane| junk(64 * reg + lane))).collect(),
+        }
+    }
+
+    pub fn lanes(&self) -> usize {
+        self.size.lanes() as usize
+    }
+
+    pub fn exec(&self) -> u64 {
+        let [low, high] = [Reg::EXEC, Reg::EXEC_HI].map(|reg| u64::from(self.sgprs[usize::from(reg.0)]));
+        (high << 32 | low) & u64::MAX >> (64 - self.lanes())
+    }
+
+    pub fn mask(&self, reg: Reg) -> Result<u64, Trap> {
+        self.scalar(reg, self.size.mask_dwords())
+    }
+
+    pub fn set_mask(&mut self, reg: Reg, mask: u64) -> Result<(), Trap> {
+        self.set_scalar(reg, self.size.mask_dwords(), mask)
+    }
+
+    /// Reads one or two scalar registers.
+    #[inline]
+    pub fn scalar(&self, reg: Reg, dwords: u32) -> Result<u64, Trap> {
+        let aperture = |address: u64| if dwords == 2 { address } else { address & 0xffff_ffff };
+        Ok(match reg {
+            Reg::NULL => 0,
+            Reg::SCC => self.scc.into(),
+            Reg::SHARED_BASE => aperture(SHARED_APERTURE),
+            Reg::SHARED_LIMIT => aperture(SHARED_APERTURE | 0xffff_ffff),
+            Reg::PRIVATE_BASE => aperture(PRIVATE_APERTURE),
+            Reg::PRIVATE_LIMIT => aperture(PRIVATE_APERTURE | 0xffff_ffff),
+            _ => self.sgprs[self.scalar_range(reg, dwords)?].iter().rfold(0, |high, &low| high << 32 | u64::from(low)),
+        })
+    }
+
+    /// Writes one or two scalar registers.
+    #[inline]
+    pub fn set_scalar(&mut self, reg: Reg, dwords: u32, value: u64) -> Result<(), Trap> {
+        if reg != Reg::NULL {
+            let range = self.scalar_range(reg, dwords)?;
+            self.sgprs[range].copy_from_slice(&[value as u32, (value >> 32) as u32][..dwords as usize]);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn scalar_range(&self, reg: Reg, dwords: u32) -> Result<std::ops::Range<usize>, Trap> {
+        let range = usize::from(reg.0)..usize::from(reg.0) + dwords as usize;
+        if range.end > SCALAR_REGISTERS || !range.start.is_multiple_of(dwords as usize) {
+            return Err(Trap::new(format!("{reg} does not start an aligned scalar operand of {dwords} registers")));
+        }
+        range.clone().try_for_each(|code| self.waits.check(Reg(code as u16)))?;
+        Ok(range)
+    }
+
+    #[inline]
+    pub fn vector(&self, reg: Reg) -> Result<&Lanes<u32>, Trap> {
+        let index = self.vector_index(reg)?;
+        self.waits.check(reg)?;
+        Ok(&self.vgprs[index])
+    }
+
+    #[inline]
+    pub fn vector_mut(&mut self, reg: Reg) -> Result<&mut Lanes<u32>, Trap> {
+        let index = self.vector_index(reg)?;
+        self.waits.check(reg)?;
+        Ok(&mut self.vgprs[index])
+    }
+
+    /// The destination of a load that has just been issued on `queues`.
+    pub fn loaded_vector(&mut self, reg: Reg, queues: &[crate::waits::Queue]) -> Result<&mut Lanes<u32>, Trap> {
+        let index = self.vector_index(reg)?;
+        self.waits.reserve(reg, queues)?;
+        Ok(&mut self.vgprs[index])
+    }
+
+    /// One or two VGPRs, as 64-bit values.
+    pub fn wide_vector(&self, reg: Reg, dwords: u32) -> Result<Lanes<u64>, Trap> {
+        let mut values = self.vector(reg)?.map(u64::from);
+        if dwords == 2 {
+            values
+                .iter_mut()
+                .zip(self.vector(reg.offset(1))?)
+                .for_each(|(value, &high)| *value |= u64::from(high) << 32);
+        }
+        Ok(values)
+    }
+
+    pub fn release_vectors(&mut self) {
+        self.vgprs.clear();
+    }
+
+    #[inline]
+    fn vector_index(&self, reg: Reg) -> Result<usize, Trap> {
+        let index = usize::from(reg.0).wrapping_sub(FIRST_VGPR);
+        if index < self.vgprs.len() {
+            return Ok(index);
+        }
+        Err(Trap::new(format!("{reg} is used, but the wave has {} VGPRs", self.vgprs.len())))
+    }
+}
