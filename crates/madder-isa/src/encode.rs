@@ -19,13 +19,13 @@ fn fields(inst: &Inst, encoding: Encoding) -> Fields {
     let info = inst.info();
     let halves = if encoding.is_short_valu() { u32::from(inst.opsel) } else { 0 };
     let mut fields = Fields::default();
-    fields[Field::Def0] = inst.defs[0].map_or(0, |reg| u32::from(reg.0) | (halves >> 3) * HIGH_HALF);
+    fields[Field::Def0] = inst.defs[0].map_or(0, |reg| u32::from(reg.0) | ((halves >> 3) * HIGH_HALF));
     fields[Field::Def1] = inst.defs[1].map_or(0, |reg| reg.0.into());
     let placed =
         info.sources.iter().zip(inst.sources).enumerate().filter(|(_, (operand, _))| operand.class != Class::Literal);
     for ((index, (_, source)), field) in placed.zip(Field::SOURCES) {
         fields[field] = match source {
-            Operand::Reg(reg) => u32::from(reg.0) | (halves >> index & 1) * HIGH_HALF,
+            Operand::Reg(reg) => u32::from(reg.0) | ((halves >> index & 1) * HIGH_HALF),
             Operand::Inline(code) => code.into(),
             Operand::Literal(_) | Operand::Const(_) => LITERAL,
             Operand::None => 0,

@@ -1,0 +1,233 @@
+//! The form that the passes work on: blocks of small operations that point at their instructions.
+//!
+//! Each operation's registers are listed once here. Passes reorder operations and note what has to come before
+//! them; no instruction is moved or inserted until the code is assembled.
+
+use std::ops::Range;
+
+use madder_isa::{DelayAlu, DepCtr, Format, Inst, Latency, Memory, Opcode, Props, RegRange};
+use madder_target::{Target, Wave};
+
+use crate::branches::Outline;
+use crate::waits::Counts;
+
+/// What executes an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unit {
+    Salu,
+    Valu,
+    Transcendental,
+    ScalarMemory,
+    Lds,
+    VectorMemory,
+    Export,
+    /// A wait that the caller asked for. It has no code but its prefix.
+    Wait,
+    /// Keeps its place among memory operations, as a barrier does.
+    Ordered,
+    /// Branches, or has other effects that its registers do not show, so nothing may cross it.
+    Fence,
+    /// A call, a return or an indirect register access: a fence that may touch any register.
+    Opaque,
+}
+
+impl Unit {
+    #[inline]
+    pub(crate) fn of(inst: &Inst) -> Self {
+        use Opcode::*;
+        let info = inst.info();
+        match info.format {
+            Format::Valu | Format::Sop1 if info.has(Props::READS_M0) || info.latency == Latency::Branch => Self::Opaque,
+            _ if info.is_transcendental() => Self::Transcendental,
+            Format::Valu | Format::Vop3p | Format::Vinterp => Self::Valu,
+            Format::Smem => Self::ScalarMemory,
+            Format::Ds | Format::LdsDir => Self::Lds,
+            Format::Exp => Self::Export,
+            _ if info.memory != Memory::None => Self::VectorMemory,
+            _ => match inst.opcode {
+                S_WAITCNT | S_WAITCNT_VSCNT => Self::Wait,
+                S_BARRIER | S_SLEEP | S_SENDMSG => Self::Ordered,
+                S_GETREG_B32 | S_SETREG_B32 | S_SETREG_IMM32_B32 => Self::Fence,
+                _ if matches!(info.latency, Latency::Control | Latency::Branch) => Self::Fence,
+                _ => Self::Salu,
+            },
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_valu(self) -> bool {
+        matches!(self, Self::Valu | Self::Transcendental)
+    }
+
+    #[inline]
+    pub(crate) fn is_alu(self) -> bool {
+        self.is_valu() || self == Self::Salu
+    }
+
+    /// Whether the hardware lets all earlier VALU instructions finish before it issues this.
+    #[inline]
+    pub(crate) fn waits_for_valu(self) -> bool {
+        matches!(self, Self::Lds | Self::VectorMemory | Self::Export)
+    }
+}
+
+/// An instruction that does nothing but separate two others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Filler {
+    VectorNop,
+    /// Moves the operation's first source onto itself.
+    VectorMove,
+}
+
+/// What is inserted before an operation, in this order.
+#[derive(Clone, Copy)]
+pub(crate) struct Prefix {
+    pub wait: Counts,
+    pub depctr: u16,
+    pub filler: Option<Filler>,
+    pub release_vgprs: bool,
+    pub delay: Option<DelayAlu>,
+    /// The length of the clause that starts here, or zero.
+    pub clause: u8,
+}
+
+impl Prefix {
+    pub(crate) const NO_DEPCTR: u16 = DepCtr::NO_WAIT as u16;
+    const NONE: Self = Self {
+        wait: Counts::NONE,
+        depctr: Self::NO_DEPCTR,
+        filler: None,
+        release_vgprs: false,
+        delay: None,
+        clause: 0,
+    };
+
+    /// Whether the operation has to wait, or something else has to run first.
+    #[inline]
+    pub(crate) fn stalls(&self) -> bool {
+        self.wait != Counts::NONE || self.depctr != Self::NO_DEPCTR || self.filler.is_some() || self.release_vgprs
+    }
+}
+
+/// An instruction, or a VOPD pair.
+#[derive(Clone, Copy)]
+pub(crate) struct Op {
+    pub inst: u32,
+    /// The Y half of a pair.
+    pub dual: Option<std::num::NonZeroU32>,
+    /// Where the reads, and after them the writes, are in [`Registers`].
+    first_range: u32,
+    reads: u8,
+    writes: u8,
+    pub unit: Unit,
+    pub latency: Latency,
+    pub prefix: Prefix,
+}
+
+/// The registers of all operations.
+#[derive(Default)]
+pub(crate) struct Registers(Vec<RegRange>);
+
+impl Registers {
+    #[inline]
+    pub(crate) fn reads(&self, op: &Op) -> &[RegRange] {
+        &self.0[op.first_range as usize..][..op.reads.into()]
+    }
+
+    #[inline]
+    pub(crate) fn writes(&self, op: &Op) -> &[RegRange] {
+        &self.0[op.first_range as usize + usize::from(op.reads)..][..op.writes.into()]
+    }
+
+    #[inline]
+    pub(crate) fn all(&self, op: &Op) -> &[RegRange] {
+        &self.0[op.first_range as usize..][..(op.reads + op.writes).into()]
+    }
+
+    /// The operation that runs `insts[first]` and, for a pair, the instruction `dual`.
+    #[inline]
+    pub(crate) fn op(&mut self, insts: &[Inst], first: u32, dual: Option<std::num::NonZeroU32>, wave: Wave) -> Op {
+        let (inst, second) = (&insts[first as usize], dual.map(|index| &insts[index.get() as usize]));
+        let start = self.0.len();
+        for inst in std::iter::once(inst).chain(second) {
+            inst.for_each_read(wave, |range| self.0.push(range));
+        }
+        let middle = self.0.len();
+        for inst in std::iter::once(inst).chain(second) {
+            inst.for_each_write(wave, |range| self.0.push(range));
+        }
+        Op {
+            inst: first,
+            dual,
+            first_range: start as u32,
+            reads: (middle - start) as u8,
+            writes: (self.0.len() - middle) as u8,
+            unit: Unit::of(inst),
+            latency: inst.info().latency,
+            prefix: Prefix::NONE,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Block {
+    pub ops: Range<usize>,
+    /// Where the last operation branches to.
+    pub target: Option<usize>,
+    pub falls_through: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Code {
+    pub insts: Vec<Inst>,
+    pub ops: Vec<Op>,
+    pub registers: Registers,
+    pub blocks: Vec<Block>,
+    block_of_piece: Vec<usize>,
+}
+
+impl Code {
+    /// Selects encodings, lists registers, and joins the pieces that no branch separates.
+    pub(crate) fn build(&mut self, outline: &Outline, target: Target, wave: Wave) {
+        self.ops.clear();
+        self.registers.0.clear();
+        self.blocks.clear();
+        self.block_of_piece.clear();
+        for piece in &outline.pieces {
+            if piece.reachable {
+                let previous =
+                    self.blocks.pop_if(|last| last.falls_through && last.target.is_none() && !piece.is_target);
+                let start = self.ops.len();
+                let mut block = previous.unwrap_or(Block { ops: start..start, ..Block::default() });
+                let branch = piece.branch.map(|branch| {
+                    self.insts.push(Inst::immediate(branch.opcode, 0));
+                    self.insts.len() - 1
+                });
+                for index in piece.insts.clone().chain(branch) {
+                    self.append(index, block.ops.start, target, wave);
+                }
+                block.ops.end = self.ops.len();
+                block.target = piece.branch.map(|branch| branch.target);
+                block.falls_through = piece.falls_through();
+                self.blocks.push(block);
+            }
+            self.block_of_piece.push(self.blocks.len().saturating_sub(1));
+        }
+        for target in self.blocks.iter_mut().filter_map(|block| block.target.as_mut()) {
+            *target = self.block_of_piece[*target];
+        }
+    }
+
+    #[inline]
+    fn append(&mut self, index: usize, block_start: usize, target: Target, wave: Wave) {
+        let inst = &mut self.insts[index];
+        inst.select_encoding(target);
+        if inst.opcode == Opcode::S_ENDPGM {
+            // Nothing can read these results, such as EXEC restored after the last region.
+            while self.ops[block_start..].last().is_some_and(|op| op.unit.is_alu()) {
+                self.ops.pop();
+            }
+        }
+        self.ops.push(self.registers.op(&self.insts, index as u32, None, wave));
+    }
+}

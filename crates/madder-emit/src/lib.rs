@@ -1,0 +1,194 @@
+//! The last stage of the compiler: from instructions on physical registers to machine code that is safe to run.
+//!
+//! The caller lists instructions, labels and branches as if every result were ready at once. It adds `s_waitcnt` and
+//! `s_waitcnt_vscnt` only to order memory, as in a fence; those that have nothing to wait for are dropped.
+//!
+//! ```
+//! use madder_emit::{Emitter, Options};
+//! use madder_isa::{Inst, Opcode, Reg};
+//! use madder_target::{Target, Wave};
+//!
+//! let mut emitter = Emitter::default();
+//! emitter.push(Inst::new(Opcode::DS_LOAD_B32, &[Reg::v(1)], &[Reg::v(0).into()]));
+//! emitter.push(Inst::new(Opcode::DS_STORE_B32, &[], &[Reg::v(0).into(), Reg::v(1).into()]).with_imm(4));
+//! emitter.push(Inst::immediate(Opcode::S_ENDPGM, 0));
+//! let output = emitter.finish(Target::GFX1100, Wave::W32, &Options::default())?;
+//! assert_eq!(output.code.len(), 6, "an s_waitcnt comes before the store");
+//! # Ok::<(), madder_emit::EmitError>(())
+//! ```
+
+mod assemble;
+mod branches;
+mod code;
+mod hazards;
+mod hints;
+mod schedule;
+mod waits;
+mod walk;
+
+use madder_isa::{EncodeError, Inst, Opcode, Operand, Reg};
+use madder_object::{Fixup, FixupKind, Place};
+use madder_target::{Feature, Target, Wave};
+
+use assemble::{AddressPart, Assembler};
+use branches::Outline;
+use code::Code;
+
+/// A place in the code. The caller numbers them, densely from zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Label(pub u32);
+
+/// Where `s_delay_alu` is used. It lets other waves issue while this one waits for a result, and is never needed
+/// for correctness.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delays {
+    /// Nowhere: the smallest code.
+    Never,
+    /// For long stalls in loops, where most of the time goes.
+    InLoops,
+    /// For long stalls anywhere.
+    Everywhere,
+}
+
+/// How to finish one function.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Whether waves start here. Otherwise the caller's stores may be outstanding on entry. Loads never are: a call
+    /// (`s_swappc_b64`) and a return (`s_setpc_b64`) wait for them, and settle all hazards.
+    pub is_kernel: bool,
+    /// Whether to reorder instructions within a short window and pair them as VOPD.
+    pub schedule: bool,
+    /// Where to use `s_delay_alu`.
+    pub delays: Delays,
+    /// Whether to free the VGPRs while the last stores drain. It pays when VGPRs limit occupancy.
+    pub release_vgprs: bool,
+    /// The first of an aligned pair of SGPRs that the code never uses, for branches beyond 128 KiB. They preserve SCC.
+    pub long_branch_sgprs: Option<Reg>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { is_kernel: true, schedule: true, delays: Delays::InLoops, release_vgprs: false, long_branch_sgprs: None }
+    }
+}
+
+/// A finished function, ready for a [`madder_object::Function`].
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    /// The machine code.
+    pub code: Vec<u32>,
+    /// The words that [`Emitter::address_of`] left for the linker.
+    pub fixups: Vec<Fixup>,
+    /// Whether [`Options::long_branch_sgprs`] was used, and must be counted among the SGPRs.
+    pub used_long_branch_sgprs: bool,
+}
+
+/// Why a function cannot be finished.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum EmitError {
+    /// The waits and hazards of this target are not known.
+    #[error("code for {0} cannot be emitted")]
+    Target(Target),
+    /// An instruction breaks the rules of its encoding.
+    #[error("cannot encode `{text}`: {cause}")]
+    Encode {
+        /// The instruction.
+        text: String,
+        /// The rule.
+        cause: EncodeError,
+    },
+    /// A branch names a label that was never placed.
+    #[error("label {} is used but never placed", .0.0)]
+    MissingLabel(Label),
+    /// A branch is too long, and [`Options::long_branch_sgprs`] is `None`.
+    #[error("a branch reaches beyond 128 KiB, and no SGPR pair is free for it")]
+    NoLongBranchSgprs,
+}
+
+/// Whether [`Emitter::finish`] knows the waits and hazards of this target.
+pub fn supports(target: Target) -> bool {
+    madder_isa::has_tables(target) && target.has(Feature::DelayAlu) && !target.has(Feature::SplitCounters)
+}
+
+/// Collects one function at a time, and keeps its memory for the next.
+#[derive(Default)]
+pub struct Emitter {
+    outline: Outline,
+    code: Code,
+    scheduler: schedule::Scheduler,
+    walk: walk::Walk,
+    hints: hints::Hints,
+    assembler: Assembler,
+    output: Output,
+}
+
+impl Emitter {
+    /// Forgets the function so far.
+    pub fn clear(&mut self) {
+        self.outline.clear();
+        self.code.insts.clear();
+        self.assembler.addresses.clear();
+    }
+
+    /// Appends an instruction that is not a branch to a label.
+    #[inline]
+    pub fn push(&mut self, inst: Inst) {
+        self.code.insts.push(inst);
+        self.outline.append(inst.opcode);
+    }
+
+    /// Places a label at the next instruction.
+    pub fn label(&mut self, label: Label) {
+        self.outline.label(label);
+    }
+
+    /// Appends `s_branch` or an `s_cbranch_*`.
+    pub fn branch(&mut self, opcode: Opcode, target: Label) {
+        self.outline.branch(opcode, target, false);
+    }
+
+    /// Appends an `s_cbranch_execz` that only saves time: the code before `target` would do no harm with no lane
+    /// active, as far as its ALU instructions go. It is dropped if that code is short.
+    pub fn skip_if_no_lanes(&mut self, target: Label) {
+        self.outline.branch(Opcode::S_CBRANCH_EXECZ, target, true);
+    }
+
+    /// Appends instructions that put the address of `place` into an aligned pair of SGPRs. They overwrite SCC.
+    pub fn address_of(&mut self, pair: Reg, place: Place) {
+        let add = |opcode, half: Reg| Inst::new(opcode, &[half], &[half.into(), Operand::Literal(0)]);
+        let origin = self.assembler.addresses.len();
+        for (inst, part) in [
+            (Inst::new(Opcode::S_GETPC_B64, &[pair], &[]), None),
+            (add(Opcode::S_ADD_U32, pair), Some(FixupKind::Low)),
+            (add(Opcode::S_ADDC_U32, pair.offset(1)), Some(FixupKind::High)),
+        ] {
+            let inst_index = self.code.insts.len() as u32;
+            self.assembler.addresses.push(AddressPart { inst: inst_index, half: part, origin, place, end: 0 });
+            // A set encoding keeps the literal where it is.
+            let encoding = part.map(|_| madder_isa::Encoding::Sop2);
+            self.push(Inst { encoding, ..inst });
+        }
+    }
+
+    /// Turns what was appended into machine code, and clears it.
+    pub fn finish(&mut self, target: Target, wave: Wave, options: &Options) -> Result<&Output, EmitError> {
+        let result = self.run(target, wave, options);
+        self.clear();
+        result.map(|()| &self.output)
+    }
+
+    fn run(&mut self, target: Target, wave: Wave, options: &Options) -> Result<(), EmitError> {
+        if !supports(target) {
+            return Err(EmitError::Target(target));
+        }
+        let code = &mut self.code;
+        self.outline.simplify(&code.insts)?;
+        code.build(&self.outline, target, wave);
+        if options.schedule {
+            self.scheduler.run(code, target, wave);
+        }
+        self.walk.run(code, target, wave, options);
+        self.hints.run(code, target, options.delays);
+        self.assembler.run(code, target, wave, options, &mut self.output)
+    }
+}

@@ -1,0 +1,319 @@
+//! Finds the waits that make memory results safe to use.
+//!
+//! Needs the final order. Leaves no access to a register that a load may still write, and no write to one that an
+//! export may still read.
+//!
+//! Each such register range holds a ticket. Operations of one queue complete in order, so as many as have younger
+//! tickets may stay in flight. Scalar and flat loads complete in any order: they wait for their counters to empty.
+
+use madder_isa::{Flags, Format, Inst, Memory, Opcode, Reg, RegRange, Waitcnt};
+use madder_target::{Feature, Target};
+
+use crate::Options;
+use crate::code::{Op, Registers, Unit};
+
+const VM: usize = 0;
+const LGKM: usize = 1;
+const EXP: usize = 2;
+const VS: usize = 3;
+/// The largest count of each counter that still waits.
+const MAX_COUNT: [u32; 4] = [62, 62, 6, 62];
+
+/// For each counter, how many operations may stay outstanding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Counts([u8; 4]);
+
+impl Counts {
+    const ANY: u8 = u8::MAX;
+    pub(crate) const NONE: Self = Self([Self::ANY; 4]);
+
+    /// Waits for both.
+    #[inline]
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self(std::array::from_fn(|counter| self.0[counter].min(other.0[counter])))
+    }
+
+    fn of(inst: &Inst, target: Target) -> Self {
+        let counts = if inst.opcode == Opcode::S_WAITCNT {
+            let Waitcnt { vm, exp, lgkm } = Waitcnt::unpack(inst.imm, target);
+            [vm, lgkm, exp, None]
+        } else {
+            [None, None, None, u8::try_from(inst.imm).ok()]
+        };
+        Self(counts.map(|count| count.unwrap_or(Self::ANY)))
+    }
+
+    /// The instructions that wait for this.
+    pub(crate) fn instructions(self, target: Target) -> impl Iterator<Item = Inst> {
+        let [vm, lgkm, exp, vs] = self.0.map(|count| (count != Self::ANY).then_some(count));
+        let loads = Some(Waitcnt { vm, exp, lgkm }).filter(|wait| *wait != Waitcnt::NONE);
+        let loads = loads.map(|wait| Inst::immediate(Opcode::S_WAITCNT, wait.pack(target)));
+        let stores =
+            vs.map(|count| Inst::new(Opcode::S_WAITCNT_VSCNT, &[], &[Reg::NULL.into()]).with_imm(count.into()));
+        loads.into_iter().chain(stores)
+    }
+}
+
+/// Operations that write their registers in the order of issue, or, for the last three, in no order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Queue {
+    Load,
+    Sample,
+    Bvh,
+    Lds,
+    LdsDirect,
+    /// Scalar loads, GDS, messages, and the LDS side of a flat access.
+    Scalar,
+    /// The memory side of a flat access.
+    Flat,
+    Export,
+}
+
+impl Queue {
+    #[inline]
+    fn counter(self) -> usize {
+        match self {
+            Self::Load | Self::Sample | Self::Bvh | Self::Flat => VM,
+            Self::Lds | Self::Scalar => LGKM,
+            Self::LdsDirect | Self::Export => EXP,
+        }
+    }
+
+    #[inline]
+    fn is_ordered(self) -> bool {
+        !matches!(self, Self::Scalar | Self::Flat | Self::Export)
+    }
+
+    /// The queue of an instruction's result.
+    #[inline]
+    fn of(inst: &Inst) -> Option<Self> {
+        let info = inst.info();
+        Some(match (info.format, info.memory) {
+            (Format::Smem, _) => Self::Scalar,
+            (Format::Ds, _) if inst.flags.contains(Flags::GDS) => Self::Scalar,
+            (Format::Ds, _) => Self::Lds,
+            (Format::LdsDir, _) => Self::LdsDirect,
+            (Format::Exp, _) => Self::Export,
+            (Format::Sop1 | Format::Sopp, _)
+                if matches!(inst.opcode, Opcode::S_SENDMSG | Opcode::S_SENDMSG_RTN_B32 | Opcode::S_SENDMSG_RTN_B64) =>
+            {
+                Self::Scalar
+            }
+            (format, _) if !format.is_vector_memory() || inst.defs[0].is_none() => return None,
+            (Format::Flat, _) => Self::Flat,
+            (_, Memory::Sample) => Self::Sample,
+            (_, Memory::Bvh) => Self::Bvh,
+            _ => Self::Load,
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Ticket {
+    range: RegRange,
+    queue: Queue,
+    /// How many ordered operations had been issued on the counter, this one included.
+    number: u32,
+}
+
+/// What may be in flight at one point.
+#[derive(Default)]
+pub(crate) struct Outstanding {
+    tickets: Vec<Ticket>,
+    /// For each register, whether some ticket has it.
+    held: Held,
+    issued: [u32; 4],
+    /// For each counter, whether it may be above zero.
+    busy: [bool; 4],
+    scratch_stores: bool,
+}
+
+/// A bit for each register, in words that overlap by half so that any range lies within one.
+#[derive(Clone, Copy, Default)]
+struct Held([u64; Reg::COUNT / 32]);
+
+impl Held {
+    #[inline]
+    fn place(range: RegRange) -> (usize, u64) {
+        let first = range.codes().start % Reg::COUNT;
+        (first / 32, ((1 << range.len) - 1) << (first % 32))
+    }
+
+    #[inline]
+    fn any(&self, range: RegRange) -> bool {
+        let (word, bits) = Self::place(range);
+        self.0[word] & bits != 0
+    }
+
+    #[inline]
+    fn insert(&mut self, range: RegRange) {
+        let (word, bits) = Self::place(range);
+        let words = self.0.len();
+        self.0[word] |= bits;
+        self.0[(word + 1) % words] |= bits >> 32;
+        self.0[(word + words - 1) % words] |= bits << 32;
+    }
+}
+
+impl Outstanding {
+    pub(crate) fn clear(&mut self) {
+        self.copy_from(&Self::default());
+    }
+
+    pub(crate) fn copy_from(&mut self, other: &Self) {
+        self.tickets.clone_from(&other.tickets);
+        (self.held, self.issued, self.busy, self.scratch_stores) =
+            (other.held, other.issued, other.busy, other.scratch_stores);
+    }
+
+    /// At the entry of a function and after a call.
+    pub(crate) fn assume_stores(&mut self) {
+        (self.busy[VS], self.busy[LGKM], self.scratch_stores) = (true, true, true);
+    }
+
+    /// The count at or below which a ticket's operation has completed.
+    #[inline]
+    fn safe_count(&self, ticket: &Ticket) -> u32 {
+        let counter = ticket.queue.counter();
+        if ticket.queue.is_ordered() {
+            self.issued[counter].wrapping_sub(ticket.number).min(MAX_COUNT[counter])
+        } else {
+            0
+        }
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) -> bool {
+        let before = (self.busy, self.scratch_stores);
+        self.busy = std::array::from_fn(|counter| self.busy[counter] | other.busy[counter]);
+        self.scratch_stores |= other.scratch_stores;
+        let mut grew = before != (self.busy, self.scratch_stores);
+        for ticket in &other.tickets {
+            let count = other.safe_count(ticket);
+            let ticket = Ticket { number: self.issued[ticket.queue.counter()].wrapping_sub(count), ..*ticket };
+            match self.find(&ticket) {
+                Some(known) if self.safe_count(&self.tickets[known]) <= count => {}
+                _ => {
+                    self.hold(ticket);
+                    grew = true;
+                }
+            }
+        }
+        grew
+    }
+
+    #[inline]
+    fn find(&self, ticket: &Ticket) -> Option<usize> {
+        let same = |known: &Ticket| (known.range, known.queue) == (ticket.range, ticket.queue);
+        self.held.any(ticket.range).then(|| self.tickets.iter().position(same))?
+    }
+
+    #[inline]
+    fn hold(&mut self, ticket: Ticket) {
+        match self.find(&ticket) {
+            Some(known) => self.tickets[known] = ticket,
+            None => self.tickets.push(ticket),
+        }
+        self.held.insert(ticket.range);
+    }
+
+    /// The wait that the registers of an operation need.
+    fn conflicts(&self, op: &Op, inst: &Inst, registers: &Registers) -> Counts {
+        let own_queue = if op.unit.is_alu() { None } else { Queue::of(inst).filter(|queue| queue.is_ordered()) };
+        let (reads, writes) = (registers.reads(op), registers.writes(op));
+        // A load of half a register merges it with the other half only as the data arrives. That read is listed last.
+        let merged = if own_queue.is_some() && inst.reads_def() {
+            reads.iter().rposition(|read| writes.contains(read))
+        } else {
+            None
+        };
+        let mut wait = Counts::NONE;
+        for ticket in &self.tickets {
+            let overlaps = |range: &RegRange| range.overlaps(ticket.range);
+            let read = ticket.queue != Queue::Export
+                && reads.iter().enumerate().any(|(index, range)| overlaps(range) && Some(index) != merged);
+            if read || own_queue != Some(ticket.queue) && writes.iter().any(overlaps) {
+                let count = &mut wait.0[ticket.queue.counter()];
+                *count = (self.safe_count(ticket) as u8).min(*count);
+            }
+        }
+        wait
+    }
+
+    fn apply(&mut self, wait: Counts) {
+        let mut tickets = std::mem::take(&mut self.tickets);
+        tickets.retain(|ticket| self.safe_count(ticket) < wait.0[ticket.queue.counter()].into());
+        self.held = Held::default();
+        tickets.iter().for_each(|ticket| self.held.insert(ticket.range));
+        self.tickets = tickets;
+        self.busy = std::array::from_fn(|counter| self.busy[counter] && wait.0[counter] != 0);
+    }
+
+    fn enqueue(&mut self, queue: Queue, ranges: &[RegRange]) {
+        let counter = queue.counter();
+        self.issued[counter] = self.issued[counter].wrapping_add(queue.is_ordered().into());
+        self.busy[counter] = true;
+        for &range in ranges {
+            self.hold(Ticket { range, queue, number: self.issued[counter] });
+        }
+    }
+
+    fn issue(&mut self, op: &Op, inst: &Inst, registers: &Registers) {
+        let info = inst.info();
+        match Queue::of(inst) {
+            Some(Queue::Export) => self.enqueue(Queue::Export, registers.reads(op)),
+            Some(queue) => self.enqueue(queue, registers.writes(op)),
+            None if op.unit == Unit::VectorMemory && info.memory != Memory::Control => {
+                self.busy[VS] = true;
+                self.scratch_stores |= matches!(info.format, Format::Scratch | Format::Flat);
+            }
+            None if inst.opcode == Opcode::S_SWAPPC_B64 => self.assume_stores(),
+            None => {}
+        }
+        if info.format == Format::Flat {
+            self.enqueue(Queue::Scalar, registers.writes(op));
+        }
+    }
+
+    /// Sets the wait before an operation, and moves past it.
+    #[inline]
+    pub(crate) fn visit(
+        &mut self,
+        op: &mut Op,
+        insts: &[Inst],
+        registers: &Registers,
+        target: Target,
+        options: &Options,
+    ) {
+        let inst = &insts[op.inst as usize];
+        let mut wait = Counts::NONE;
+        if !self.tickets.is_empty() && registers.all(op).iter().any(|&range| self.held.any(range)) {
+            wait = self.conflicts(op, inst, registers);
+        }
+        if !op.unit.is_alu() {
+            let wanted = match inst.opcode {
+                _ if op.unit == Unit::Wait => Counts::of(inst, target),
+                // A load in flight could refill the cache with stale data.
+                Opcode::BUFFER_GL0_INV | Opcode::BUFFER_GL1_INV => Counts([0, Counts::ANY, Counts::ANY, Counts::ANY]),
+                _ if op.unit == Unit::Opaque => Counts([0, 0, 0, Counts::ANY]),
+                _ => Counts::NONE,
+            };
+            wait =
+                wait.and(Counts(std::array::from_fn(
+                    |counter| if self.busy[counter] { wanted.0[counter] } else { Counts::ANY },
+                )));
+        }
+        op.prefix.wait = wait;
+        if wait != Counts::NONE {
+            self.apply(wait);
+        }
+        if inst.opcode == Opcode::S_ENDPGM {
+            // The message frees scratch too, and a load in flight would land in another wave's registers.
+            let safe = !self.scratch_stores && self.tickets.is_empty();
+            op.prefix.release_vgprs =
+                options.release_vgprs && target.has(Feature::EarlyVgprRelease) && self.busy[VS] && safe;
+        } else if !op.unit.is_alu() {
+            self.issue(op, inst, registers);
+        }
+        self.scratch_stores &= self.busy[VS];
+    }
+}
