@@ -1,7 +1,11 @@
 //! The `madder` command. Each subcommand is a file with an `Args` and a `run`.
 
+mod check;
+mod disasm;
+mod input;
 mod output;
 mod run;
+mod stats;
 mod targets;
 
 use std::io::{self, BufWriter, Write};
@@ -14,6 +18,9 @@ use clap::Parser;
 #[command(name = "madder", version)]
 enum Command {
     Run(run::Args),
+    Check(check::Args),
+    Stats(stats::Args),
+    Disasm(disasm::Args),
     Targets(targets::Args),
 }
 
@@ -22,6 +29,9 @@ impl Command {
     fn run(self, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
         match self {
             Self::Run(args) => run::run(args, out),
+            Self::Check(args) => check::run(args, out),
+            Self::Stats(args) => stats::run(args, out),
+            Self::Disasm(args) => disasm::run(args, out),
             Self::Targets(args) => targets::run(args, out),
         }
     }

@@ -6,8 +6,8 @@ use crate::encode::{DPP8, DPP8_FETCH_INACTIVE, DPP16, HIGH_HALF, LITERAL};
 use crate::layout::{Field, Fields, Layout, layouts};
 use crate::table::Column;
 use crate::{
-    Class, Dim, Dpp8, Dpp16, Encoding, Extra, Flags, Format, Image, Inst, Memory, Omod, Opcode, Operand, OperandInfo,
-    OperandType, Props, Reg,
+    Class, Dim, Dpp8, Dpp16, EncodeError, Encoding, Extra, Flags, Format, Image, Inst, Memory, Omod, Opcode, Operand,
+    OperandInfo, OperandType, Props, Reg,
 };
 
 /// Why bytes are not an instruction.
@@ -39,6 +39,14 @@ impl Decoded {
     /// The one or two operations.
     pub fn operations(&self) -> impl Iterator<Item = &Inst> {
         std::iter::once(&self.inst).chain(&self.dual)
+    }
+
+    /// Appends the instruction's bytes. They differ from the decoded ones only if those had stray bits set.
+    pub fn encode(&self, target: Target, wave: Wave, out: &mut Vec<u8>) -> Result<(), EncodeError> {
+        match &self.dual {
+            Some(y) => crate::encode_dual(&self.inst, y, target, wave, out),
+            None => crate::encode(&self.inst, target, wave, out),
+        }
     }
 
     /// Where a branch at `address` goes.

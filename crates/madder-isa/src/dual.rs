@@ -27,7 +27,13 @@ fn banks_differ(x: &Inst, y: &Inst) -> bool {
 /// The hardware's rules on register banks and scalar values.
 #[inline]
 pub(crate) fn operands_fit(x: &Inst, y: &Inst) -> bool {
-    let scalars = || x.sources.iter().chain(&y.sources).filter(|source| is_scalar_value(source));
+    // The VCC of v_cndmask_b32, which is the only register that can be a third scalar source, has a path of its own.
+    let sources = || x.sources.iter().enumerate().chain(y.sources.iter().enumerate());
+    let scalars = || {
+        sources()
+            .filter(|(_, source)| is_scalar_value(source))
+            .map(|(index, source)| (source, index == 2 && source.reg().is_some()))
+    };
     let distinct =
         scalars().enumerate().filter(|(index, source)| !scalars().take(*index).any(|other| other == *source));
     banks_differ(x, y)

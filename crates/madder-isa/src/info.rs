@@ -230,6 +230,10 @@ bitflags::bitflags! {
         const IMAGE_LEVEL = 1 << 23;
         /// Returns four values whatever the channel mask.
         const IMAGE_GATHER = 1 << 24;
+        /// Takes `Flags::D16`.
+        const IMAGE_D16 = 1 << 25;
+        /// Needs `Flags::GDS`, which the encoder sets.
+        const GDS_ONLY = 1 << 26;
     }
 }
 

@@ -7,10 +7,11 @@ use madder_target::{Target, Wave};
 use crate::operand::{INLINE_HALF, inline_integer};
 use crate::{
     Class, Decoded, DelayAlu, DepCtr, Dpp16, Encoding, Extra, Flags, Format, Inst, Memory, Message, Omod, Opcode,
-    Operand, OperandType, Props, RegRange, Waitcnt,
+    Operand, OperandInfo, OperandType, Props, RegRange, Waitcnt,
 };
 
 const INLINE_FLOATS: [&str; 9] = ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0", "0.15915494"];
+const INVERSE_TWO_PI: u8 = INLINE_HALF + 8;
 const DIMS: [&str; 8] = ["1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY", "2D_MSAA", "2D_MSAA_ARRAY"];
 
 /// The flags that follow an instruction's other fields, in the order that the assembler wants.
@@ -38,6 +39,31 @@ impl Inst {
     }
 }
 
+impl Inst {
+    /// Whether LLVM's assembler can express a valid instruction. The hardware has a few forms that it cannot.
+    pub fn has_llvm_syntax(&self) -> bool {
+        let info = self.info();
+        let source_has_syntax = |(index, (operand, source)): (usize, (&OperandInfo, Operand))| match source {
+            Operand::Literal(bits) if operand.ty.is_16_bit() || info.has(Props::MIXED_PRECISION) => {
+                bits <= 0xffff && self.has_half_syntax(index)
+            }
+            Operand::Literal(high) if operand.ty == OperandType::F64 && (self.neg | self.abs) >> index & 1 != 0 => {
+                f64::from_bits(u64::from(high) << 32).is_normal()
+            }
+            Operand::Inline(INVERSE_TWO_PI) if matches!(operand.ty, OperandType::Matrix(_)) => false,
+            _ => source.is_vgpr() || self.has_half_syntax(index),
+        };
+        let gathers_with_status = info.has(Props::IMAGE_GATHER)
+            && self.flags.contains(Flags::D16)
+            && self.flags.intersects(Flags::TFE | Flags::LWE);
+        !gathers_with_status && info.sources.iter().zip(self.sources).enumerate().all(source_has_syntax)
+    }
+
+    fn has_half_syntax(&self, scalar_source: usize) -> bool {
+        self.opcode != Opcode::V_CNDMASK_B16 || self.opsel >> scalar_source & 1 == 0
+    }
+}
+
 impl Decoded {
     /// The instruction in LLVM's syntax.
     pub fn display(&self, target: Target, wave: Wave) -> impl Display + use<> {
@@ -58,8 +84,12 @@ struct Printer<'a, 'f> {
     operands: usize,
 }
 
-fn constant(operand: Operand, ty: OperandType, class: Class) -> String {
+fn constant(operand: Operand, &OperandInfo { ty, class, .. }: &OperandInfo, has_modifiers: bool) -> String {
     match operand {
+        // LLVM takes no modifiers on a double that is written as an integer.
+        Operand::Literal(high) if has_modifiers && ty == OperandType::F64 => {
+            format!("{:e}", f64::from_bits(u64::from(high) << 32))
+        }
         Operand::Inline(code) => {
             match (inline_integer(code), INLINE_FLOATS.get(usize::from(code.wrapping_sub(INLINE_HALF)))) {
                 (Some(integer), _) => integer.to_string(),
@@ -76,15 +106,15 @@ fn constant(operand: Operand, ty: OperandType, class: Class) -> String {
     }
 }
 
-fn export_target(number: i32) -> String {
-    match number {
+pub(crate) fn export_target(number: i32) -> Option<String> {
+    Some(match number {
         0..=7 => format!("mrt{number}"),
         8 => "mrtz".into(),
         12..=16 => format!("pos{}", number - 12),
         20 => "prim".into(),
         21 | 22 => format!("dual_src_blend{}", number - 21),
-        _ => format!("invalid_target_{number}"),
-    }
+        _ => return None,
+    })
 }
 
 impl Printer<'_, '_> {
@@ -124,7 +154,13 @@ impl Printer<'_, '_> {
             let range = inst.source_range(index, self.wave);
             let text = match range {
                 Some(range) => self.register(range, operand.ty, inst.opsel >> index & 1 != 0),
-                None => constant(inst.sources[index], operand.ty, operand.class),
+                // LLVM reads a float here as a literal with one half filled.
+                None if inst.opcode == Opcode::V_PK_FMAC_F16
+                    && matches!(inst.sources[index], Operand::Inline(INLINE_HALF..)) =>
+                {
+                    format!("{:#x}", inst.sources[index].value(operand.ty).unwrap_or(0))
+                }
+                None => constant(inst.sources[index], operand, (inst.neg | inst.abs) >> index & 1 != 0),
             };
             let has = |bits: u8| modifiers_in_place && bits >> index & 1 != 0;
             self.operand(match (has(inst.neg), has(inst.abs)) {
@@ -228,8 +264,10 @@ impl Printer<'_, '_> {
             }
         } else if inst.opsel != 0 && matches!(inst.opcode, Opcode::V_PERMLANE16_B32 | Opcode::V_PERMLANEX16_B32) {
             self.list("op_sel", bits(inst.opsel).take(2))?;
-        } else if inst.opsel != 0 && inst.encoding == Some(Encoding::Vop3) {
-            self.list("op_sel", bits(inst.opsel).chain([u32::from(inst.opsel >> 3)]))?;
+        } else if (0..count).any(|index| inst.opsel >> index & 1 != 0 && !inst.sources[index].is_vgpr()) {
+            // The halves of VGPRs are already in their names.
+            let def = u32::from(inst.opsel >> 3);
+            self.list("op_sel", bits(inst.opsel).chain(info.has(Props::READS_DEF).then_some(def)).chain([def]))?;
         }
         Ok(())
     }
@@ -293,9 +331,6 @@ impl Printer<'_, '_> {
     /// Buffer and image instructions name their data once, whether they read it, write it or both.
     fn shared_data(&mut self) -> fmt::Result {
         match self.inst.source_range(2, self.wave) {
-            Some(data) if self.inst.flags.intersects(Flags::TFE | Flags::LWE) => {
-                self.operand(RegRange { len: data.len + 1, ..data })
-            }
             Some(data) => self.operand(data),
             None => self.defs(),
         }
@@ -362,7 +397,7 @@ impl Printer<'_, '_> {
                 write!(self.f, " wait_vdst:{}", inst.imm >> 8)?;
             }
             Format::Exp => {
-                write!(self.f, " {}", export_target(inst.imm))?;
+                write!(self.f, " {}", export_target(inst.imm).unwrap_or_else(|| format!("reserved{}", inst.imm)))?;
                 self.sources(&[0, 1, 2, 3])?;
             }
         }

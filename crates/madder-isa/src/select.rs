@@ -3,7 +3,7 @@
 use madder_target::Target;
 
 use crate::{
-    Class, Encoding, Extra, Flags, Format, Image, Inst, Memory, Omod, Opcode, Operand, OperandType, Props, Reg,
+    Class, Dim, Encoding, Extra, Flags, Format, Image, Inst, Memory, Omod, Opcode, Operand, OperandType, Props, Reg,
 };
 
 /// A multiply-add, and its forms with the addend in the result, with a literal addend and with a literal factor.
@@ -56,11 +56,14 @@ impl Inst {
                     if operand.class == Class::Literal { Operand::Literal(bits) } else { constant.unwrap_or(*source) };
             }
         }
-        if info.format.is_vector_memory() {
-            self.complete_memory_access();
+        if info.memory != Memory::None {
+            self.complete_memory_access(target);
         }
         if self.encoding.is_some() {
             return;
+        }
+        if self.neg | self.abs != 0 && info.format == Format::Valu {
+            self.fold_literal_modifiers();
         }
         let shorter = match info.format {
             Format::Valu | Format::Vop3p => self.short_valu(target),
@@ -78,11 +81,44 @@ impl Inst {
         }
     }
 
+    /// Applies `abs` and `neg` to a literal that only one source uses.
+    fn fold_literal_modifiers(&mut self) {
+        let mut uses =
+            (0..self.info().sources.len()).filter(|&index| matches!(self.sources[index], Operand::Literal(_)));
+        let (Some(index), None, Some(bits)) = (uses.next(), uses.next(), self.literal()) else { return };
+        let sign = match self.info().sources[index].ty {
+            OperandType::F32 | OperandType::F64 => 1 << 31,
+            OperandType::F16 if self.opsel >> index & 1 == 0 => 1 << 15,
+            _ => return,
+        };
+        let take = |modifier: &mut u8| {
+            if std::mem::replace(modifier, *modifier & !(1 << index)) >> index & 1 != 0 { sign } else { 0 }
+        };
+        self.sources[index] = Operand::Literal(bits & !take(&mut self.abs) ^ take(&mut self.neg));
+    }
+
     /// Sets the flags and operands that follow from others.
-    fn complete_memory_access(&mut self) {
+    fn complete_memory_access(&mut self, target: Target) {
         let info = self.info();
-        if info.memory == Memory::Atomic {
+        if info.memory == Memory::Atomic && info.format.is_vector_memory() {
             self.flags.set(Flags::GLC, self.defs[0].is_some());
+        }
+        if info.has(Props::GDS_ONLY) {
+            self.flags |= Flags::GDS;
+        }
+        if let Extra::Image(mut image) = self.extra {
+            if info.memory == Memory::Bvh {
+                self.flags |= Flags::UNORM | Flags::R128;
+                (image.dmask, image.dim) = (15, Dim::D1);
+            } else if image.nsa_len > 0 {
+                // The hardware takes a tuple only in the last of all its address slots.
+                let slots = self.image_address_parts().min(target.limits().image_addresses as u8);
+                for index in usize::from(image.nsa_len)..usize::from(slots.max(1) - 1) {
+                    image.nsa[index] = image.nsa[index - 1].saturating_add(1);
+                    image.nsa_len += 1;
+                }
+            }
+            self.extra = Extra::Image(image);
         }
         if matches!(info.format, Format::Mubuf | Format::Mtbuf) && !info.sources.is_empty() {
             if self.sources[0] != Operand::None && !self.flags.contains(Flags::IDXEN) {

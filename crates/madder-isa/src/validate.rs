@@ -3,7 +3,10 @@
 use madder_target::{Feature, OffsetRange, Target, Wave};
 
 use crate::layout::{Field, Layout};
-use crate::{Class, Extra, Flags, Format, Inst, Memory, Omod, Opcode, Operand, OperandType, Props, Reg, RegRange};
+use crate::{
+    Class, Dim, Extra, Flags, Format, Image, Inst, Latency, Memory, Omod, Opcode, Operand, OperandType, Props, Reg,
+    RegRange,
+};
 
 /// Why an instruction cannot be encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -156,7 +159,9 @@ impl Inst {
             require(self.sources[0].is_vgpr(), EncodeError::Source(0))?;
             let second = self.sources[1];
             require(
-                second == Operand::None || second.is_vgpr() || target.has(Feature::DppScalarSource),
+                second == Operand::None
+                    || second.is_vgpr()
+                    || target.has(Feature::DppScalarSource) && info.format == Format::Valu,
                 EncodeError::Source(1),
             )?;
         }
@@ -174,8 +179,41 @@ impl Inst {
             Format::Scratch => limits.scratch_offset,
             Format::Flat => limits.flat_offset,
             Format::Mubuf | Format::Mtbuf => limits.buffer_offset,
+            Format::Exp if crate::print::export_target(self.imm).is_none() => OffsetRange { min: 0, max: 0 },
+            Format::LdsDir if self.imm >> 2 & 63 > 32 => OffsetRange { min: 0, max: 0 },
             Format::Sopp | Format::Sopk => OffsetRange { min: i16::MIN.into(), max: u16::MAX.into() },
             _ => OffsetRange { min: 0, max: layout.capacity(Field::Imm) as i32 },
+        }
+    }
+
+    fn image_fields_fit(&self, image: Image) -> bool {
+        let info = self.info();
+        let multisampled = matches!(image.dim, Dim::D2Msaa | Dim::D2MsaaArray);
+        (1..16).contains(&image.dmask)
+            && match self.sources[3] {
+                _ if self.opcode == Opcode::IMAGE_MSAA_LOAD => multisampled,
+                Operand::None => !multisampled || !info.has(Props::IMAGE_LEVEL) || !info.has(Props::IMAGE_COORDINATES),
+                _sampler => !multisampled,
+            }
+            && match info.memory {
+                Memory::Atomic if self.opcode == Opcode::IMAGE_ATOMIC_CMPSWAP => matches!(image.dmask, 3 | 15),
+                Memory::Atomic => matches!(image.dmask, 1 | 3),
+                _ => !info.has(Props::IMAGE_GATHER) || image.dmask.is_power_of_two(),
+            }
+    }
+
+    /// The flags that the encoding has room for, but this opcode has no use for.
+    fn meaningless_flags(&self) -> Flags {
+        let info = self.info();
+        let data_width = if info.has(Props::IMAGE_D16) { Flags::empty() } else { Flags::D16 };
+        match info.memory {
+            _ if info.has(Props::GDS_ONLY) => Flags::empty(),
+            Memory::Control => Flags::all(),
+            Memory::Bvh => !(Flags::A16 | Flags::UNORM | Flags::R128),
+            Memory::Shuffle if self.opcode != Opcode::DS_SWIZZLE_B32 => Flags::GDS,
+            Memory::Atomic if self.opcode == Opcode::DS_BVH_STACK_RTN_B32 => Flags::GDS,
+            Memory::Store | Memory::Atomic => Flags::TFE | Flags::LWE | data_width,
+            _ => data_width,
         }
     }
 
@@ -195,14 +233,18 @@ impl Inst {
         let extra_fits = match self.extra {
             Extra::None => !matches!(info.format, Format::Mimg | Format::Mtbuf),
             Extra::Image(image) => {
-                let most = target.limits().image_addresses.min(self.image_address_parts().into());
-                require(u32::from(image.nsa_len) < most, EncodeError::ImageAddresses)?;
+                let slots = target.limits().image_addresses.min(self.image_address_parts().into());
+                require(image.nsa_len == 0 || u32::from(image.nsa_len) + 1 == slots, EncodeError::ImageAddresses)?;
                 require(self.nsa_ranges().all(|range| holds(Class::Vgpr, range)), EncodeError::ImageAddresses)?;
-                info.format == Format::Mimg && image.dmask < 16
+                info.format == Format::Mimg && self.image_fields_fit(image)
             }
             Extra::BufferFormat(format) => info.format == Format::Mtbuf && format < 128,
             Extra::Dpp16(_) | Extra::Dpp8(_) => false,
         };
+        require(!self.flags.intersects(self.meaningless_flags()), EncodeError::Modifier)?;
+        let counts_from_register =
+            info.format == Format::Sopk && info.latency == Latency::Control && !info.sources.is_empty();
+        require(!counts_from_register || self.sources[0] == Reg::NULL.into(), EncodeError::Source(0))?;
         require(extra_fits && self.neg | self.abs | self.opsel == 0, EncodeError::Modifier)?;
         let shares_data = matches!(info.format, Format::Mubuf | Format::Mimg) && info.memory == Memory::Atomic;
         require(!shares_data || self.defs[0].is_none_or(|def| self.sources[2] == def.into()), EncodeError::TiedResult)

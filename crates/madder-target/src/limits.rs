@@ -68,6 +68,7 @@ pub struct Limits {
     pub buffer_offset: OffsetRange,
     /// Offsets of `ds_` instructions with one address. Those with two have eight bits each, in elements.
     pub lds_offset: OffsetRange,
+    pub(crate) sgpr_granule: u32,
     pub(crate) wave64_vgprs_per_simd: u32,
     pub(crate) wave64_vgpr_granule: u32,
 }

@@ -74,19 +74,22 @@ impl Target {
         let vgpr_granule = self.vgpr_allocation_granule(wave);
         let vgpr_waves = self.vgprs_per_simd(wave) / vgpr_granule / usage.vgprs.max(1).div_ceil(vgpr_granule);
 
+        let sgpr_granules = usage.sgprs.max(1).div_ceil(limits.sgpr_granule);
+        let sgpr_waves = limits.sgprs_per_simd.map(|total| total / limits.sgpr_granule / sgpr_granules);
+
         let bounds = [
             (Some(vgpr_waves), Limiter::Vgprs),
-            (limits.sgprs_per_simd.and_then(|total| total.checked_div(usage.sgprs)), Limiter::Sgprs),
+            (sgpr_waves, Limiter::Sgprs),
             (lds_groups.map(waves_of), Limiter::Lds),
             (Some(waves_of(groups)), Limiter::WorkgroupSize),
         ];
         let mut occupancy = Occupancy { waves: limits.waves_per_simd, limiter: Limiter::WaveSlots };
         for (bound, limiter) in bounds {
             if let Some(waves) = bound.filter(|&waves| waves < occupancy.waves) {
-                occupancy = Occupancy { waves: waves.max(1), limiter };
+                occupancy = Occupancy { waves, limiter };
             }
         }
-        occupancy
+        Occupancy { waves: occupancy.waves.max(1), ..occupancy }
     }
 
     /// The most VGPRs that a kernel can use and still run `waves` waves on a SIMD.

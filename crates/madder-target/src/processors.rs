@@ -33,6 +33,7 @@ mod families {
         instruction_set: InstructionSet::Gfx6,
         limits: Limits {
             addressable_sgprs: 104, sgprs_per_simd: Some(512), addressable_vgprs: 256, addressable_agprs: 0,
+            sgpr_granule: 8,
             wave64_vgprs_per_simd: 256, wave64_vgpr_granule: 4, user_sgprs: 16, waves_per_simd: 10,
             max_workgroup_size: 1024, lds_bytes: 32 << 10, lds_granule: 256, scratch_bytes_per_wave: 1024 * 0x1fff,
             constant_bus: 1, image_addresses: 1, clause_length: 0,
@@ -54,7 +55,8 @@ mod families {
         architecture: "GCN 3",
         instruction_set: InstructionSet::Gfx8,
         limits: Limits {
-            addressable_sgprs: 102, sgprs_per_simd: Some(800), scalar_offset: OffsetRange::unsigned(20), ..GFX7.limits
+            addressable_sgprs: 102, sgprs_per_simd: Some(800), sgpr_granule: 4,
+            scalar_offset: OffsetRange::unsigned(20), ..GFX7.limits
         },
         features: GFX7.features
             .with(&[Arithmetic16, InlineInverseTwoPi, SubDwordAddressing, Dpp])

@@ -37,6 +37,8 @@ const RULES: &[(Props, &str, &str)] = &[
     (Props::WRITES_SOURCE, "v_swap*", ""),
     (Props::MIXED_PRECISION, "v_fma_mix*", ""),
     (Props::ONE_SCALAR, "v_lshlrev_b64 v_lshrrev_b64 v_ashrrev_i64", ""),
+    (Props::GDS_ONLY, "ds_gws_* ds_ordered_count ds_*_gs_reg_rtn", ""),
+    (Props::IMAGE_D16, "image_sample* image_gather* image_load* image_store* image_msaa_load", "*_pck*"),
     (Props::BRANCH, "s_branch s_cbranch_* s_call_*", ""),
     (Props::NO_FALLTHROUGH, "s_branch s_endpgm* s_setpc_* s_rfe_* s_code_end", ""),
 ];
@@ -68,7 +70,7 @@ pub fn props(name: &str, format: Format) -> Props {
 /// The kind of memory access.
 pub fn memory(name: &str, format: Format) -> Memory {
     let kinds = [
-        (Memory::Control, "*_inv s_atc_probe* ds_nop ds_gws_*"),
+        (Memory::Control, "*_inv ds_nop ds_gws_*"),
         (Memory::Shuffle, "ds_swizzle_* ds_*permute_*"),
         (Memory::Bvh, "image_bvh*"),
         (Memory::Sample, "image_sample* image_gather* image_get_lod image_msaa_load"),

@@ -306,7 +306,8 @@ impl Answers<'_> {
             .any(|other| other.field == seen.field && !other.vector);
         let takes_inline = self.after(Change::Inline(seen.field)).split([' ', ',']).any(|token| token == "17");
         let ty = self.operand_type(seen, false);
-        let class = match (seen.vector, takes_sgpr, takes_inline && ty != OperandType::Mask) {
+        let class = match (seen.vector, takes_sgpr, takes_inline) {
+            _ if ty == OperandType::Mask => "s",
             (false, _, false) => "s",
             (false, _, true) => "sc",
             (true, true, _) if format != Format::Vinterp => "a",
@@ -397,6 +398,8 @@ pub fn opcodes(target: Target) -> Result<BTreeMap<String, Found>> {
     let mut forms = first_round(target)?;
     // The long encoding shows the most, so it describes an opcode that has two.
     forms.sort_by_key(|(probe, _)| probe.layout.encoding.is_short_valu());
+    // These keep a number where other scalar loads have their result, and no compiler uses them.
+    forms.retain(|(_, text)| !text.starts_with("s_atc_probe"));
     let changes = Change::all();
     let changed: Vec<_> =
         forms.iter().flat_map(|(probe, _)| changes.iter().map(|change| change.apply(*probe).bytes())).collect();

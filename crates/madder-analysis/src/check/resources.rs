@@ -1,0 +1,67 @@
+//! Checks that a kernel, with the functions that it calls, stays within what it declares and what the target has.
+
+use madder_isa::{Format, Reg, RegRange};
+use madder_object::{Inputs, Kernel};
+use madder_target::{Feature, Target, Wave};
+
+use super::{Report, Rule};
+use crate::flow::Functions;
+
+/// The first of the kernel's own declarations that the target cannot honour.
+fn declaration_fault(kernel: &Kernel, target: Target) -> Option<(Rule, String)> {
+    let (info, limits) = (&kernel.info, target.limits());
+    let user_sgprs = kernel.descriptor.user_sgpr_count();
+    let initialised = user_sgprs + (info.inputs - Inputs::USER).sgpr_count();
+    let group_size = info.required_workgroup_size.map_or(1, |size| size.into_iter().fold(1, u32::saturating_mul));
+    let vgprs_for_group = target.max_vgprs_for_waves(info.wave, target.min_waves_for_workgroup(info.wave, group_size));
+    let bounds = [
+        ("bytes of LDS", kernel.descriptor.lds_bytes, limits.lds_bytes, "the target has"),
+        ("bytes of scratch", info.scratch_bytes, limits.scratch_bytes_per_wave / info.wave.lanes(), "the target has"),
+        ("work-items in a work-group", group_size, limits.max_workgroup_size, "the target has"),
+        ("VGPRs", info.vgprs, kernel.descriptor.vgprs(target), "its descriptor allocates"),
+        ("VGPRs", info.vgprs, vgprs_for_group, "a whole work-group fits only with"),
+        ("user SGPRs", (info.inputs & Inputs::USER).sgpr_count(), user_sgprs, "its descriptor counts"),
+    ];
+    if let Some((what, declared, limit, reason)) = bounds.into_iter().find(|bound| bound.1 > bound.2) {
+        return Some((Rule::Resource, format!("the kernel declares {declared} {what}, but {reason} {limit}")));
+    }
+    (target.has(Feature::UserSgprInit16Bug) && info.wave == Wave::W32 && initialised < 16).then(|| {
+        (
+            Rule::Hazard(Feature::UserSgprInit16Bug),
+            format!("only {initialised} SGPRs are initialised; pad the user SGPRs up to 16"),
+        )
+    })
+}
+
+pub(super) fn check(kernel: &Kernel, functions: &Functions, report: &mut Report) {
+    let (target, info) = (report.target, &kernel.info);
+    let reachable = functions.reachable_from(kernel.entry);
+    if let Some((function, (rule, message))) = reachable.first().zip(declaration_fault(kernel, target)) {
+        report.at_address(function, kernel.entry, None, rule, message);
+    }
+    let vgprs = info.vgprs.min(kernel.descriptor.vgprs(target));
+    let name = kernel.name.escape_debug();
+    for function in reachable {
+        let fault = function.lines.iter().enumerate().find_map(|(index, line)| {
+            let mut fault = None;
+            let mut check = |range: RegRange| {
+                let (declared, file) = if range.first.is_vgpr() { (vgprs, "VGPRs") } else { (info.sgprs, "SGPRs") };
+                let is_counted = range.first.is_vgpr() || range.first < Reg::VCC;
+                if is_counted && u32::from(range.first.index()) + u32::from(range.len) > declared {
+                    fault = Some(format!("{range} is beyond the {declared} {file} that `{name}` declares"));
+                }
+            };
+            for inst in line.decoded.operations() {
+                inst.for_each_read(info.wave, &mut check);
+                inst.for_each_write(info.wave, &mut check);
+            }
+            if line.inst().info().format == Format::Scratch && !kernel.descriptor.has_scratch() {
+                fault = Some(format!("`{name}` does not enable scratch"));
+            }
+            Some((index, fault?))
+        });
+        if let Some((index, message)) = fault {
+            report.at(function, index, Rule::Resource, message);
+        }
+    }
+}

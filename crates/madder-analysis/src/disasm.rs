@@ -1,0 +1,121 @@
+//! A code object's functions as assembly text.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use madder_isa::{Decoded, Inst, Opcode};
+use madder_object::CodeObject;
+use madder_target::{Target, Wave};
+
+use crate::Unsupported;
+use crate::flow::{decode_all, wave_at};
+
+/// The column at which addresses are noted.
+const COMMENT_COLUMN: usize = 72;
+
+/// A name as the assembler reads it; anything unusual is quoted and escaped.
+fn symbol_name(name: &str) -> String {
+    let plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '.';
+    if name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && name.chars().all(plain) {
+        name.to_owned()
+    } else {
+        format!("{name:?}")
+    }
+}
+
+fn data(bytes: &[u8]) -> String {
+    match bytes.as_chunks::<4>() {
+        (words, []) => format!(
+            ".long {}",
+            words.iter().map(|word| format!("{:#010x}", u32::from_le_bytes(*word))).collect::<Vec<_>>().join(", ")
+        ),
+        _ => format!(".byte {}", bytes.iter().map(|byte| format!("{byte:#04x}")).collect::<Vec<_>>().join(", ")),
+    }
+}
+
+/// Whether assembling the instruction's text gives these bytes again.
+fn survives_as_text(decoded: &Decoded, bytes: &[u8], target: Target, wave: Wave) -> bool {
+    let mut again = Vec::new();
+    decoded.encode(target, wave, &mut again).is_ok()
+        && again == bytes
+        && decoded.operations().all(Inst::has_llvm_syntax)
+}
+
+fn write_code(out: &mut String, code: &[u8], start: u64, target: Target, wave: Wave) -> std::fmt::Result {
+    let items: Vec<_> = decode_all(code, start, target).collect();
+    let is_line = |address: &u64| items.binary_search_by_key(address, |item| item.0).is_ok();
+    let branch_target = |address, decoded: &Decoded| decoded.branch_target(address).filter(is_line);
+    let labels: BTreeSet<u64> =
+        items.iter().filter_map(|(address, _, decoded)| branch_target(*address, decoded.as_ref().ok()?)).collect();
+    let is_padding = |bytes: &[u8]| {
+        bytes == [0; 4]
+            || madder_isa::decode(bytes, target)
+                .is_ok_and(|decoded| matches!(decoded.inst.opcode, Opcode::S_CODE_END | Opcode::S_NOP))
+    };
+    for run in items.chunk_by(|a, b| a.1 == b.1 && is_padding(a.1) && !labels.contains(&b.0)) {
+        let (address, bytes, decoded) = run[0];
+        if labels.contains(&address) {
+            writeln!(out, ".L{address:x}:")?;
+        }
+        let (text, note) = match decoded {
+            _ if run.len() > 1 => {
+                (data(bytes).replace(".long", &format!(".fill {}, 4,", run.len())), " padding".into())
+            }
+            Ok(decoded) if survives_as_text(&decoded, bytes, target, wave) => {
+                let text = decoded.display(target, wave).to_string();
+                match branch_target(address, &decoded).zip(text.rsplit_once(' ')) {
+                    Some((label, (branch, _))) => (format!("{branch} .L{label:x}"), String::new()),
+                    None => (text, String::new()),
+                }
+            }
+            Ok(decoded) => (data(bytes), format!(" {}", decoded.display(target, wave))),
+            Err(_) => (data(bytes), String::new()),
+        };
+        writeln!(out, "    {text:COMMENT_COLUMN$} ; {address:#x}{note}")?;
+    }
+    Ok(())
+}
+
+fn write_object(out: &mut String, object: &CodeObject) -> std::fmt::Result {
+    let target = object.target;
+    let lanes = wave_at(object, 0).lanes();
+    writeln!(
+        out,
+        "; llvm-mc -triple=amdgcn-amd-amdhsa -mcpu={} -mattr=+wavefrontsize{lanes}\n    .text",
+        target.name()
+    )?;
+    for (index, symbol) in object.functions.iter().enumerate() {
+        let (name, wave) = (symbol_name(&symbol.name), wave_at(object, symbol.address));
+        writeln!(out)?;
+        if let Some(info) = object.kernel(&symbol.name).map(|kernel| &kernel.info) {
+            writeln!(
+                out,
+                "; kernel: wave{}, {} VGPRs, {} SGPRs, {} bytes of LDS, {} bytes of scratch\n    .globl {name}",
+                wave.lanes(),
+                info.vgprs,
+                info.sgprs,
+                info.lds_bytes,
+                info.scratch_bytes
+            )?;
+        }
+        if symbol.address.is_multiple_of(256) {
+            writeln!(out, "    .p2align 8")?;
+        }
+        writeln!(out, "    .type {name},@function\n{name}:")?;
+        // What lies between the functions is kept, so that every one stays at its distance from the others.
+        let rest = object.bytes_from(symbol.address);
+        let length = object.functions.get(index + 1).map_or(u64::MAX, |next| next.address - symbol.address);
+        write_code(out, &rest[..length.min(rest.len() as u64) as usize], symbol.address, target, wave)?;
+    }
+    Ok(())
+}
+
+/// The code of every function, as text that `llvm-mc` assembles to the same bytes.
+pub fn disassemble(object: &CodeObject) -> Result<String, Unsupported> {
+    if !madder_isa::has_tables(object.target) {
+        return Err(Unsupported::Instructions(object.target));
+    }
+    let mut text = String::new();
+    write_object(&mut text, object).expect("a string takes any text");
+    Ok(text)
+}

@@ -1,0 +1,200 @@
+//! Random valid instructions of every opcode.
+
+use fastrand::Rng;
+use madder_isa::{
+    Class, Decoded, Dim, Dpp8, Dpp16, Extra, Flags, Format, Image, Inst, Memory, Omod, Opcode, Operand, OperandInfo,
+    OperandType, Props, Reg,
+};
+use madder_target::{Target, Wave};
+
+/// One target for each instruction set that has tables, in each of its wave sizes.
+pub fn configurations() -> Vec<(Target, Wave)> {
+    let mut targets: Vec<Target> = Target::all().filter(|&target| madder_isa::has_tables(target)).collect();
+    targets.dedup_by_key(|target| target.instruction_set());
+    let waves = |target: Target| [Wave::W32, Wave::W64].into_iter().filter(move |&wave| target.supports(wave));
+    targets.into_iter().flat_map(|target| waves(target).map(move |wave| (target, wave))).collect()
+}
+
+fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}
+
+fn sometimes(rng: &mut Rng) -> bool {
+    rng.u8(..4) == 0
+}
+
+fn vgpr(rng: &mut Rng) -> Reg {
+    Reg::v(rng.u16(..240))
+}
+
+fn sgpr(rng: &mut Rng, ty: OperandType, special: bool) -> Reg {
+    match ty {
+        OperandType::Mask if rng.bool() => Reg::VCC,
+        OperandType::Dwords(_) => Reg::s(4 * rng.u16(..20)),
+        _ if special && sometimes(rng) => {
+            pick(rng, &[Reg::VCC, Reg::VCC_HI, Reg::EXEC, Reg::M0, Reg::NULL, Reg::TTMP0])
+        }
+        _ => Reg::s(rng.u16(..100)),
+    }
+}
+
+fn constant(rng: &mut Rng, ty: OperandType) -> Operand {
+    let bits = match rng.u8(..3) {
+        0 => return Operand::Inline(rng.u8(128..=208)),
+        1 if !matches!(ty, OperandType::B16) => return Operand::Inline(rng.u8(240..=248)),
+        _ if ty.is_16_bit() || rng.bool() => rng.u32(..0x1_0000),
+        _ => rng.u32(..1 << 31),
+    };
+    Operand::Const(bits)
+}
+
+fn source(rng: &mut Rng, info: &OperandInfo, alu: bool) -> Operand {
+    match (info.class, rng.u8(..4)) {
+        (Class::Absent, _) => Operand::None,
+        (Class::Vgpr, _) | (Class::Any | Class::VgprOrInline, 0 | 1) => vgpr(rng).into(),
+        (Class::Sgpr, _) | (Class::Scalar, 0 | 1) | (Class::Any, 2) => {
+            sgpr(rng, info.ty, alu && info.class != Class::Sgpr).into()
+        }
+        (Class::Literal, _) => Operand::Const(rng.u32(..0x1_0000)),
+        _ => constant(rng, info.ty),
+    }
+}
+
+fn add_valu_modifiers(rng: &mut Rng, inst: &mut Inst) {
+    let info = inst.info();
+    let mask = |test: fn(&OperandInfo) -> bool| {
+        info.sources.iter().rev().fold(0, |bits, source| bits << 1 | u8::from(test(source)))
+    };
+    let mut some_of = |mask: u8| if sometimes(rng) { rng.u8(..) & mask } else { 0 };
+    let modifiers = mask(|source| source.modifiers);
+    inst.neg = some_of(modifiers);
+    if info.format == Format::Vop3p && !info.has(Props::MIXED_PRECISION) {
+        inst.neg_hi = some_of(modifiers);
+    } else {
+        inst.abs = some_of(modifiers);
+    }
+    if info.format == Format::Vop3p {
+        let halves = mask(|source| matches!(source.ty, OperandType::F16x2 | OperandType::B16x2));
+        inst.opsel = some_of(halves);
+        inst.opsel_hi ^= some_of(halves);
+    } else {
+        let def = info.defs.first().is_some_and(|def| def.ty.is_16_bit());
+        inst.opsel = some_of(
+            mask(|source| source.ty.is_16_bit() && source.class != Class::Literal) | (u8::from(def) * Inst::OPSEL_DEF),
+        );
+    }
+    inst.flags.set(Flags::CLAMP, sometimes(rng));
+    inst.omod = if sometimes(rng) { pick(rng, &Omod::ALL) } else { Omod::None };
+    let (quad, row) = (
+        rng.u16(..256),
+        pick(rng, &[Dpp16::ROW_SHL, Dpp16::ROW_SHR, Dpp16::ROW_ROR, Dpp16::ROW_SHARE, Dpp16::ROW_XMASK]),
+    );
+    let count = rng.u16(1..16);
+    inst.extra = match rng.u8(..8) {
+        0 => Extra::Dpp8(Dpp8 { lanes: rng.u32(..1 << 24), fetch_inactive: rng.bool() }),
+        1 => Extra::Dpp16(Dpp16 {
+            control: pick(rng, &[quad, row + count, row + count, Dpp16::ROW_MIRROR, Dpp16::ROW_HALF_MIRROR]),
+            row_mask: rng.u8(..16),
+            bank_mask: rng.u8(..16),
+            bound_ctrl: rng.bool(),
+            fetch_inactive: rng.bool(),
+        }),
+        _ => Extra::None,
+    };
+}
+
+fn add_memory_fields(rng: &mut Rng, inst: &mut Inst) {
+    let info = inst.info();
+    let usual = Flags::GLC
+        | Flags::SLC
+        | Flags::DLC
+        | Flags::IDXEN
+        | Flags::OFFEN
+        | Flags::UNORM
+        | Flags::A16
+        | Flags::D16
+        | Flags::TFE
+        | Flags::GDS;
+    inst.flags = usual.iter().filter(|_| rng.u8(..6) == 0).collect();
+    for source in &mut inst.sources[..2] {
+        *source = if sometimes(rng) { Operand::None } else { *source };
+    }
+    if info.memory == Memory::Atomic && info.format.is_vector_memory() {
+        inst.defs[0] = inst.sources[2].reg().filter(|_| rng.bool());
+    }
+    if info.format == Format::Mtbuf {
+        inst.extra = Extra::BufferFormat(rng.u8(..64));
+    } else if info.format == Format::Mimg {
+        let mut image = Image {
+            dmask: rng.u8(1..16),
+            dim: pick(rng, &Dim::ALL),
+            nsa_len: rng.u8(..13).saturating_sub(6),
+            ..Image::default()
+        };
+        image.nsa[..image.nsa_len.into()].fill_with(|| rng.u8(..240));
+        inst.extra = Extra::Image(image);
+    }
+}
+
+/// An instruction that may or may not be valid.
+fn attempt(rng: &mut Rng, opcode: Opcode) -> Inst {
+    let info = opcode.info();
+    let alu = info.format.is_scalar_alu() || info.format.is_vector_alu();
+    let defs: Vec<Reg> = info
+        .defs
+        .iter()
+        .map(|def| if def.class == Class::Vgpr { vgpr(rng) } else { sgpr(rng, def.ty, false) })
+        .collect();
+    let sources: Vec<Operand> = info.sources.iter().map(|operand| source(rng, operand, alu)).collect();
+    let mut inst = Inst::new(opcode, &defs, &sources);
+    if info.has(Props::IMMEDIATE) {
+        inst.imm = rng.i32(..) >> rng.u32(10..32);
+    }
+    if info.format == Format::Sopk && !sources.is_empty() && sometimes(rng) {
+        inst.sources[0] = Reg::NULL.into();
+    }
+    if info.format.is_vector_alu() {
+        add_valu_modifiers(rng, &mut inst);
+    } else if !alu {
+        add_memory_fields(rng, &mut inst);
+    }
+    inst
+}
+
+fn decoded(bytes: Vec<u8>, target: Target) -> (Decoded, Vec<u8>) {
+    (madder_isa::decode(&bytes, target).unwrap_or_else(|error| panic!("{error}: {bytes:x?}")), bytes)
+}
+
+/// Up to `count` instructions of each opcode, and as many VOPD pairs as happen to fit, each with what it was made from.
+pub fn instructions(target: Target, wave: Wave, count: usize) -> Vec<(Inst, Decoded, Vec<u8>)> {
+    let mut rng = Rng::with_seed(wave.lanes().into());
+    let (mut all, mut halves) = (Vec::new(), Vec::new());
+    for &opcode in
+        Opcode::ALL.iter().filter(|opcode| opcode.exists_on(target) && **opcode != Opcode::V_DOT2ACC_F32_BF16)
+    {
+        let before = all.len();
+        for _ in 0..100_000 {
+            let (mut inst, mut bytes) = (attempt(&mut rng, opcode), Vec::new());
+            if madder_isa::encode(&inst, target, wave, &mut bytes).is_ok() {
+                inst.select_encoding(target);
+                halves.extend(inst.may_dual_issue(target).then_some(inst));
+                let (decoded, bytes) = decoded(bytes, target);
+                all.push((inst, decoded, bytes));
+            }
+            if all.len() == before + count {
+                break;
+            }
+        }
+        assert!(all.len() > before, "no form of {opcode} can be encoded for {target}");
+    }
+    for _ in 0..if wave == Wave::W32 { halves.len() * 20 } else { 0 } {
+        if let Some((x, y)) = madder_isa::dual_pair(&pick(&mut rng, &halves), &pick(&mut rng, &halves), target) {
+            let mut bytes = Vec::new();
+            madder_isa::encode_dual(&x, &y, target, wave, &mut bytes).unwrap();
+            let (decoded, bytes) = decoded(bytes, target);
+            assert_eq!(decoded.dual, Some(y));
+            all.push((x, decoded, bytes));
+        }
+    }
+    all
+}
