@@ -50,7 +50,9 @@ impl Display for Function {
             writeln!(out, "  slot {} {}", slot.size, slot.align)?;
         }
         let mut depth = 1;
-        for value in self.values().filter(|&value| self[value].op != Op::Nop) {
+        // An `undef` may follow its use, which the text does not allow.
+        let undefs = self.values().filter(|&value| self[value].op == Op::Undef);
+        for value in undefs.chain(self.values().filter(|&value| !matches!(self[value].op, Op::Nop | Op::Undef))) {
             depth -= usize::from(matches!(self[value].op, Op::End | Op::Repeat));
             write!(out, "{:1$}", "", 2 * depth.min(MAX_INDENT))?;
             self.write_inst(out, value)?;

@@ -59,7 +59,9 @@ impl Walk<'_> {
             return Ok(());
         }
         require(self.reachable != (inst.op == Op::End), "only `end` may follow, and must follow, a jump")?;
-        for &operand in function.operands(value) {
+        // An exit can carry the `undef` of a variable that was declared after it.
+        let is_undef = |operand: Value| function.insts.get(operand.index()).is_some_and(|inst| inst.op == Op::Undef);
+        for &operand in function.operands(value).iter().filter(|&&operand| !is_undef(operand)) {
             require(operand < value && function[operand].ty != Type::Void, "an operand is not an earlier value")?;
             let region = self.region_of[operand.index()];
             require(region.is_none_or(|region| !self.closed[region.index()]), "an operand's region has closed")?;
@@ -105,7 +107,7 @@ impl Walk<'_> {
     }
 }
 
-fn is_well_typed(function: &Function, value: Value) -> bool {
+pub(crate) fn is_well_typed(function: &Function, value: Value) -> bool {
     use Op::*;
     use Type::*;
     let inst = &function[value];

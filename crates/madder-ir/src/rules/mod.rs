@@ -14,6 +14,8 @@ mod bitwise;
 mod compare;
 mod float;
 mod parts;
+#[cfg(test)]
+mod tests;
 mod width;
 
 use crate::{Builder, Effect, Facts, Inst, Op, Type, Value, eval};
