@@ -89,6 +89,9 @@ attribute_enum! {
         KernelArgAddr,
         /// The `b64` global address of the buffer for printf.
         PrintfBuffer,
+        /// The high half of the generic addresses of shared memory, as the next is for private memory.
+        SharedAperture,
+        PrivateAperture,
     }
 }
 
