@@ -3,7 +3,7 @@
 //! Workgroups run one after another. The waves of a workgroup take turns, so that one may spin on another's flag.
 
 use madder_isa::{Format, Reg};
-use madder_object::{ArgValue, CodeObject, Grid, HiddenArg, Inputs, Kernel, Relocation};
+use madder_object::{ArgValue, CodeObject, Grid, HiddenArg, Inputs, Kernel, Relocation, printf_buffer};
 use madder_target::{Feature, InstructionSet};
 
 use crate::code::{Code, describe};
@@ -18,6 +18,8 @@ use crate::{Error, Fault};
 const TURN: u32 = 4096;
 /// The scratch that a work-item gets on top of its fixed size if its stack is dynamic.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
+/// The room for what the launches print, which is the least that OpenCL allows.
+const PRINTF_BYTES: u32 = 1 << 20;
 
 /// A buffer in the emulator's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +82,8 @@ pub struct Emulator<'a> {
     object: &'a CodeObject,
     /// Where the object is loaded.
     base: u64,
+    /// The address of the printf buffer, if the object prints.
+    printf: Option<u64>,
     memory: Memory,
     code: Code,
 }
@@ -109,8 +113,10 @@ impl<'a> Emulator<'a> {
         }
         let mut memory = Memory::default();
         let base = load(object, &mut memory)?;
+        let allocate_printf = || memory.allocate("the printf buffer".into(), printf_buffer(PRINTF_BYTES), 0..usize::MAX, 256);
+        let printf = (!object.printf.is_empty()).then(allocate_printf).transpose()?;
         let instruction_limit = Self::DEFAULT_INSTRUCTION_LIMIT;
-        Ok(Self { instruction_limit, check_races: false, object, base, memory, code: Code::default() })
+        Ok(Self { instruction_limit, check_races: false, object, base, printf, memory, code: Code::default() })
     }
 
     /// Makes a buffer with these contents. Faults call it by `name`.
@@ -121,6 +127,11 @@ impl<'a> Emulator<'a> {
     /// The contents of a buffer.
     pub fn contents(&mut self, buffer: Buffer) -> &mut [u8] {
         self.memory.contents(buffer.0)
+    }
+
+    /// What the launches so far have printed, including those that faulted.
+    pub fn printed_text(&mut self) -> String {
+        self.printf.map_or(String::new(), |buffer| self.object.printed_text(self.memory.contents(buffer)))
     }
 
     /// The kernel called `name`.
@@ -136,6 +147,7 @@ impl<'a> Emulator<'a> {
         let kernel = self.kernel(name)?;
         let (info, limits) = (&kernel.info, self.object.target.limits());
         let packed = info.pack(grid, arguments, |hidden| match hidden {
+            HiddenArg::PrintfBuffer => self.printf.unwrap_or(0),
             HiddenArg::SharedBase => SHARED_APERTURE >> 32,
             HiddenArg::PrivateBase => PRIVATE_APERTURE >> 32,
             _ => 0,

@@ -74,9 +74,9 @@ pub fn run(
     for case in &cases {
         let is_forgiven = |error: &anyhow::Error| {
             let is_fault = matches!(error.downcast_ref(), Some(madder_emu::Error::Fault(_)));
-            is_fault && !has_exact_bounds && case.run(object, checks, BUFFER_ALIGNMENT).is_ok()
+            is_fault && !has_exact_bounds && case.run(object, checks, BUFFER_ALIGNMENT, &mut std::io::sink()).is_ok()
         };
-        match case.run(object, checks, 1) {
+        match case.run(object, checks, 1, out) {
             Ok(()) => writeln!(out, "PASS {}", case.name)?,
             Err(error) if is_forgiven(&error) => {
                 writeln!(out, "PASS {}, but only with padded buffers: {error:#}", case.name)?
@@ -92,7 +92,7 @@ pub fn run(
 }
 
 impl Case {
-    fn run(&self, object: &CodeObject, checks: &Checks, granule: usize) -> Result<()> {
+    fn run(&self, object: &CodeObject, checks: &Checks, granule: usize, out: &mut dyn Write) -> Result<()> {
         let size: u64 = self.args.iter().filter_map(|arg| arg.bytes).map(u64::from).sum();
         ensure!(size <= MAX_MEMORY_BYTES, "the arguments need more than the emulator's {MAX_MEMORY_BYTES} bytes");
         let shape = Shape {
@@ -101,7 +101,7 @@ impl Case {
             offset: self.offset.clone().unwrap_or_default(),
         };
         let values: Vec<_> = self.args.iter().map(|arg| arg.value(granule)).collect();
-        let outcome = launch(object, &self.kernel, &shape, &values, checks)?;
+        let outcome = launch(object, &self.kernel, &shape, &values, checks, out)?;
         for (index, (arg, found)) in self.args.iter().zip(&outcome.buffers).enumerate() {
             arg.check(found.as_deref().unwrap_or_default()).with_context(|| format!("argument {index}"))?;
         }

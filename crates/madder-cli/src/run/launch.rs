@@ -1,5 +1,7 @@
 //! One launch on a fresh emulator.
 
+use std::io::Write;
+
 use anyhow::{Result, ensure};
 use madder_emu::{ArgValue, Emulator, Grid, Statistics};
 use madder_object::{CodeObject, KernelInfo};
@@ -70,7 +72,8 @@ pub fn argument_label(info: &KernelInfo, index: usize) -> String {
     }
 }
 
-pub fn launch(object: &CodeObject, kernel: &str, shape: &Shape, values: &[Value], checks: &Checks) -> Result<Outcome> {
+/// What the kernel prints goes to `out`, even if it then faults.
+pub fn launch(object: &CodeObject, kernel: &str, shape: &Shape, values: &[Value], checks: &Checks, out: &mut dyn Write) -> Result<Outcome> {
     let mut emulator = Emulator::new(object)?;
     (emulator.check_races, emulator.instruction_limit) = (checks.check_races, checks.max_instructions);
     let info = &emulator.kernel(kernel)?.info;
@@ -86,7 +89,9 @@ pub fn launch(object: &CodeObject, kernel: &str, shape: &Shape, values: &[Value]
             }
         });
     }
-    let statistics = emulator.launch(kernel, &grid, &arguments)?;
+    let statistics = emulator.launch(kernel, &grid, &arguments);
+    let printed = emulator.printed_text();
+    printed.lines().try_for_each(|line| writeln!(out, "{line}"))?;
     let buffers = buffers.into_iter().map(|buffer| Some(emulator.contents(buffer?).to_vec())).collect();
-    Ok(Outcome { grid, statistics, buffers })
+    Ok(Outcome { grid, statistics: statistics?, buffers })
 }

@@ -93,7 +93,7 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
     if shape.global.is_empty() {
         shape.global.push(default_size(kernel, &values));
     }
-    let outcome = launch(&object, &kernel.name, &shape, &values, &args.checks)?;
+    let outcome = launch(&object, &kernel.name, &shape, &values, &args.checks, out)?;
     for (index, (value, bytes)) in values.iter().zip(&outcome.buffers).enumerate() {
         let (Value::Buffer(before), Some(bytes)) = (value, bytes) else { continue };
         let after = Array { element: before.element, shape: before.shape.clone(), bytes: bytes.clone() };
