@@ -113,7 +113,8 @@ impl<'a> Emulator<'a> {
         }
         let mut memory = Memory::default();
         let base = load(object, &mut memory)?;
-        let allocate_printf = || memory.allocate("the printf buffer".into(), printf_buffer(PRINTF_BYTES), 0..usize::MAX, 256);
+        let allocate_printf =
+            || memory.allocate("the printf buffer".into(), printf_buffer(PRINTF_BYTES), 0..usize::MAX, 256);
         let printf = (!object.printf.is_empty()).then(allocate_printf).transpose()?;
         let instruction_limit = Self::DEFAULT_INSTRUCTION_LIMIT;
         Ok(Self { instruction_limit, check_races: false, object, base, printf, memory, code: Code::default() })

@@ -21,7 +21,8 @@ pub fn printf_buffer(room: u32) -> Vec<u8> {
 impl CodeObject {
     /// What the records in a printf buffer print, up to the first that is damaged.
     pub fn printed_text(&self, buffer: &[u8]) -> String {
-        let (used, records) = (number(buffer.get(..4).unwrap_or_default()), buffer.get(HEADER_BYTES..).unwrap_or_default());
+        let (used, records) =
+            (number(buffer.get(..4).unwrap_or_default()), buffer.get(HEADER_BYTES..).unwrap_or_default());
         let (mut records, mut text) = (&records[..records.len().min(used as usize)], String::new());
         while print_record(&self.printf, &mut records, &mut text).is_some() {}
         text
@@ -53,7 +54,15 @@ fn print_record(formats: &[String], records: &mut &[u8], text: &mut String) -> O
 
 /// The metadata writes control characters and colons with a backslash.
 fn unescape(format: &str) -> String {
-    let escapes = [("\\72", ":"), ("\\a", "\x07"), ("\\b", "\x08"), ("\\f", "\x0c"), ("\\n", "\n"), ("\\r", "\r"), ("\\v", "\x0b")];
+    let escapes = [
+        ("\\72", ":"),
+        ("\\a", "\x07"),
+        ("\\b", "\x08"),
+        ("\\f", "\x0c"),
+        ("\\n", "\n"),
+        ("\\r", "\r"),
+        ("\\v", "\x0b"),
+    ];
     escapes.into_iter().fold(format.into(), |text: String, (escape, character)| text.replace(escape, character))
 }
 
@@ -126,7 +135,8 @@ impl<'a> Conversion<'a> {
     }
 
     fn float(&self, value: f64) -> String {
-        let (sign, magnitude, precision) = (self.sign(value.is_sign_negative()), value.abs(), self.precision.unwrap_or(6));
+        let (sign, magnitude, precision) =
+            (self.sign(value.is_sign_negative()), value.abs(), self.precision.unwrap_or(6));
         let scientific = |precision: usize| {
             let text = format!("{magnitude:.precision$e}");
             let (digits, exponent) = text.split_once('e').unwrap_or_default();
@@ -199,10 +209,14 @@ mod tests {
 
     #[test]
     fn conversions_follow_c() {
-        for (format, expected) in [("%d%%", "-42%"), ("%06i", "-00042"), ("%-5d\\72", "-42  :"), ("%#hhX", "0XD6"), ("%.4hu", "65494")] {
+        for (format, expected) in
+            [("%d%%", "-42%"), ("%06i", "-00042"), ("%-5d\\72", "-42  :"), ("%#hhX", "0XD6"), ("%.4hu", "65494")]
+        {
             assert_eq!(print(format, &(-42i32).to_le_bytes()), expected);
         }
-        for (format, expected) in [("%+8.2f", "+1234.50"), ("%.1E", "1.2E+03"), ("%g", "1234.5"), ("%.2g", "1.2e+03"), ("%a", "0x1.34ap+10")] {
+        for (format, expected) in
+            [("%+8.2f", "+1234.50"), ("%.1E", "1.2E+03"), ("%g", "1234.5"), ("%.2g", "1.2e+03"), ("%a", "0x1.34ap+10")]
+        {
             assert_eq!(print(format, &1234.5f32.to_le_bytes()), expected);
             assert_eq!(print(format, &1234.5f64.to_le_bytes()), expected);
         }

@@ -73,7 +73,14 @@ pub fn argument_label(info: &KernelInfo, index: usize) -> String {
 }
 
 /// What the kernel prints goes to `out`, even if it then faults.
-pub fn launch(object: &CodeObject, kernel: &str, shape: &Shape, values: &[Value], checks: &Checks, out: &mut dyn Write) -> Result<Outcome> {
+pub fn launch(
+    object: &CodeObject,
+    kernel: &str,
+    shape: &Shape,
+    values: &[Value],
+    checks: &Checks,
+    out: &mut dyn Write,
+) -> Result<Outcome> {
     let mut emulator = Emulator::new(object)?;
     (emulator.check_races, emulator.instruction_limit) = (checks.check_races, checks.max_instructions);
     let info = &emulator.kernel(kernel)?.info;
