@@ -176,8 +176,7 @@ impl Reader<'_> {
             encoding: Some(self.layout.encoding),
             ..Inst::new(opcode, &[], &[])
         };
-        let packed = info.format == Format::Vop3p && !info.has(Props::MIXED_PRECISION);
-        *(if packed { &mut inst.neg_hi } else { &mut inst.abs }) = fields[Field::Abs] as u8;
+        *(if info.is_packed() { &mut inst.neg_hi } else { &mut inst.abs }) = fields[Field::Abs] as u8;
         if info.has(Props::IMMEDIATE) {
             let signed =
                 info.has(Props::BRANCH) || matches!(info.format, Format::Smem | Format::Global | Format::Scratch);

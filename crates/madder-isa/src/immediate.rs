@@ -97,6 +97,10 @@ impl DepCtr {
         if count == self.max { None } else { Some(count as u8) }
     }
 
+    pub(crate) fn with_count(self, imm: i32, count: u8) -> Option<i32> {
+        (i32::from(count) <= self.max).then(|| self.drain(imm) | i32::from(count) << self.at)
+    }
+
     /// `imm`, changed to wait until this counter is zero.
     #[inline]
     pub const fn drain(self, imm: i32) -> i32 {
@@ -133,7 +137,7 @@ impl AluDelay {
         }) as i32
     }
 
-    const fn from_code(code: i32) -> Option<Self> {
+    pub(crate) const fn from_code(code: i32) -> Option<Self> {
         match code as u8 {
             back @ 1..=4 => Some(Self::Valu(back)),
             code @ 5..=7 => Some(Self::Transcendental(code - 4)),

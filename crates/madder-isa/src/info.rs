@@ -265,6 +265,12 @@ impl OpInfo {
         self.props.intersects(props)
     }
 
+    /// Whether sources have two halves, each with its own `opsel` and `neg`.
+    #[inline]
+    pub const fn is_packed(&self) -> bool {
+        matches!(self.format, Format::Vop3p) && !self.has(Props::MIXED_PRECISION)
+    }
+
     /// Whether the transcendental unit runs this.
     #[inline]
     pub const fn is_transcendental(&self) -> bool {

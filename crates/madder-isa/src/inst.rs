@@ -1,6 +1,6 @@
 //! One instruction on physical registers.
 
-use crate::{Encoding, Format, OpInfo, Opcode, Operand, Props, Reg};
+use crate::{Encoding, Format, OpInfo, Opcode, Operand, Reg};
 
 bitflags::bitflags! {
     /// The one-bit fields of all formats.
@@ -218,7 +218,6 @@ impl Inst {
     #[inline]
     pub fn new(opcode: Opcode, defs: &[Reg], sources: &[Operand]) -> Self {
         let info = opcode.info();
-        let packed = info.format == Format::Vop3p && !info.has(Props::MIXED_PRECISION);
         let mut inst = Self {
             opcode,
             defs: [None; 2],
@@ -229,7 +228,7 @@ impl Inst {
             neg_hi: 0,
             abs: 0,
             opsel: 0,
-            opsel_hi: if packed { 7 } else { 0 },
+            opsel_hi: if info.is_packed() { 7 } else { 0 },
             omod: Omod::None,
             extra: if info.format == Format::Mimg {
                 Extra::Image(Image { dmask: 1, ..Image::default() })

@@ -1,7 +1,7 @@
 //! AMD GPU instructions: what each opcode does to registers, and its bytes and text.
 //!
 //! An [`Inst`] is an [`Opcode`] with physical operands in the order that its [`Format`] documents. [`encode`] chooses
-//! the encoding, [`decode`] reverses it, and [`Inst::display`] prints LLVM's syntax.
+//! the encoding, [`decode`] reverses it, [`Inst::display`] prints LLVM's syntax, and [`parse`] reads it.
 //!
 //! ```
 //! use madder_isa::{Inst, Opcode, Operand, Reg};
@@ -25,9 +25,9 @@ mod info;
 mod inst;
 pub mod layout;
 mod operand;
-mod print;
 mod select;
 mod table;
+mod text;
 mod validate;
 
 pub use decode::{DecodeError, Decoded, decode};
@@ -39,4 +39,5 @@ pub use inst::{Dim, Dpp8, Dpp16, Extra, Flags, Image, Inst, Omod};
 pub use layout::Encoding;
 pub use operand::{Operand, OperandType, Reg, RegRange, is_inline_constant};
 pub use table::{Opcode, has_tables};
+pub use text::{ParseError, Parsed, parse};
 pub use validate::EncodeError;

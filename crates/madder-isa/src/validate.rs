@@ -150,8 +150,7 @@ impl Inst {
         }
         if self.neg | self.neg_hi | self.abs != 0 {
             let allowed = info.sources.iter().rev().fold(0, |bits, source| bits << 1 | u8::from(source.modifiers));
-            let packed = info.format == Format::Vop3p && !info.has(Props::MIXED_PRECISION);
-            let lacking = if packed { self.abs } else { self.neg_hi };
+            let lacking = if info.is_packed() { self.abs } else { self.neg_hi };
             require((self.neg | self.neg_hi | self.abs) & !allowed == 0 && lacking == 0, EncodeError::Modifier)?;
         }
         if self.is_dpp() {
@@ -179,8 +178,10 @@ impl Inst {
             Format::Scratch => limits.scratch_offset,
             Format::Flat => limits.flat_offset,
             Format::Mubuf | Format::Mtbuf => limits.buffer_offset,
-            Format::Exp if crate::print::export_target(self.imm).is_none() => OffsetRange { min: 0, max: 0 },
-            Format::LdsDir if self.imm >> 2 & 63 > 32 => OffsetRange { min: 0, max: 0 },
+            Format::Exp if crate::text::export_target(self.imm).is_none() => OffsetRange { min: 0, max: 0 },
+            Format::LdsDir if self.imm & 255 > if self.opcode == Opcode::LDS_PARAM_LOAD { 32 << 2 | 3 } else { 0 } => {
+                OffsetRange { min: 0, max: 0 }
+            }
             Format::Sopp | Format::Sopk => OffsetRange { min: i16::MIN.into(), max: u16::MAX.into() },
             _ => OffsetRange { min: 0, max: layout.capacity(Field::Imm) as i32 },
         }

@@ -43,6 +43,59 @@ fn every_opcode_decodes_to_what_was_encoded() {
 }
 
 #[test]
+fn every_opcode_parses_from_its_text() {
+    for (target, wave) in random::configurations() {
+        for (inst, decoded, bytes) in
+            random::instructions(target, wave, 8).into_iter().filter(|case| case.0.has_llvm_syntax())
+        {
+            let (text, mut again) = (decoded.display(target, wave).to_string(), Vec::new());
+            let parsed =
+                madder_isa::parse(&text, target, wave).unwrap_or_else(|error| panic!("{target} {text}: {error}"));
+            parsed.decoded.encode(target, wave, &mut again).unwrap();
+            assert_eq!((again, parsed.symbol), (bytes, None), "{target} {text}: {inst:?}");
+        }
+    }
+}
+
+#[test]
+fn damaged_text_is_refused_or_means_what_it_prints() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    for (_, decoded, _) in random::instructions(TARGET, Wave::W32, 8) {
+        let mut text: Vec<char> = decoded.display(TARGET, Wave::W32).to_string().chars().collect();
+        let place = rng.usize(..text.len());
+        text.splice(
+            place..text.len().min(place + rng.usize(..3)),
+            rng.choice(["", "9", "99999999999", "[", "]", ":", "-", ",", "é"]).unwrap().chars(),
+        );
+        if let Ok(parsed) = madder_isa::parse(&String::from_iter(text), TARGET, Wave::W32)
+            && parsed.decoded.inst.has_llvm_syntax()
+        {
+            let printed = parsed.decoded.display(TARGET, Wave::W32).to_string();
+            assert_eq!(
+                madder_isa::parse(&printed, TARGET, Wave::W32).map(|again| again.decoded.size),
+                Ok(parsed.decoded.size),
+                "{printed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn mistakes_in_text_are_named() {
+    for (text, message) in [
+        ("v_add_f31 v0, v1, v2", "gfx1100 has no instruction `v_add_f31`"),
+        ("v_add_f32 v0, v1", "an operand is missing"),
+        ("v_add_f32 v0, v1, v256", "unexpected `v256`"),
+        ("v_add_f32 v0, v1, v2 offset:4", "unexpected `offset:4`"),
+        ("v_add_f64 v[0:1], v2, v[4:5]", "`v2` should be 2 registers wide"),
+        ("v_cmp_eq_u32 vcc, v0, v1", "`vcc` should be 1 registers wide"),
+        ("v_add_f32_e32 v0, v1, s2", "the operands or modifiers do not fit the encoding"),
+    ] {
+        assert_eq!(madder_isa::parse(text, TARGET, Wave::W32).unwrap_err().to_string(), message);
+    }
+}
+
+#[test]
 fn whatever_random_bytes_decode_to_prints_and_encodes_to_the_same_text() {
     let (mut rng, mut valid) = (fastrand::Rng::with_seed(1), 0);
     for (target, wave) in random::configurations() {

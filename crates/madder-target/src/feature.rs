@@ -167,7 +167,7 @@ features! {
         LdsMisalignedBug,
         /// A branch offset of 0x3f goes astray.
         BranchOffset3fBug,
-        /// The result of v_mad_u64_u32 and v_mad_i64_i32 must not overlap a source.
+        /// The result of v_mad_u64_u32 and v_mad_i64_i32 must not overlap a factor.
         MadIntraForwardBug,
         /// v_permlane sees a stale EXEC straight after v_cmpx.
         CmpxPermlaneHazard,

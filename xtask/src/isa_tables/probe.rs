@@ -206,7 +206,8 @@ impl Change {
             Self::Clamp => probe.with_flag(Flags::CLAMP),
             Self::Omod => probe.with(Field::Omod, 1),
             Self::Dpp if holds(Field::Source0, VGPR) => probe.with(Field::Source0, DPP8),
-            Self::Imm => probe.with(Field::Imm, 1),
+            // The low bits mean nothing to lds_direct_load.
+            Self::Imm => probe.with(Field::Imm, if probe.layout.encoding == Encoding::LdsDir { 0x100 } else { 1 }),
             Self::Neg(field) => probe.with(Field::Neg, 1 << (field as u32 - Field::Source0 as u32)),
             Self::Sgpr(field) => probe.with(field, register_of(field)),
             Self::Inline(field) if holds(field, LITERAL) => probe.with(field, INLINE_17),

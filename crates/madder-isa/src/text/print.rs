@@ -1,0 +1,252 @@
+//! Instructions to text.
+
+use std::fmt::{self, Display, Formatter};
+
+use madder_target::{Target, Wave};
+
+use super::{
+    DIMS, DPP_PATTERNS, EARLY_FLAGS, INLINE_FLOATS, INVERSE_TWO_PI_64, LATE_FLAGS, OMODS, Slot, export_target,
+    immediate, slots,
+};
+use crate::operand::{INLINE_HALF, inline_integer};
+use crate::{
+    Class, Decoded, Dpp16, Encoding, Extra, Flags, Format, Inst, Memory, Opcode, Operand, OperandInfo, OperandType,
+    Props, RegRange,
+};
+
+const INVERSE_TWO_PI: u8 = INLINE_HALF + 8;
+
+impl Inst {
+    /// The instruction as the encoder would write it, in LLVM's syntax.
+    pub fn display(&self, target: Target, wave: Wave) -> impl Display + use<> {
+        let mut inst = *self;
+        inst.select_encoding(target);
+        fmt::from_fn(move |f| Printer { inst: &inst, target, wave, f }.print())
+    }
+
+    /// Whether LLVM's assembler can express a valid instruction. The hardware has a few forms that it cannot.
+    pub fn has_llvm_syntax(&self) -> bool {
+        let info = self.info();
+        let source_has_syntax = |(index, (operand, source)): (usize, (&OperandInfo, Operand))| match source {
+            _ if self.opcode == Opcode::V_CNDMASK_B16 && self.opsel >> index & 1 != 0 && !source.is_vgpr() => false,
+            Operand::Literal(bits) if operand.ty.is_16_bit() || info.has(Props::MIXED_PRECISION) => bits <= 0xffff,
+            Operand::Literal(high) if operand.ty == OperandType::F64 && (self.neg | self.abs) >> index & 1 != 0 => {
+                let bits = u64::from(high) << 32;
+                f64::from_bits(bits).is_normal() && !crate::is_inline_constant(bits, operand.ty)
+            }
+            Operand::Inline(INVERSE_TWO_PI) => !matches!(operand.ty, OperandType::Matrix(_)),
+            _ => true,
+        };
+        let has_status = self.flags.intersects(Flags::TFE | Flags::LWE);
+        !(info.has(Props::IMAGE_GATHER) && self.flags.contains(Flags::D16) && has_status)
+            && info.sources.iter().zip(self.sources).enumerate().all(source_has_syntax)
+    }
+}
+
+impl Decoded {
+    /// The instruction in LLVM's syntax.
+    pub fn display(&self, target: Target, wave: Wave) -> impl Display + use<> {
+        let (x, y) = (self.inst.display(target, wave), self.dual.map(|y| y.display(target, wave)));
+        fmt::from_fn(move |f| match &y {
+            Some(y) => write!(f, "{x} :: {y}"),
+            None => x.fmt(f),
+        })
+    }
+}
+
+struct Printer<'a, 'f> {
+    inst: &'a Inst,
+    target: Target,
+    wave: Wave,
+    f: &'a mut Formatter<'f>,
+}
+
+fn signed_hex(value: i32) -> String {
+    format!("{}{:#x}", if value < 0 { "-" } else { "" }, value.unsigned_abs())
+}
+
+impl Printer<'_, '_> {
+    fn register(&self, range: RegRange, ty: OperandType, half_bit: u8) -> String {
+        match ty.is_16_bit() && range.first.is_vgpr() {
+            true => format!("{range}.{}", if self.inst.opsel & half_bit != 0 { 'h' } else { 'l' }),
+            false => range.to_string(),
+        }
+    }
+
+    fn constant(&self, index: usize) -> String {
+        let (inst, source) = (self.inst, self.inst.sources[index]);
+        let OperandInfo { ty, class, .. } = inst.info().sources[index];
+        let value = source.value(ty).unwrap_or(0);
+        match source {
+            // LLVM would read a float here as a literal with one half filled.
+            Operand::Inline(INLINE_HALF..) if inst.opcode == Opcode::V_PK_FMAC_F16 => format!("{value:#x}"),
+            Operand::Inline(INVERSE_TWO_PI) if ty.dwords(Wave::W32) == 2 => INVERSE_TWO_PI_64.into(),
+            Operand::Inline(code) => inline_integer(code).map(|integer| integer.to_string()).unwrap_or_else(|| {
+                INLINE_FLOATS.get(usize::from(code.wrapping_sub(INLINE_HALF))).unwrap_or(&"reserved").to_string()
+            }),
+            // LLVM takes no modifiers on a double that is written as an integer.
+            Operand::Literal(_) if ty == OperandType::F64 && (inst.neg | inst.abs) >> index & 1 != 0 => {
+                format!("{:e}", f64::from_bits(value))
+            }
+            Operand::Literal(bits)
+                if class != Class::Literal
+                    && [value, bits.into()].iter().any(|&bits| crate::is_inline_constant(bits, ty)) =>
+            {
+                format!("lit({bits:#x})")
+            }
+            Operand::Literal(bits) | Operand::Const(bits) => format!("{bits:#x}"),
+            Operand::Reg(_) | Operand::None => "off".into(),
+        }
+    }
+
+    fn source(&self, index: usize) -> String {
+        let (inst, info) = (self.inst, self.inst.info());
+        let range = inst.source_range(index, self.wave);
+        let text = range
+            .map_or_else(|| self.constant(index), |range| self.register(range, info.sources[index].ty, 1 << index));
+        let has = |bits: u8| !info.is_packed() && bits >> index & 1 != 0;
+        match (has(inst.neg), has(inst.abs)) {
+            (false, false) => text,
+            (false, true) => format!("|{text}|"),
+            (true, true) => format!("-|{text}|"),
+            (true, false) if range.is_some() => format!("-{text}"),
+            (true, false) => format!("neg({text})"),
+        }
+    }
+
+    fn operand(&self, slot: Slot) -> Option<String> {
+        let inst = self.inst;
+        Some(match slot {
+            Slot::Def(index) => {
+                self.register(inst.def_range(index, self.wave)?, inst.info().defs[index].ty, Inst::OPSEL_DEF)
+            }
+            Slot::Source(index) => self.source(index),
+            Slot::ImageAddress if inst.image().nsa_len == 0 => self.source(0),
+            Slot::ImageAddress => {
+                format!("[{}{}]", self.source(0), inst.nsa_ranges().map(|part| format!(", {part}")).collect::<String>())
+            }
+            Slot::Immediate if (inst.opcode, inst.imm) == (Opcode::S_ENDPGM, 0) => return None,
+            Slot::Immediate => immediate::print(inst, self.target),
+            Slot::ScalarOffset if inst.sources[1] == Operand::None => signed_hex(inst.imm),
+            Slot::ScalarOffset if inst.imm == 0 => self.source(1),
+            Slot::ScalarOffset => format!("{} offset:{}", self.source(1), signed_hex(inst.imm)),
+            Slot::Attribute => format!("attr{}.{}", inst.imm >> 2 & 63, ['x', 'y', 'z', 'w'][inst.imm as usize & 3]),
+            Slot::ExportTarget => export_target(inst.imm).unwrap_or_else(|| format!("reserved{}", inst.imm)),
+        })
+    }
+
+    fn field(&mut self, name: &str, value: i32) -> fmt::Result {
+        if value == 0 { Ok(()) } else { write!(self.f, " {name}:{value}") }
+    }
+
+    fn list(&mut self, name: &str, values: impl Iterator<Item = u32>) -> fmt::Result {
+        write!(self.f, " {name}:[{}]", values.map(|value| value.to_string()).collect::<Vec<_>>().join(","))
+    }
+
+    fn flags(&mut self, names: &[(Flags, &str)]) -> fmt::Result {
+        // The ray instructions imply these two.
+        let implied = if self.inst.info().memory == Memory::Bvh { Flags::UNORM | Flags::R128 } else { Flags::empty() };
+        let flags = self.inst.flags - implied;
+        names.iter().filter(|(flag, _)| flags.contains(*flag)).try_for_each(|(_, name)| write!(self.f, " {name}"))
+    }
+
+    fn mnemonic(&mut self) -> fmt::Result {
+        let (inst, codes) = (self.inst, self.inst.opcode.codes(self.target));
+        let name = inst.opcode.name();
+        let suffix = match inst.encoding {
+            Some(encoding) if encoding.is_dual() => return write!(self.f, "v_dual{}", &name[1..]),
+            Some(encoding) if inst.is_dpp() => {
+                if encoding.is_short_valu() {
+                    "_dpp"
+                } else {
+                    "_e64_dpp"
+                }
+            }
+            Some(encoding) if encoding.is_short_valu() && codes.full.is_some() && !inst.info().sources.is_empty() => {
+                "_e32"
+            }
+            Some(Encoding::Vop3 | Encoding::Vop3Sd) if codes.short.is_some() => "_e64",
+            _ => "",
+        };
+        write!(self.f, "{name}{suffix}")
+    }
+
+    fn half_selects(&mut self) -> fmt::Result {
+        let (inst, info) = (self.inst, self.inst.info());
+        let count = info.sources.len();
+        let bits = |bits: u8| (0..count).map(move |index| u32::from(bits >> index & 1));
+        if info.format == Format::Vop3p {
+            let (usual_hi, neg_lo) = if info.is_packed() { (7, inst.neg) } else { (0, 0) };
+            let lists = [
+                ("op_sel", inst.opsel, 0),
+                ("op_sel_hi", inst.opsel_hi, usual_hi),
+                ("neg_lo", neg_lo, 0),
+                ("neg_hi", inst.neg_hi, 0),
+            ];
+            for (name, value, _) in lists.into_iter().filter(|&(_, value, usual)| !bits(value).eq(bits(usual))) {
+                self.list(name, bits(value))?;
+            }
+        } else if inst.opsel != 0 && matches!(inst.opcode, Opcode::V_PERMLANE16_B32 | Opcode::V_PERMLANEX16_B32) {
+            self.list("op_sel", bits(inst.opsel).take(2))?;
+        } else if (0..count).any(|index| inst.opsel >> index & 1 != 0 && !inst.sources[index].is_vgpr()) {
+            // The halves of VGPRs are already in their names.
+            let def = u32::from(inst.opsel >> 3);
+            self.list("op_sel", bits(inst.opsel).chain(info.has(Props::READS_DEF).then_some(def)).chain([def]))?;
+        }
+        Ok(())
+    }
+
+    fn dpp16(&mut self, dpp: Dpp16) -> fmt::Result {
+        let count = dpp.control & 15;
+        let fits =
+            |(control, name): &&(u16, &str)| *control == dpp.control - if name.ends_with(':') { count } else { 0 };
+        match DPP_PATTERNS.iter().find(fits) {
+            Some((_, name)) if name.ends_with(':') => write!(self.f, " {name}{count}"),
+            Some((_, name)) => write!(self.f, " {name}"),
+            None if dpp.control < 256 => {
+                self.list("quad_perm", (0..4).map(|lane| u32::from(dpp.control >> (2 * lane) & 3)))
+            }
+            None => write!(self.f, " reserved_dpp:{:#x}", dpp.control),
+        }?;
+        write!(self.f, " row_mask:{:#x} bank_mask:{:#x}", dpp.row_mask, dpp.bank_mask)?;
+        self.field("bound_ctrl", dpp.bound_ctrl.into())?;
+        self.field("fi", dpp.fetch_inactive.into())
+    }
+
+    fn print(&mut self) -> fmt::Result {
+        let (inst, info) = (self.inst, self.inst.info());
+        self.mnemonic()?;
+        let mut separator = " ";
+        for slot in slots(inst) {
+            if let Some(text) = self.operand(slot) {
+                write!(self.f, "{separator}{text}")?;
+                separator = if slot == Slot::ExportTarget { " " } else { ", " };
+            }
+        }
+        if let Extra::BufferFormat(format) = inst.extra {
+            write!(self.f, " format:{format}")?;
+        }
+        self.half_selects()?;
+        self.flags(&EARLY_FLAGS)?;
+        OMODS.iter().filter(|row| row.0 == inst.omod).try_for_each(|(_, text)| write!(self.f, " {text}"))?;
+        match (inst.extra, info.format) {
+            (Extra::Dpp16(dpp), _) => self.dpp16(dpp)?,
+            (Extra::Dpp8(dpp), _) => {
+                self.list("dpp8", (0..8).map(|lane| dpp.lanes >> (3 * lane) & 7))?;
+                self.field("fi", dpp.fetch_inactive.into())?;
+            }
+            (Extra::Image(image), _) if info.memory != Memory::Bvh => {
+                write!(self.f, " dmask:{:#x} dim:SQ_RSRC_IMG_{}", image.dmask, DIMS[image.dim as usize])?;
+            }
+            (_, Format::Vinterp) => write!(self.f, " wait_exp:{}", inst.imm)?,
+            (_, Format::LdsDir) => write!(self.f, " wait_vdst:{}", inst.imm >> 8)?,
+            _ if info.has(Props::TWO_OFFSETS) => {
+                self.field("offset0", inst.imm & 255)?;
+                self.field("offset1", inst.imm >> 8)?;
+            }
+            (_, format) if format == Format::Ds || format.is_vector_memory() => self.field("offset", inst.imm)?,
+            _ => {}
+        }
+        self.flags(&LATE_FLAGS)
+    }
+}
