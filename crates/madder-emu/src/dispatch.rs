@@ -10,9 +10,9 @@ use crate::code::{Code, describe};
 use crate::error::Trap;
 use crate::execute::{Machine, Next};
 use crate::lds::Lds;
-use crate::memory::{MAX_MEMORY_BYTES, Memory, PRIVATE_APERTURE, SHARED_APERTURE, junk_bytes};
+use crate::memory::{MAX_MEMORY_BYTES, Memory, PRIVATE_APERTURE, SHARED_APERTURE, Storage, junk_bytes};
 use crate::wave::Wave;
-use crate::{Error, Fault};
+use crate::{Error, Fault, ImageLayout, Sampler};
 
 /// How many instructions a wave runs before the next has its turn.
 const TURN: u32 = 4096;
@@ -35,6 +35,15 @@ impl Buffer {
     pub fn address(self) -> u64 {
         self.0
     }
+}
+
+/// An image in the emulator's memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Image {
+    /// Its descriptor, which is what a kernel is given.
+    pub descriptor: Buffer,
+    texels: Buffer,
+    layout: ImageLayout,
 }
 
 /// What a launch executed. An instruction counts once for each wave that runs it.
@@ -79,6 +88,9 @@ pub struct Emulator<'a> {
     /// Whether it is a fault for waves to race on LDS or to wait at different barriers. Waves that synchronise
     /// through atomics or flags are also taken to race.
     pub check_races: bool,
+    /// Whether it is a fault to load only bytes of LDS or scratch that nothing has written. Correct code may do that
+    /// too, if it then ignores them.
+    pub check_uninitialised: bool,
     object: &'a CodeObject,
     /// Where the object is loaded.
     base: u64,
@@ -117,7 +129,16 @@ impl<'a> Emulator<'a> {
             || memory.allocate("the printf buffer".into(), printf_buffer(PRINTF_BYTES), 0..usize::MAX, 256);
         let printf = (!object.printf.is_empty()).then(allocate_printf).transpose()?;
         let instruction_limit = Self::DEFAULT_INSTRUCTION_LIMIT;
-        Ok(Self { instruction_limit, check_races: false, object, base, printf, memory, code: Code::default() })
+        Ok(Self {
+            instruction_limit,
+            check_races: false,
+            check_uninitialised: false,
+            object,
+            base,
+            printf,
+            memory,
+            code: Code::default(),
+        })
     }
 
     /// Makes a buffer with these contents. Faults call it by `name`.
@@ -128,6 +149,39 @@ impl<'a> Emulator<'a> {
     /// The contents of a buffer.
     pub fn contents(&mut self, buffer: Buffer) -> &mut [u8] {
         self.memory.contents(buffer.0)
+    }
+
+    /// Makes an image from rows that have no padding between them.
+    pub fn allocate_image(&mut self, name: &str, layout: ImageLayout, texels: &[u8]) -> Result<Image, Error> {
+        layout
+            .descriptor(0)
+            .filter(|_| layout.rows() * layout.row_bytes() == texels.len() as u64)
+            .ok_or(Error::Image)?;
+        Error::check_limit("bytes of device memory", layout.rows() * layout.row_pitch(), MAX_MEMORY_BYTES)?;
+        let mut padded = junk_bytes((layout.rows() * layout.row_pitch()) as usize);
+        for (to, row) in padded.chunks_mut(layout.row_pitch() as usize).zip(texels.chunks(layout.row_bytes() as usize))
+        {
+            to[..row.len()].copy_from_slice(row);
+        }
+        let texels = self.allocate(name, padded)?;
+        let descriptor = self.allocate_descriptor(name, &layout.descriptor(texels.0).ok_or(Error::Image)?)?;
+        Ok(Image { descriptor, texels, layout })
+    }
+
+    /// The rows of an image, without padding.
+    pub fn image_contents(&mut self, Image { texels, layout, .. }: Image) -> Vec<u8> {
+        let rows = self.contents(texels).chunks(layout.row_pitch() as usize);
+        rows.flat_map(|row| &row[..layout.row_bytes() as usize]).copied().collect()
+    }
+
+    /// Makes a sampler's descriptor.
+    pub fn allocate_sampler(&mut self, name: &str, sampler: Sampler) -> Result<Buffer, Error> {
+        self.allocate_descriptor(name, &sampler.descriptor())
+    }
+
+    fn allocate_descriptor(&mut self, name: &str, words: &[u32]) -> Result<Buffer, Error> {
+        let bytes = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        self.memory.allocate(format!("the descriptor of {name}"), bytes, 0..0, 256).map(Buffer)
     }
 
     /// What the launches so far have printed, including those that faulted.
@@ -226,7 +280,16 @@ impl<'a> Emulator<'a> {
     /// Leaves `wave.pc` at the instruction that trapped, if one does.
     fn take_turn(&mut self, wave: &mut Wave, lds: &mut Lds, launch: &mut Launch) -> Result<Next, Trap> {
         let (target, base, statistics) = (self.object.target, self.base, &mut launch.statistics);
-        let mut machine = Machine { wave, memory: &mut self.memory, lds, target, base, following: 0, clock: 0 };
+        let mut machine = Machine {
+            wave,
+            memory: &mut self.memory,
+            lds,
+            target,
+            base,
+            check_uninitialised: self.check_uninitialised,
+            following: 0,
+            clock: 0,
+        };
         for _ in 0..TURN {
             let prepared = self.code.fetch(self.object, machine.wave.pc)?;
             if statistics.instructions >= self.instruction_limit {
@@ -257,7 +320,7 @@ impl<'a> Emulator<'a> {
     ) -> Result<Wave, Trap> {
         let Kernel { info, descriptor, entry, .. } = launch.kernel;
         let target = self.object.target;
-        let scratch = junk_bytes((launch.scratch_bytes * info.wave.lanes()) as usize);
+        let scratch = Storage::new((launch.scratch_bytes * info.wave.lanes()) as usize);
         let mut wave = Wave::new(index, info.wave, *entry, descriptor.vgprs(target), info.float_mode, scratch);
         wave.set_mask(Reg::EXEC, u64::MAX >> (64 - ids.len()))?;
         let (mut user, mut system) = (0, descriptor.user_sgpr_count());

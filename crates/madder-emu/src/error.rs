@@ -33,6 +33,9 @@ pub enum Error {
     /// The arguments or the grid do not fit the kernel.
     #[error(transparent)]
     Launch(#[from] LaunchError),
+    /// No descriptor can describe the image, or its contents have another size.
+    #[error("the hardware has no image of this size and format")]
+    Image,
     /// More of a resource is asked for than there is.
     #[error("{needed} {what} are needed, but the limit is {limit}")]
     TooLarge {

@@ -5,7 +5,7 @@
 //! or flags is not understood, which is why the check is optional.
 
 use crate::error::Trap;
-use crate::memory::{junk_bytes, within};
+use crate::memory::{Storage, within};
 use crate::waits::Queue;
 use crate::wave::Wave;
 
@@ -28,7 +28,7 @@ struct Users {
 }
 
 pub(crate) struct Lds {
-    bytes: Vec<u8>,
+    storage: Storage,
     /// Empty unless races are checked.
     users: Vec<Users>,
 }
@@ -36,12 +36,19 @@ pub(crate) struct Lds {
 impl Lds {
     pub fn new(size: usize, check_races: bool) -> Self {
         let padded = size.next_multiple_of(WIDEST_ACCESS);
-        Self { bytes: junk_bytes(padded), users: vec![Users::default(); if check_races { padded } else { 0 }] }
+        Self { storage: Storage::new(padded), users: vec![Users::default(); if check_races { padded } else { 0 }] }
     }
 
-    /// The bytes for an access that `wave` makes with this ticket.
-    pub fn access(&mut self, offset: i64, size: usize, how: Use, wave: u32, ticket: u64) -> Result<&mut [u8], Trap> {
-        let range = within(offset, size, self.bytes.len(), "LDS")?;
+    /// As [`Storage::access`], for an access that `wave` makes with this ticket.
+    pub fn access(
+        &mut self,
+        offset: i64,
+        size: usize,
+        how: Use,
+        wave: u32,
+        ticket: u64,
+    ) -> Result<(&mut [u8], bool), Trap> {
+        let range = within(offset, size, self.storage.size(), "LDS")?;
         for users in self.users.get_mut(range.clone()).unwrap_or_default() {
             for (earlier, verb) in [(Use::Write, "wrote"), (Use::Atomic, "changed atomically"), (Use::Read, "read")] {
                 let others = users.waves[earlier as usize] & !(1 << wave);
@@ -57,7 +64,7 @@ impl Lds {
                 users.ticket = ticket;
             }
         }
-        Ok(&mut self.bytes[range])
+        Ok(self.storage.access(range, how != Use::Read))
     }
 
     /// Notes that all of `waves` that still run have met at a barrier.

@@ -14,12 +14,14 @@ mod code;
 mod dispatch;
 mod error;
 mod execute;
+mod image;
 mod lds;
 mod memory;
 mod waits;
 mod wave;
 
-pub use dispatch::{Buffer, Emulator, Statistics};
+pub use dispatch::{Buffer, Emulator, Image, Statistics};
 pub use error::{Error, Fault};
+pub use image::{AddressMode, ImageKind, ImageLayout, Number, Sampler, TexelFormat};
 pub use madder_object::{ArgValue, Grid};
 pub use memory::MAX_MEMORY_BYTES;

@@ -110,10 +110,39 @@ pub(crate) fn within(offset: i64, size: usize, length: usize, name: &str) -> Res
     }
 }
 
+pub(crate) fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |high, &low| high << 8 | u64::from(low))
+}
+
 /// What uninitialised storage holds: as a float a NaN, as an address or an index far out of bounds, and different
 /// from one place to the next.
 pub(crate) fn junk(place: usize) -> u32 {
     0x7fd0_0000 | (place as u32 + 1).wrapping_mul(0x9e37_79b9) >> 12
+}
+
+/// LDS or scratch: junk at first, with a note of the bytes that have been written since.
+pub(crate) struct Storage {
+    bytes: Vec<u8>,
+    is_written: Vec<bool>,
+}
+
+impl Storage {
+    pub fn new(size: usize) -> Self {
+        Self { bytes: junk_bytes(size), is_written: vec![false; size] }
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// The bytes of an access, and whether any of them had been written before.
+    pub fn access(&mut self, range: Range<usize>, writes: bool) -> (&mut [u8], bool) {
+        let was_written = self.is_written[range.clone()].contains(&true);
+        if writes {
+            self.is_written[range.clone()].fill(true);
+        }
+        (&mut self.bytes[range], was_written)
+    }
 }
 
 /// `size` bytes of [`junk`].

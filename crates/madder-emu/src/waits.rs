@@ -12,25 +12,27 @@ use crate::error::Trap;
 pub(crate) enum Queue {
     /// In order, counted by `vmcnt`.
     VectorMemory,
+    /// In an order of its own, also counted by `vmcnt`.
+    Sampler,
     /// In order, counted by `lgkmcnt`.
     Lds,
     /// In any order, counted by `lgkmcnt`.
     ScalarMemory,
 }
 
-const QUEUES: [Queue; 3] = [Queue::VectorMemory, Queue::Lds, Queue::ScalarMemory];
+const QUEUES: [Queue; 4] = [Queue::VectorMemory, Queue::Sampler, Queue::Lds, Queue::ScalarMemory];
 /// A wave stalls rather than let a counter overflow.
 const MAX_IN_FLIGHT: u64 = 63;
 
 pub(crate) struct Waits {
-    issued: [u64; 3],
-    served: [u64; 3],
-    tickets: Vec<[u64; 3]>,
+    issued: [u64; QUEUES.len()],
+    served: [u64; QUEUES.len()],
+    tickets: Vec<[u64; QUEUES.len()]>,
 }
 
 impl Waits {
     pub fn new(registers: usize) -> Self {
-        Self { issued: [0; 3], served: [0; 3], tickets: vec![[0; 3]; registers] }
+        Self { issued: [0; QUEUES.len()], served: [0; QUEUES.len()], tickets: vec![[0; QUEUES.len()]; registers] }
     }
 
     /// Counts an instruction on `queue`, and returns its ticket.
@@ -43,7 +45,7 @@ impl Waits {
     /// Notes that the last instruction on each of `queues` writes `reg`.
     pub fn reserve(&mut self, reg: Reg, queues: &[Queue]) -> Result<(), Trap> {
         // A later result on one ordered path safely overwrites an earlier one.
-        if let [queue @ (Queue::VectorMemory | Queue::Lds)] = queues {
+        if let [queue @ (Queue::VectorMemory | Queue::Sampler | Queue::Lds)] = queues {
             self.tickets[usize::from(reg.0)][*queue as usize] = 0;
         }
         self.check(reg)?;
@@ -76,7 +78,7 @@ impl Waits {
     fn missing_wait(&self, reg: Reg, queue: Queue) -> Trap {
         let younger = self.issued[queue as usize] - self.tickets[usize::from(reg.0)][queue as usize];
         let (counter, count) = match queue {
-            Queue::VectorMemory => ("vmcnt", younger),
+            Queue::VectorMemory | Queue::Sampler => ("vmcnt", younger),
             Queue::Lds => ("lgkmcnt", younger),
             Queue::ScalarMemory => ("lgkmcnt", 0),
         };

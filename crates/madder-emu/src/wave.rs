@@ -4,7 +4,7 @@ use madder_isa::Reg;
 use madder_object::FloatMode;
 
 use crate::error::Trap;
-use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, junk};
+use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, Storage, junk};
 use crate::waits::Waits;
 
 /// Something for each lane of the widest wave.
@@ -23,7 +23,7 @@ pub(crate) struct Wave {
     pub mode: FloatMode,
     pub waits: Waits,
     /// Each lane's scratch in turn.
-    pub scratch: Vec<u8>,
+    pub scratch: Storage,
     sgprs: [u32; SCALAR_REGISTERS],
     vgprs: Vec<Lanes<u32>>,
 }
@@ -39,7 +39,7 @@ pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
 }
 
 impl Wave {
-    pub fn new(index: u32, size: madder_target::Wave, pc: u64, vgprs: u32, mode: FloatMode, scratch: Vec<u8>) -> Self {
+    pub fn new(index: u32, size: madder_target::Wave, pc: u64, vgprs: u32, mode: FloatMode, scratch: Storage) -> Self {
         let vgprs = vgprs.min(256) as usize;
         Self {
             index,

@@ -1,51 +1,23 @@
 //! Small kernels that are right, and the same with one mistake each, which the emulator must report.
 
+mod common;
+
+use common::{BUFFER, DATA, OFFSET, copy, kernel, store, wait, words};
 use madder_emu::{Emulator, Error, Grid};
-use madder_isa::{Inst, Opcode, Operand, Reg, Waitcnt};
-use madder_object::{AddressSpace, Arg, CodeObject, Function, Inputs, KernelInfo, Program};
-use madder_target::{Target, Wave};
+use madder_isa::{Inst, Opcode, Operand, Reg};
+use madder_target::Wave;
 
-const TARGET: Target = Target::GFX1100;
-const BUFFER: Reg = Reg::s(2);
-/// Four times the work-item's id.
-const OFFSET: Reg = Reg::v(0);
-const DATA: Reg = Reg::v(1);
 const ITEMS: u32 = 128;
-
-fn wait(vm: Option<u8>, lgkm: Option<u8>) -> Inst {
-    Inst::immediate(Opcode::S_WAITCNT, Waitcnt { vm, lgkm, exp: None }.pack(TARGET))
-}
 
 fn load(to: Reg) -> Inst {
     Inst::new(Opcode::GLOBAL_LOAD_B32, &[to], &[OFFSET.into(), BUFFER.into()])
 }
 
-fn store(from: Reg) -> Inst {
-    Inst::new(Opcode::GLOBAL_STORE_B32, &[], &[OFFSET.into(), BUFFER.into(), from.into()])
-}
-
-fn copy(from: impl Into<Operand>) -> Inst {
-    Inst::new(Opcode::V_MOV_B32, &[DATA], &[from.into()])
-}
-
 /// Runs `body` in one workgroup on a buffer of the words 1, 2, 3...
 fn run_in(wave: Wave, body: &[Inst]) -> Result<Vec<u32>, Error> {
-    let prologue = [
-        Inst::new(Opcode::S_LOAD_B64, &[BUFFER], &[Reg::s(0).into()]),
-        Inst::new(Opcode::V_LSHLREV_B32, &[OFFSET], &[Operand::Const(2), Reg::v(0).into()]),
-        wait(None, Some(0)),
-    ];
-    let mut bytes = Vec::new();
-    for inst in prologue.iter().chain(body).chain(&[Inst::immediate(Opcode::S_ENDPGM, 0)]) {
-        madder_isa::encode(inst, TARGET, wave, &mut bytes).unwrap();
-    }
-    let words = |bytes: &[u8]| bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect::<Vec<_>>();
-    let mut info = KernelInfo { vgprs: 8, lds_bytes: 4 * ITEMS, inputs: Inputs::KERNARG_PTR, ..KernelInfo::new(wave) };
-    info.signature.push(Arg::buffer(AddressSpace::Global), 8);
-    let function = Function { name: "k".into(), code: words(&bytes), fixups: Vec::new(), kernel: Some(info) };
-    let object = CodeObject::read(&Program { functions: vec![function], ..Program::default() }.link(TARGET)).unwrap();
+    let object = kernel(wave, 8, 1, body);
     let mut emulator = Emulator::new(&object)?;
-    (emulator.check_races, emulator.instruction_limit) = (true, 10_000);
+    (emulator.check_races, emulator.check_uninitialised, emulator.instruction_limit) = (true, true, 10_000);
     let buffer = emulator.allocate("the buffer", (1..=ITEMS).flat_map(u32::to_le_bytes).collect())?;
     emulator.launch("k", &Grid::linear(ITEMS, ITEMS), &[buffer.argument()])?;
     Ok(words(emulator.contents(buffer)))
@@ -112,7 +84,8 @@ fn waves_share_lds_only_across_a_wait_and_a_barrier() {
     let read = Inst::new(Opcode::DS_LOAD_B32, &[DATA], &[DATA.into()]);
     let (drain, barrier) = (wait(None, Some(0)), Inst::immediate(Opcode::S_BARRIER, 0));
     assert_eq!(run(&[write, mirror, drain, barrier, read, drain, store(DATA)])[1], 4 * ITEMS - 8);
-    assert_faults(&[write, mirror, drain, read], "a race at offset");
+    assert_faults(&[write, mirror, drain, read], "a load from LDS that nothing has written");
+    assert_faults(&[write, drain, barrier, mirror, read, write], "a race at offset");
     assert_faults(&[write, mirror, barrier, read], "a race at offset");
     assert_faults(&[write.with_imm(4)], "offset 512 of LDS");
 }

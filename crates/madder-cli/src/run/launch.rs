@@ -15,7 +15,7 @@ const DEFAULT_WORKGROUP: u32 = 64;
 #[derive(Clone, clap::Args)]
 #[group(id = "shape", conflicts_with = "cases")]
 pub struct Shape {
-    /// Work-items in the grid [default: one for each element of the last buffer]
+    /// Work-items in the grid [default: one for each element of the last buffer or image]
     #[arg(long, value_delimiter = ',', value_name = "X[,Y[,Z]]")]
     pub global: Vec<u32>,
     /// Work-items in a workgroup [default: the size that the kernel requires, or up to 64]
@@ -32,6 +32,9 @@ pub struct Checks {
     /// Fail if waves race on local memory, or wait at different barriers
     #[arg(long)]
     check_races: bool,
+    /// Fail if a load gets only local or private memory that nothing has written
+    #[arg(long, alias = "check-uninitialized")]
+    check_uninitialised: bool,
     /// Take a launch to hang after this many instructions
     #[arg(long, value_name = "N", default_value_t = Emulator::DEFAULT_INSTRUCTION_LIMIT)]
     max_instructions: u64,
@@ -40,7 +43,7 @@ pub struct Checks {
 pub struct Outcome {
     pub grid: Grid,
     pub statistics: Statistics,
-    /// The final contents of each argument that is a buffer.
+    /// The final contents of each argument that is a buffer or an image.
     pub buffers: Vec<Option<Vec<u8>>>,
 }
 
@@ -83,13 +86,20 @@ pub fn launch(
 ) -> Result<Outcome> {
     let mut emulator = Emulator::new(object)?;
     (emulator.check_races, emulator.instruction_limit) = (checks.check_races, checks.max_instructions);
+    emulator.check_uninitialised = checks.check_uninitialised;
     let info = &emulator.kernel(kernel)?.info;
     let grid = shape.grid(info)?;
     let (mut arguments, mut buffers) = (Vec::new(), vec![None; values.len()]);
+    let mut images = vec![None; values.len()];
     for (index, value) in values.iter().enumerate() {
         arguments.push(match value {
             Value::Scalar(bytes) => ArgValue::Bytes(bytes),
             Value::Local(size) => ArgValue::Lds(*size),
+            Value::Sampler(sampler) => emulator.allocate_sampler(&argument_label(info, index), *sampler)?.argument(),
+            Value::Image(layout, array) => {
+                let image = emulator.allocate_image(&argument_label(info, index), *layout, &array.bytes)?;
+                images[index].insert(image).descriptor.argument()
+            }
             Value::Null => ArgValue::Address(0),
             Value::Buffer(array) => {
                 buffers[index].insert(emulator.allocate(argument_label(info, index), array.bytes.clone())?).argument()
@@ -99,6 +109,10 @@ pub fn launch(
     let statistics = emulator.launch(kernel, &grid, &arguments);
     let printed = emulator.printed_text();
     printed.lines().try_for_each(|line| writeln!(out, "{line}"))?;
-    let buffers = buffers.into_iter().map(|buffer| Some(emulator.contents(buffer?).to_vec())).collect();
+    let contents = |place| match place {
+        (Some(buffer), _) => Some(emulator.contents(buffer).to_vec()),
+        (_, image) => Option::map(image, |image| emulator.image_contents(image)),
+    };
+    let buffers = buffers.into_iter().zip(images).map(contents).collect();
     Ok(Outcome { grid, statistics: statistics?, buffers })
 }

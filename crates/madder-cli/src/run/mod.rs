@@ -2,6 +2,7 @@
 
 mod cases;
 mod element;
+mod image;
 mod launch;
 mod npy;
 mod values;
@@ -12,7 +13,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use madder_emu::{Emulator, Statistics};
-use madder_object::{CodeObject, Kernel};
+use madder_object::{Arg, ArgKind, CodeObject, Kernel};
 use madder_target::Usage;
 
 use self::launch::{Checks, Outcome, Shape, argument_label, launch};
@@ -31,6 +32,8 @@ Arguments:
   data.npy            a NumPy array
   1024                for a local pointer, a number of bytes
   null                for a buffer, the null pointer
+  8x4=f32:0..128      an image with 1, 2 or 4 channels; `8x4,array=` has layers, `8x4,normalized=u8:` fractions
+  linear,repeat       a sampler: nearest or linear; edge, border, repeat or mirror; normalized
 
 The buffers that the kernel changed are printed.";
 
@@ -91,11 +94,11 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
     let saved = args.save.iter().map(|(name, _)| buffer_index(kernel, &values, name)).collect::<Result<Vec<_>>>()?;
     let mut shape = args.shape.clone();
     if shape.global.is_empty() {
-        shape.global.push(default_size(kernel, &values));
+        shape.global = default_size(kernel, &values);
     }
     let outcome = launch(&object, &kernel.name, &shape, &values, &args.checks, out)?;
     for (index, (value, bytes)) in values.iter().zip(&outcome.buffers).enumerate() {
-        let (Value::Buffer(before), Some(bytes)) = (value, bytes) else { continue };
+        let (Some(before), Some(bytes)) = (value.contents(), bytes) else { continue };
         let after = Array { element: before.element, shape: before.shape.clone(), bytes: bytes.clone() };
         if after != *before {
             writeln!(out, "{}: {}", argument_label(&kernel.info, index), show(&after, args.full))?;
@@ -111,10 +114,12 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
 fn parse_arguments(kernel: &Kernel, texts: &[String]) -> Result<Vec<Value>> {
     let declared: Vec<_> = kernel.info.signature.explicit().collect();
     if texts.len() != declared.len() {
-        let describe = |(index, arg): (usize, &&madder_object::Arg)| {
+        let describe = |(index, arg): (usize, &&Arg)| {
             let what = match arg.kind {
-                madder_object::ArgKind::ByValue => format!("a value of {} bytes", arg.size),
-                madder_object::ArgKind::DynamicSharedPointer => "a size of local memory".into(),
+                ArgKind::ByValue => format!("a value of {} bytes", arg.size),
+                ArgKind::DynamicSharedPointer => "a size of local memory".into(),
+                ArgKind::Image => "an image".into(),
+                ArgKind::Sampler => "a sampler".into(),
                 _ => "a buffer".into(),
             };
             format!("\n  {}: {what}", argument_label(&kernel.info, index))
@@ -136,19 +141,22 @@ fn parse_arguments(kernel: &Kernel, texts: &[String]) -> Result<Vec<Value>> {
 fn buffer_index(kernel: &Kernel, values: &[Value], name: &str) -> Result<usize> {
     let named = kernel.info.signature.explicit().position(|arg| arg.name.as_deref() == Some(name));
     let index = named.or(name.parse().ok()).unwrap_or(usize::MAX);
-    ensure!(matches!(values.get(index), Some(Value::Buffer(_))), "--save: `{name}` is not a buffer argument");
+    ensure!(values.get(index).and_then(Value::contents).is_some(), "--save: `{name}` is not a buffer argument");
     Ok(index)
 }
 
-/// One work-item for each element of the last buffer, in whole workgroups.
-fn default_size(kernel: &Kernel, values: &[Value]) -> u32 {
-    let last = values.iter().rev().find_map(|value| if let Value::Buffer(array) = value { Some(array) } else { None });
-    let elements = last.map_or(1, |array| array.bytes.len() / array.element.size()) as u32;
-    elements.next_multiple_of(kernel.info.required_workgroup_size.map_or(1, |[x, ..]| x.clamp(1, 1024)))
+/// One work-item for each element of the last buffer or each texel of the last image, in whole workgroups.
+fn default_size(kernel: &Kernel, values: &[Value]) -> Vec<u32> {
+    let sizes = match values.iter().rfind(|value| value.contents().is_some()) {
+        Some(Value::Image(layout, _)) => layout.extents.into(),
+        last => vec![last.and_then(Value::contents).map_or(1, Array::len) as u32],
+    };
+    let workgroup = kernel.info.required_workgroup_size.unwrap_or([1; 3]);
+    sizes.into_iter().zip(workgroup).map(|(size, step)| size.next_multiple_of(step.clamp(1, 1024))).collect()
 }
 
 fn show(array: &Array, is_full: bool) -> String {
-    let (element, count) = (array.element, array.bytes.len() / array.element.size());
+    let (element, count) = (array.element, array.len());
     let list = |from: usize, to: usize| {
         let bytes = &array.bytes[from * element.size()..to * element.size()];
         element.split(bytes).map(|bits| element.show(bits)).collect::<Vec<_>>().join(", ")

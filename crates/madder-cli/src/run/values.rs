@@ -3,12 +3,12 @@
 use std::fs;
 
 use anyhow::{Context, Result, bail, ensure};
-use madder_emu::MAX_MEMORY_BYTES;
+use madder_emu::{ImageLayout, MAX_MEMORY_BYTES, Sampler};
 use madder_float::Format;
 use madder_object::{Arg, ArgKind};
 
 use super::element::Element;
-use super::npy;
+use super::{image, npy};
 
 /// Numbers of one type.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,16 +18,29 @@ pub struct Array {
     pub bytes: Vec<u8>,
 }
 
+impl Array {
+    pub fn len(&self) -> usize {
+        self.bytes.len() / self.element.size()
+    }
+}
+
 /// What is passed for one argument.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Value {
     Scalar(Vec<u8>),
     Buffer(Array),
+    Image(ImageLayout, Array),
+    Sampler(Sampler),
     Local(u32),
     Null,
 }
 
 impl Value {
+    /// The contents of a buffer or an image.
+    pub fn contents(&self) -> Option<&Array> {
+        if let Self::Buffer(array) | Self::Image(_, array) = self { Some(array) } else { None }
+    }
+
     /// Reads `text` as what `arg` asks for.
     pub fn parse(text: &str, arg: &Arg) -> Result<Self> {
         Ok(match arg.kind {
@@ -38,6 +51,12 @@ impl Value {
             ArgKind::ByValue => {
                 let element = plain_type(text, arg).context("give the types, as in `u32:1,2,f32:0.5`")?;
                 Self::Scalar(element.parse(text)?.to_le_bytes()[..element.size()].into())
+            }
+            ArgKind::Sampler => Self::Sampler(image::sampler(text)?),
+            ArgKind::Image => {
+                let (options, contents) = text.split_once('=').unwrap_or(("", text));
+                let array = parse_array(contents)?;
+                Self::Image(image::layout(options, &array)?, array)
             }
             _ if text == "null" => Self::Null,
             _ if is_array(text) => Self::Buffer(parse_array(text)?),

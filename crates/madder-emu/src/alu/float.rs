@@ -171,7 +171,7 @@ pub(super) fn to_integer(format: Format, x: u64, ty: Ty, rounding: Rounding) -> 
 }
 
 /// A float in [-1, 1] or [0, 1] as a fraction of the type's largest value.
-pub(super) fn to_normalised(format: Format, x: u64, ty: Ty) -> i128 {
+pub(crate) fn to_normalised(format: Format, x: u64, ty: Ty) -> i128 {
     let scaled = format.to_f64(x).clamp(-1.0, 1.0) * ty.saturate(i128::MAX) as f64;
     ty.saturate(scaled.round_ties_even() as i128)
 }

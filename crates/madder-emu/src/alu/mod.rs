@@ -12,6 +12,7 @@ mod packed;
 use madder_float::{Format, Rounding};
 use madder_object::FloatMode;
 
+pub(crate) use self::float::to_normalised;
 pub(crate) use self::integer::atomic;
 
 /// How the bits of an operand are understood.

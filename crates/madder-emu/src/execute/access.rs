@@ -8,7 +8,7 @@ use super::operand::Source;
 use crate::alu::{Lane, Operation, Ty, atomic};
 use crate::error::Trap;
 use crate::lds::Use;
-use crate::memory::within;
+use crate::memory::{little_endian, within};
 use crate::waits::Queue;
 use crate::wave::{Lanes, lanes_of};
 
@@ -92,21 +92,28 @@ impl Access {
             ticket = machine.wave.waits.issue(queue);
         }
         let data_type = Ty::Unsigned(8 * self.size.max(4) as u32);
-        let mut results = Vec::new();
+        let (mut results, mut initialised) = (Vec::new(), 0);
         for piece in &self.pieces {
             let read = |operand| Source::new(operand, data_type).read(machine.wave);
             let (mut values, others) = (read(piece.data[0])?, read(piece.data[1])?);
             for lane in lanes_of(exec) {
                 let (location, data) = (locations[lane].plus(piece.offset), [values[lane], others[lane]]);
-                values[lane] =
+                let (value, is_initialised) =
                     self.in_lane(machine, location, lane, ticket, data).map_err(|trap| trap.in_lane(lane))?;
+                values[lane] = value;
+                initialised |= u64::from(is_initialised) << lane;
             }
             results.extend(piece.result.map(|reg| (reg, values)));
+        }
+        if let Some(lane) = lanes_of(exec & !initialised).next().filter(|_| machine.check_uninitialised && returns_data)
+        {
+            let space = if let Location::Lds(_) = locations[lane] { "LDS" } else { "scratch" };
+            return Err(Trap::new(format!("a load from {space} that nothing has written")).in_lane(lane));
         }
         results.iter().try_for_each(|(reg, values)| self.write_result(machine, exec, *reg, values))
     }
 
-    /// Returns what the lane loads.
+    /// Returns what the lane loads, and whether any of it is initialised.
     fn in_lane(
         &self,
         machine: &mut Machine,
@@ -114,17 +121,19 @@ impl Access {
         lane: usize,
         ticket: u64,
         data: [u64; 2],
-    ) -> Result<u64, Trap> {
+    ) -> Result<(u64, bool), Trap> {
         if !location.is_aligned(self.alignment) {
             return Err(Trap::new(format!("the address must be a multiple of {}", self.alignment)));
         }
         let (size, mode) = (self.size, machine.wave.mode);
-        let bytes = match (location, &self.action) {
-            (Location::Buffer { room, .. }, _) if room < size as u64 => return Ok(0),
+        let (bytes, is_initialised) = match (location, &self.action) {
+            (Location::Buffer { room, .. }, _) if room < size as u64 => return Ok((0, true)),
             (Location::Global(address) | Location::Buffer { address, .. }, Action::Load(ty)) => {
-                return Ok(ty.value(number(machine.memory.read(address, size)?)) as u64);
+                return Ok((ty.value(little_endian(machine.memory.read(address, size)?)) as u64, true));
             }
-            (Location::Global(address) | Location::Buffer { address, .. }, _) => machine.memory.write(address, size)?,
+            (Location::Global(address) | Location::Buffer { address, .. }, _) => {
+                (machine.memory.write(address, size)?, true)
+            }
             (Location::Lds(offset), action) => {
                 let how = match action {
                     Action::Load(_) => Use::Read,
@@ -133,14 +142,15 @@ impl Access {
                 };
                 machine.lds.access(offset, size, how, machine.wave.index, ticket)?
             }
-            (Location::Scratch(offset), _) => {
-                let length = machine.wave.scratch.len() / machine.wave.lanes();
-                &mut machine.wave.scratch[lane * length..][within(offset, size, length, "scratch")?]
+            (Location::Scratch(offset), action) => {
+                let length = machine.wave.scratch.size() / machine.wave.lanes();
+                let start = lane * length + within(offset, size, length, "scratch")?.start;
+                machine.wave.scratch.access(start..start + size, !matches!(action, Action::Load(_)))
             }
         };
-        let old = number(bytes);
+        let old = little_endian(bytes);
         let new = match &self.action {
-            Action::Load(ty) => return Ok(ty.value(old) as u64),
+            Action::Load(ty) => return Ok((ty.value(old) as u64, is_initialised)),
             Action::Store => data[0] >> self.half.unwrap_or(0),
             Action::Atomic(operation) => {
                 let operands = [old, data[0], data[1], 0].map(|bits| operation.result.value(bits));
@@ -148,7 +158,7 @@ impl Access {
             }
         };
         bytes.copy_from_slice(&new.to_le_bytes()[..size]);
-        Ok(old)
+        Ok((old, is_initialised))
     }
 
     fn write_result(&self, machine: &mut Machine, exec: u64, first: Reg, values: &Lanes<u64>) -> Result<(), Trap> {
@@ -161,10 +171,6 @@ impl Access {
         }
         Ok(())
     }
-}
-
-fn number(little_endian: &[u8]) -> u64 {
-    little_endian.iter().rfold(0, |high, &low| high << 8 | u64::from(low))
 }
 
 /// `s_load` or `s_buffer_load`.

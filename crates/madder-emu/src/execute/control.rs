@@ -141,7 +141,12 @@ impl Control {
                 return Ok(Next::Jump(absolute.map_or(relative(words), |address| address.wrapping_sub(machine.base))));
             }
             Self::Wait { vector, lgkm } => {
-                for (queue, count) in [(Queue::VectorMemory, vector), (Queue::Lds, lgkm), (Queue::ScalarMemory, lgkm)] {
+                for (queue, count) in [
+                    (Queue::VectorMemory, vector),
+                    (Queue::Sampler, vector),
+                    (Queue::Lds, lgkm),
+                    (Queue::ScalarMemory, lgkm),
+                ] {
                     count.into_iter().for_each(|count| wave.waits.wait(queue, count.into()));
                 }
             }

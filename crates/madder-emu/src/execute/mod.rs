@@ -7,6 +7,7 @@ mod lanes;
 mod matrix;
 mod operand;
 mod scalar;
+mod texture;
 mod vector;
 
 use madder_isa::{Decoded, Format};
@@ -17,6 +18,7 @@ use self::control::Control;
 use self::lanes::LaneMove;
 use self::matrix::MatrixProduct;
 use self::scalar::ScalarOp;
+use self::texture::TexelAccess;
 use self::vector::VectorOps;
 use crate::error::Trap;
 use crate::lds::Lds;
@@ -31,6 +33,7 @@ pub(crate) struct Machine<'a> {
     pub target: Target,
     /// Where the object is loaded.
     pub base: u64,
+    pub check_uninitialised: bool,
     /// The address, in the object, of the instruction after this one.
     pub following: u64,
     /// What the time counters read.
@@ -55,6 +58,7 @@ pub(crate) enum Step {
     LaneMove(LaneMove),
     Matrix(MatrixProduct),
     ScalarLoad(ScalarLoad),
+    Texel(TexelAccess),
     Access(Access),
 }
 
@@ -69,6 +73,8 @@ impl Step {
             Some(Self::LaneMove(lane_move))
         } else if let Some(product) = MatrixProduct::prepare(inst) {
             Some(Self::Matrix(product))
+        } else if let Some(access) = TexelAccess::prepare(inst) {
+            Some(Self::Texel(access))
         } else if format.is_scalar_alu() {
             ScalarOp::prepare(inst).map(Self::Scalar)
         } else if format.is_vector_alu() {
@@ -89,6 +95,7 @@ impl Step {
             Self::LaneMove(lane_move) => lane_move.execute(machine.wave),
             Self::Matrix(product) => product.execute(machine.wave),
             Self::ScalarLoad(load) => load.execute(machine),
+            Self::Texel(access) => access.execute(machine),
             Self::Access(access) => access.execute(machine),
         }?;
         Ok(Next::Continue)
@@ -101,9 +108,10 @@ mod tests {
 
     use super::*;
 
-    /// Parts of the names of the instructions that are left out, or that are emulated only for some immediates.
+    /// Parts of the names of the instructions that are left out, or that are emulated only in some forms.
     const NOT_EMULATED: &[&str] = &[
-        "image_ _format_ v_interp lds_direct lds_param ds_bvh s_wait_event",
+        "image_sample image_gather image_bvh _pck msaa get_lod image_atomic_cmpswap tbuffer hi_format",
+        "v_interp lds_direct lds_param ds_bvh s_wait_event",
         "ds_gws _gs_reg ds_append ds_consume ds_ordered ds_condxchg ds_nop",
         "s_cbranch_cdbg perflevel s_ttrace s_rfe s_sethalt s_setkill s_endpgm_ s_atc_probe s_code_end v_illegal",
         "s_getreg s_setreg s_sendmsg",
