@@ -1,0 +1,66 @@
+//! Judges the checker and the disassembler by code that LLVM compiled.
+
+use std::path::Path;
+use std::process::Command;
+
+use madder_analysis::{check, disassemble};
+use madder_isa::Opcode;
+use madder_object::CodeObject;
+use madder_target::{Target, Wave};
+
+fn run(command: &str, folder: &Path) {
+    let mut words = command.split_whitespace();
+    let output = Command::new(words.next().unwrap()).args(words).current_dir(folder).output().expect("LLVM 22 is installed");
+    assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+fn compile(target: Target, wave: Wave, folder: &Path) -> CodeObject {
+    std::fs::write(folder.join("kernels.cl"), include_str!("kernels.cl")).unwrap();
+    let size = if wave == Wave::W64 { "-mwavefrontsize64" } else { "" };
+    run(&format!("clang-22 --target=amdgcn-amd-amdhsa -mcpu={target} {size} -nogpulib -fvisibility=hidden -O3 -c kernels.cl"), folder);
+    run("ld.lld-22 -shared kernels.o -o kernels.hsaco", folder);
+    CodeObject::read(&std::fs::read(folder.join("kernels.hsaco")).unwrap()).unwrap()
+}
+
+fn code(object: &CodeObject) -> &[u8] {
+    object.bytes_from(object.functions[0].address)
+}
+
+#[test]
+fn disassembly_assembles_to_the_same_code() {
+    let folder = tempfile::tempdir().unwrap();
+    let targets = Target::all().filter(|&target| madder_isa::has_tables(target));
+    for (target, wave) in targets.flat_map(|target| [(target, Wave::W32), (target, Wave::W64)]).filter(|(target, wave)| target.supports(*wave)) {
+        let object = compile(target, wave, folder.path());
+        let text = disassemble(&object).unwrap();
+        assert!(!text.contains(".long"), "{text}");
+        std::fs::write(folder.path().join("again.s"), &text).unwrap();
+        run(&(text.lines().next().unwrap().replace("; llvm-mc", "llvm-mc-22") + " -filetype=obj again.s -o again.o"), folder.path());
+        run("llvm-objcopy-22 -O binary -j .text again.o again.bin", folder.path());
+        assert!(std::fs::read(folder.path().join("again.bin")).unwrap() == code(&object), "{target} {wave:?}");
+    }
+}
+
+#[test]
+fn llvm_code_passes_and_fails_without_its_waits() {
+    const S_NOP: [u8; 4] = 0xbf80_0000u32.to_le_bytes();
+    let folder = tempfile::tempdir().unwrap();
+    for (target, wave) in [("gfx1100", Wave::W32), ("gfx1100", Wave::W64), ("gfx1151", Wave::W32)] {
+        let object = compile(target.parse().unwrap(), wave, folder.path());
+        assert_eq!(check(&object).unwrap(), []);
+        let (mut address, mut waits, mut missed) = (object.functions[0].address, 0, Vec::new());
+        while let Ok(decoded) = madder_isa::decode(object.bytes_from(address), object.target) {
+            if decoded.inst.opcode == Opcode::S_WAITCNT {
+                let mut damaged = object.clone();
+                let segment = damaged.segments.iter_mut().find(|segment| segment.is_executable).unwrap();
+                segment.bytes[(address - segment.address) as usize..][..4].copy_from_slice(&S_NOP);
+                waits += 1;
+                missed.extend(check(&damaged).unwrap().is_empty().then_some(address));
+            }
+            address += decoded.size as u64;
+        }
+        // A function begins with a wait whether its callers need one or not.
+        missed.retain(|address| object.functions.iter().all(|function| function.address != *address));
+        assert!(waits > 15 && missed.is_empty(), "{missed:x?} of {waits} in\n{}", disassemble(&object).unwrap());
+    }
+}
