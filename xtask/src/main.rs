@@ -1,6 +1,7 @@
 //! Table generation and long test runs.
 
 mod isa_tables;
+mod remove_waits;
 mod spirv_grammar;
 
 use clap::Parser;
@@ -9,12 +10,14 @@ use clap::Parser;
 enum Task {
     /// Regenerates the opcode table by probing llvm-mc-22.
     IsaTables,
+    RemoveWaits(remove_waits::Args),
     SpirvGrammar(spirv_grammar::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::IsaTables => isa_tables::run(),
+        Task::RemoveWaits(args) => remove_waits::run(args),
         Task::SpirvGrammar(args) => spirv_grammar::run(args),
     }
 }

@@ -47,7 +47,8 @@ fn rules(functions: Vec<Function>) -> Vec<Rule> {
 /// `text` must break `rule` once with `wrong` in place of its `?`, and no rule with `right` there.
 #[track_caller]
 fn case(wave: Wave, rule: Rule, text: &str, wrong: &str, right: &str) {
-    let rules_with = |filling| rules(vec![kernel(assemble(&(text.replace('?', filling) + "; s_endpgm"), wave), roomy(wave))]);
+    let rules_with =
+        |filling| rules(vec![kernel(assemble(&(text.replace('?', filling) + "; s_endpgm"), wave), roomy(wave))]);
     assert_eq!(rules_with(wrong), [rule], "with `{wrong}`");
     assert_eq!(rules_with(right), [], "with `{right}`");
 }
@@ -61,7 +62,11 @@ fn missing_and_weak_waits() {
         (format!("{}; global_store_b32 v0, v0, s[0:1]; s_waitcnt vmcnt(?); {used}", load(1)), "1", "0"),
         (format!("{}; ?; v_mov_b32 v1, 0", load(1)), "", "s_waitcnt_vmcnt null, 0"),
         (format!("{}; ?", load(1)), "ds_load_b32 v1, v0", &load(1)),
-        (format!("{}; ? v[1:2], v0, s[0:7], s[8:11] dmask:3 dim:1D", load(1)), "image_sample", "s_waitcnt 0; image_sample"),
+        (
+            format!("{}; ? v[1:2], v0, s[0:7], s[8:11] dmask:3 dim:1D", load(1)),
+            "image_sample",
+            "s_waitcnt 0; image_sample",
+        ),
         (format!("{}; s_cbranch_scc0 L; {}; L:; s_waitcnt vmcnt(?); {used}", load(1), load(2)), "1", "0"),
         (format!("L:; ?; {used}; {}; s_cbranch_scc0 L", load(1)), "", "s_waitcnt vmcnt(0)"),
         (format!("flat_load_b32 v1, v[2:3]; s_waitcnt vmcnt(0) ?; {used}"), "", "lgkmcnt(0)"),
@@ -88,8 +93,20 @@ fn hazards() {
         (W32, TransUseHazard, "v_rcp_f32 v1, v0; v_rcp_f32 v3, v0; ?; v_not_b32 v2, v1", "", "v_rcp_f32 v4, v0"),
         (W32, TransUseHazard, "L:; ?; v_rcp_f32 v1, v1; s_cbranch_scc0 L", "", &drain("va_vdst")),
         (W64, PartialForwardingHazard, forwarding, &others(2), &others(3)),
-        (W64, MaskWriteHazard, &format!("{mask}; s_mov_b32 s4, 0; ?; s_not_b32 s0, s4"), &drain("va_sdst"), &drain("sa_sdst")),
-        (W64, MaskWriteHazard, &format!("{mask}; v_cmp_eq_u32 s[4:5], 0, v0; ?; {mask}"), &drain("va_vcc"), &drain("va_sdst")),
+        (
+            W64,
+            MaskWriteHazard,
+            &format!("{mask}; s_mov_b32 s4, 0; ?; s_not_b32 s0, s4"),
+            &drain("va_sdst"),
+            &drain("sa_sdst"),
+        ),
+        (
+            W64,
+            MaskWriteHazard,
+            &format!("{mask}; v_cmp_eq_u32 s[4:5], 0, v0; ?; {mask}"),
+            &drain("va_vcc"),
+            &drain("va_sdst"),
+        ),
         (W32, CmpxPermlaneHazard, "v_cmpx_eq_u32 0, v0; ?; v_permlane16_b32 v1, v2, 0, 0", "v_nop", &others(1)),
         (W32, WmmaHazard, &format!("{wmma}; ?; {wmma}"), "s_nop 0", "v_nop"),
         (W32, LdsDirectHazard, "v_not_b32 v2, v1; v_nop; lds_param_load v1, attr0.x wait_vdst:?", "2", "1"),
@@ -125,8 +142,17 @@ fn undeclared_resources() {
 /// A kernel that calls a function with a load in flight.
 fn caller_and(callee: &str) -> Vec<Function> {
     let call = "s_getpc_b64 s[0:1]; s_add_u32 s0, s0, lit(0); s_addc_u32 s1, s1, lit(0); ds_load_b32 v1, v0; s_swappc_b64 s[30:31], s[0:1]; s_endpgm";
-    let fixups = [(2, FixupKind::Low), (4, FixupKind::High)].map(|(word, kind)| Fixup { word, origin: 1, kind, place: Place::Function(1) });
-    let callee = Function { name: "f".into(), code: assemble(&format!("{callee}; s_setpc_b64 s[30:31]"), W32), ..Function::default() };
+    let fixups = [(2, FixupKind::Low), (4, FixupKind::High)].map(|(word, kind)| Fixup {
+        word,
+        origin: 1,
+        kind,
+        place: Place::Function(1),
+    });
+    let callee = Function {
+        name: "f".into(),
+        code: assemble(&format!("{callee}; s_setpc_b64 s[30:31]"), W32),
+        ..Function::default()
+    };
     vec![Function { fixups: fixups.into(), ..kernel(assemble(call, W32), roomy(W32)) }, callee]
 }
 
@@ -135,11 +161,16 @@ fn callees_count_towards_their_kernel() {
     assert_eq!(rules(caller_and("s_waitcnt 0")), []);
     assert_eq!(rules(caller_and("s_nop 0")), [Rule::Wait]);
     assert_eq!(rules(caller_and("s_waitcnt 0; v_mov_b32 v40, 0")), [Rule::Resource]);
-    let [figures] = &stats(&link(caller_and("s_waitcnt 0; v_rcp_f32 v0, v0"))).unwrap()[..] else { panic!("one kernel") };
+    let [figures] = &stats(&link(caller_and("s_waitcnt 0; v_rcp_f32 v0, v0"))).unwrap()[..] else {
+        panic!("one kernel")
+    };
     let mix = figures.mix;
     assert_eq!((figures.instructions, figures.code_bytes), (9, 48));
     assert_eq!([mix.salu, mix.lds, mix.branches, mix.waits, mix.transcendental], [3, 1, 2, 1, 1]);
-    assert_eq!(figures.to_string(), "k: 9 instructions, 32 VGPRs, 34 SGPRs, 4 bytes of scratch, occupancy 16 of 16 (wave32)");
+    assert_eq!(
+        figures.to_string(),
+        "k: 9 instructions, 32 VGPRs, 34 SGPRs, 4 bytes of scratch, occupancy 16 of 16 (wave32)"
+    );
 }
 
 #[test]
@@ -148,8 +179,21 @@ fn disassembly_has_labels_and_keeps_what_it_cannot_read() {
     code.insert(0, 0xffff_ffff);
     let object = link(vec![Function { name: "odd\nname".into(), ..kernel(code, roomy(W32)) }]);
     let (text, label) = (disassemble(&object).unwrap(), format!(".L{:x}", object.kernels[0].entry + 4));
-    let lines: Vec<_> = text.lines().skip_while(|line| !line.starts_with('"')).map(|line| line.split(';').next().unwrap().trim()).collect();
-    assert_eq!(lines[..5], ["\"odd\\nname\":", ".long 0xffffffff", &format!("{label}:"), "v_not_b32_e32 v0, v0", &format!("s_cbranch_scc1 {label}")]);
+    let lines: Vec<_> = text
+        .lines()
+        .skip_while(|line| !line.starts_with('"'))
+        .map(|line| line.split(';').next().unwrap().trim())
+        .collect();
+    assert_eq!(
+        lines[..5],
+        [
+            "\"odd\\nname\":",
+            ".long 0xffffffff",
+            &format!("{label}:"),
+            "v_not_b32_e32 v0, v0",
+            &format!("s_cbranch_scc1 {label}")
+        ]
+    );
 }
 
 #[test]
@@ -157,7 +201,8 @@ fn random_code_is_judged_without_a_panic() {
     let mut rng = fastrand::Rng::with_seed(1);
     for wave in [W32, W64].into_iter().cycle().take(200) {
         // Mostly short branches, so that most of the code is reachable.
-        let code = (0..200).map(|_| if rng.u8(..8) == 0 { 0xbfa1_0000 | u32::from(rng.i16(-9..9) as u16) } else { rng.u32(..) });
+        let code = (0..200)
+            .map(|_| if rng.u8(..8) == 0 { 0xbfa1_0000 | u32::from(rng.i16(-9..9) as u16) } else { rng.u32(..) });
         let object = link(vec![kernel(code.collect(), roomy(wave))]);
         assert!(!check(&object).unwrap().is_empty());
         assert!(stats(&object).unwrap()[0].instructions > 0 && disassemble(&object).unwrap().contains(".long"));

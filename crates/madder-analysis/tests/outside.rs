@@ -10,14 +10,20 @@ use madder_target::{Target, Wave};
 
 fn run(command: &str, folder: &Path) {
     let mut words = command.split_whitespace();
-    let output = Command::new(words.next().unwrap()).args(words).current_dir(folder).output().expect("LLVM 22 is installed");
+    let output =
+        Command::new(words.next().unwrap()).args(words).current_dir(folder).output().expect("LLVM 22 is installed");
     assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));
 }
 
 fn compile(target: Target, wave: Wave, folder: &Path) -> CodeObject {
     std::fs::write(folder.join("kernels.cl"), include_str!("kernels.cl")).unwrap();
     let size = if wave == Wave::W64 { "-mwavefrontsize64" } else { "" };
-    run(&format!("clang-22 --target=amdgcn-amd-amdhsa -mcpu={target} {size} -nogpulib -fvisibility=hidden -O3 -c kernels.cl"), folder);
+    run(
+        &format!(
+            "clang-22 --target=amdgcn-amd-amdhsa -mcpu={target} {size} -nogpulib -fvisibility=hidden -O3 -c kernels.cl"
+        ),
+        folder,
+    );
     run("ld.lld-22 -shared kernels.o -o kernels.hsaco", folder);
     CodeObject::read(&std::fs::read(folder.join("kernels.hsaco")).unwrap()).unwrap()
 }
@@ -30,12 +36,18 @@ fn code(object: &CodeObject) -> &[u8] {
 fn disassembly_assembles_to_the_same_code() {
     let folder = tempfile::tempdir().unwrap();
     let targets = Target::all().filter(|&target| madder_isa::has_tables(target));
-    for (target, wave) in targets.flat_map(|target| [(target, Wave::W32), (target, Wave::W64)]).filter(|(target, wave)| target.supports(*wave)) {
+    for (target, wave) in targets
+        .flat_map(|target| [(target, Wave::W32), (target, Wave::W64)])
+        .filter(|(target, wave)| target.supports(*wave))
+    {
         let object = compile(target, wave, folder.path());
         let text = disassemble(&object).unwrap();
         assert!(!text.contains(".long"), "{text}");
         std::fs::write(folder.path().join("again.s"), &text).unwrap();
-        run(&(text.lines().next().unwrap().replace("; llvm-mc", "llvm-mc-22") + " -filetype=obj again.s -o again.o"), folder.path());
+        run(
+            &(text.lines().next().unwrap().replace("; llvm-mc", "llvm-mc-22") + " -filetype=obj again.s -o again.o"),
+            folder.path(),
+        );
         run("llvm-objcopy-22 -O binary -j .text again.o again.bin", folder.path());
         assert!(std::fs::read(folder.path().join("again.bin")).unwrap() == code(&object), "{target} {wave:?}");
     }
@@ -59,8 +71,12 @@ fn llvm_code_passes_and_fails_without_its_waits() {
             }
             address += decoded.size as u64;
         }
-        // A function begins with a wait whether its callers need one or not.
-        missed.retain(|address| object.functions.iter().all(|function| function.address != *address));
+        // LLVM begins a function with a wait whether its callers need one or not, and does not let an LDS load
+        // overwrite an earlier one, although they complete in order.
+        missed.retain(|address| {
+            let next = madder_isa::decode(object.bytes_from(address + 4), object.target).unwrap().inst.opcode;
+            !next.name().starts_with("ds_load") && object.functions.iter().all(|function| function.address != *address)
+        });
         assert!(waits > 15 && missed.is_empty(), "{missed:x?} of {waits} in\n{}", disassemble(&object).unwrap());
     }
 }

@@ -120,7 +120,9 @@ impl Generator {
 
     fn program(seed: u64, wave: Wave) -> String {
         let mut this = Self { rng: Rng::with_seed(seed), wave, text: String::new(), labels: 0 };
-        this.line("s_load_b64 s[2:3], s[0:1], 0\nv_lshlrev_b32 v0, 2, v0\nv_add_co_u32 v30, null, s2, v0\nv_mov_b32 v31, s3");
+        this.line(
+            "s_load_b64 s[2:3], s[0:1], 0\nv_lshlrev_b32 v0, 2, v0\nv_add_co_u32 v30, null, s2, v0\nv_mov_b32 v31, s3",
+        );
         for index in 0..OFFSETS {
             this.line(&format!("ds_store_b32 v0, v0 offset:{}", 256 * index));
         }
@@ -133,7 +135,10 @@ impl Generator {
         this.line("s_cmp_eq_u32 s4, s5");
         (0..3).for_each(|_| this.region(0));
         for index in VGPRS {
-            this.line(&format!("v_add_nc_u32 v20, {}, v0\nglobal_store_b32 v20, v{index}, s[2:3]", 256 * (OFFSETS + u32::from(index))));
+            this.line(&format!(
+                "v_add_nc_u32 v20, {}, v0\nglobal_store_b32 v20, v{index}, s[2:3]",
+                256 * (OFFSETS + u32::from(index))
+            ));
         }
         this.text + "s_endpgm"
     }
@@ -165,7 +170,8 @@ fn random_programs_keep_their_meaning() {
     for (seed, wave) in (0..600).zip([Wave::W32, Wave::W64].into_iter().cycle()) {
         let text = Generator::program(seed, wave);
         append(&mut emitter, &text, wave);
-        let options = Options { schedule: seed % 8 < 6, delays: Delays::Everywhere, release_vgprs: true, ..Options::default() };
+        let options =
+            Options { schedule: seed % 8 < 6, delays: Delays::Everywhere, release_vgprs: true, ..Options::default() };
         let output = emitter.finish(TARGET, wave, &options).unwrap();
         let object = link(&output.code, &[], wave);
         assert_passes_check(&object);

@@ -10,7 +10,8 @@ use madder_isa::Reg;
 use madder_object::Place;
 use madder_target::Wave::{self, W32, W64};
 
-const PLAIN: Options = Options { is_kernel: true, schedule: false, delays: Delays::Never, release_vgprs: false, long_branch_sgprs: None };
+const PLAIN: Options =
+    Options { is_kernel: true, schedule: false, delays: Delays::Never, release_vgprs: false, long_branch_sgprs: None };
 
 /// The instructions that the emitter makes of `text`, without encoding suffixes.
 #[track_caller]
@@ -33,7 +34,12 @@ fn emit(text: &str, wave: Wave, options: Options) -> Vec<String> {
 #[track_caller]
 fn case_with(wave: Wave, options: Options, text: &str) {
     let text = format!("{text}; s_barrier; s_endpgm");
-    let without = |mark| text.split(['\n', ';']).map(str::trim).filter(move |line| !line.starts_with(mark)).map(|line| line.trim_start_matches(['+', '-']));
+    let without = |mark| {
+        text.split(['\n', ';'])
+            .map(str::trim)
+            .filter(move |line| !line.starts_with(mark))
+            .map(|line| line.trim_start_matches(['+', '-']))
+    };
     let opcode_of_branch = |line: &str| match line.split_once(' ') {
         Some(("skip", _)) => "s_cbranch_execz".to_owned(),
         Some((opcode, _)) if opcode.contains("branch") => opcode.to_owned(),
@@ -41,7 +47,10 @@ fn case_with(wave: Wave, options: Options, text: &str) {
     };
     let output = emit(&without('+').collect::<Vec<_>>().join("\n"), wave, options);
     let expected = without('-').filter(|line| !line.is_empty() && !line.ends_with(':'));
-    assert_eq!(output.iter().map(|line| opcode_of_branch(line)).collect::<Vec<_>>(), expected.map(opcode_of_branch).collect::<Vec<_>>());
+    assert_eq!(
+        output.iter().map(|line| opcode_of_branch(line)).collect::<Vec<_>>(),
+        expected.map(opcode_of_branch).collect::<Vec<_>>()
+    );
 }
 
 #[track_caller]
@@ -52,12 +61,16 @@ fn case(text: &str) {
 #[test]
 fn younger_loads_stay_in_flight() {
     case("global_load_b32 v1, v0, s[0:1]; global_load_b32 v2, v0, s[2:3]; +s_waitcnt vmcnt(1); v_not_b32 v3, v1");
-    case("ds_load_b32 v1, v0; ds_store_b32 v0, v0; s_load_b32 s2, s[0:1], 0x0; +s_waitcnt lgkmcnt(1); v_not_b32 v3, v1");
+    case(
+        "ds_load_b32 v1, v0; ds_store_b32 v0, v0; s_load_b32 s2, s[0:1], 0x0; +s_waitcnt lgkmcnt(1); v_not_b32 v3, v1",
+    );
 }
 
 #[test]
 fn unordered_loads_wait_for_all() {
-    case("s_load_b32 s2, s[0:1], 0x0; s_load_b32 s3, s[0:1], 0x4; +s_waitcnt lgkmcnt(0); s_not_b32 s2, s2; s_not_b32 s3, s3");
+    case(
+        "s_load_b32 s2, s[0:1], 0x0; s_load_b32 s3, s[0:1], 0x4; +s_waitcnt lgkmcnt(0); s_not_b32 s2, s2; s_not_b32 s3, s3",
+    );
     case("flat_load_b32 v2, v[0:1]; ds_load_b32 v3, v0; +s_waitcnt vmcnt(0) lgkmcnt(0); v_not_b32 v2, v2");
 }
 
@@ -89,7 +102,9 @@ fn nearby_waits_merge() {
 
 #[test]
 fn a_call_leaves_nothing_pending() {
-    case("ds_load_b32 v1, v0; v_rcp_f32 v2, v2; +s_waitcnt lgkmcnt(0); +s_waitcnt_depctr depctr_va_vdst(0); s_swappc_b64 s[30:31], s[0:1]");
+    case(
+        "ds_load_b32 v1, v0; v_rcp_f32 v2, v2; +s_waitcnt lgkmcnt(0); +s_waitcnt_depctr depctr_va_vdst(0); s_swappc_b64 s[30:31], s[0:1]",
+    );
 }
 
 #[test]
@@ -118,7 +133,11 @@ fn partial_forwarding_hazard() {
 #[test]
 fn mask_write_hazard() {
     let read = "v_cndmask_b32 v1, 0, 1, s[4:5]";
-    case_with(W64, PLAIN, &format!("{read}; s_mov_b32 s5, 0; s_mov_b32 s6, 0; +s_waitcnt_depctr depctr_sa_sdst(0); s_not_b32 s0, s5"));
+    case_with(
+        W64,
+        PLAIN,
+        &format!("{read}; s_mov_b32 s5, 0; s_mov_b32 s6, 0; +s_waitcnt_depctr depctr_sa_sdst(0); s_not_b32 s0, s5"),
+    );
     case_with(W64, PLAIN, &format!("{read}; v_cmp_eq_u32 s[4:5], 0, v0; +s_waitcnt_depctr depctr_va_sdst(0); {read}"));
     case_with(W64, PLAIN, &format!("{read}; v_cmp_eq_u32 s[4:5], 0, v0; s_not_b32 s0, s5"));
     let read = "v_cndmask_b32 v1, 0, v1, vcc";
@@ -143,13 +162,19 @@ fn wmma_hazard() {
 fn lds_direct_hazards() {
     let load = "lds_param_load v1, attr0.x wait_vdst:15";
     case(&format!("v_not_b32 v2, v1; +s_waitcnt_depctr depctr_va_vdst(0); {load}"));
-    case(&format!("ds_store_b32 v1, v1; +s_waitcnt_depctr depctr_vm_vsrc(0); {load}; +s_waitcnt expcnt(0); v_not_b32 v2, v1"));
+    case(&format!(
+        "ds_store_b32 v1, v1; +s_waitcnt_depctr depctr_vm_vsrc(0); {load}; +s_waitcnt expcnt(0); v_not_b32 v2, v1"
+    ));
 }
 
 #[test]
 fn vgprs_are_released_only_for_stores_that_are_not_to_scratch() {
-    let ending = |store| emit(&format!("{store}; s_endpgm"), W32, Options { release_vgprs: true, ..PLAIN }).split_off(1);
-    assert_eq!(ending("global_store_b32 v0, v1, s[0:1]"), ["s_nop 0", "s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", "s_endpgm"]);
+    let ending =
+        |store| emit(&format!("{store}; s_endpgm"), W32, Options { release_vgprs: true, ..PLAIN }).split_off(1);
+    assert_eq!(
+        ending("global_store_b32 v0, v1, s[0:1]"),
+        ["s_nop 0", "s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", "s_endpgm"]
+    );
     assert_eq!(ending("scratch_store_b32 off, v1, off"), ["s_endpgm"]);
     assert_eq!(ending("ds_store_b32 v0, v1"), ["s_endpgm"]);
 }
@@ -173,7 +198,9 @@ fn an_optional_skip_stays_only_over_costly_or_unsafe_code() {
 
 #[test]
 fn clauses_cover_accesses_from_one_base() {
-    case("+s_clause 0x1; global_load_b32 v1, v0, s[0:1]; global_load_b32 v2, v0, s[0:1] offset:4; global_load_b32 v3, v0, s[2:3]");
+    case(
+        "+s_clause 0x1; global_load_b32 v1, v0, s[0:1]; global_load_b32 v2, v0, s[0:1] offset:4; global_load_b32 v3, v0, s[2:3]",
+    );
     case("global_load_b32 v1, v0, s[0:1]; +s_waitcnt vmcnt(0); global_load_b32 v2, v1, s[0:1]");
 }
 
@@ -181,14 +208,25 @@ fn clauses_cover_accesses_from_one_base() {
 fn delays_name_the_producer() {
     let options = Options { delays: Delays::InLoops, ..PLAIN };
     let delay = "+s_delay_alu instid0(VALU_DEP_2) | instskip(NEXT) | instid1(VALU_DEP_1)";
-    case_with(W32, options, &format!("L0:; v_not_b32 v1, v0; v_not_b32 v2, v0; {delay}; v_not_b32 v3, v1; v_not_b32 v4, v3; s_cbranch_scc0 L0"));
+    case_with(
+        W32,
+        options,
+        &format!(
+            "L0:; v_not_b32 v1, v0; v_not_b32 v2, v0; {delay}; v_not_b32 v3, v1; v_not_b32 v4, v3; s_cbranch_scc0 L0"
+        ),
+    );
     case_with(W32, options, "v_not_b32 v1, v0; v_not_b32 v2, v1");
 }
 
 #[test]
 fn the_scheduler_pairs_and_fills_stalls() {
     let text = "ds_load_b32 v1, v0; v_not_b32 v1, v1; v_mov_b32 v2, 1; v_not_b32 v5, v0; v_add_f32 v3, v8, v9; ds_store_b32 v2, v1; s_endpgm";
-    let expected = ["ds_load_b32 v1, v0", "v_dual_mov_b32 v2, 1 :: v_dual_add_f32 v3, v8, v9", "v_not_b32 v5, v0", "s_waitcnt lgkmcnt(0)"];
+    let expected = [
+        "ds_load_b32 v1, v0",
+        "v_dual_mov_b32 v2, 1 :: v_dual_add_f32 v3, v8, v9",
+        "v_not_b32 v5, v0",
+        "s_waitcnt lgkmcnt(0)",
+    ];
     assert_eq!(emit(text, W32, Options::default())[..4], expected);
     assert!(!emit(text, W64, Options::default()).concat().contains("v_dual"));
 }

@@ -28,7 +28,14 @@ pub fn append(emitter: &mut Emitter, text: &str, wave: Wave) {
 
 /// A kernel `k` that takes one buffer, with the bytes 0, 1, 2... as constants.
 pub fn link(code: &[u32], fixups: &[Fixup], wave: Wave) -> CodeObject {
-    let mut info = KernelInfo { vgprs: 128, sgprs: 106, lds_bytes: 4096, scratch_bytes: 64, inputs: Inputs::KERNARG_PTR, ..KernelInfo::new(wave) };
+    let mut info = KernelInfo {
+        vgprs: 128,
+        sgprs: 106,
+        lds_bytes: 4096,
+        scratch_bytes: 64,
+        inputs: Inputs::KERNARG_PTR,
+        ..KernelInfo::new(wave)
+    };
     info.signature.push(Arg::buffer(AddressSpace::Global), 8);
     let function = Function { name: "k".into(), code: code.into(), fixups: fixups.into(), kernel: Some(info) };
     let constants = Data { bytes: (0..=255).collect(), ..Data::default() };
@@ -44,7 +51,9 @@ pub fn assert_passes_check(object: &CodeObject) {
 /// The contents of a buffer of `words` words after one wave has run.
 pub fn run(object: &CodeObject, wave: Wave, words: u32) -> Vec<u32> {
     let mut emulator = madder_emu::Emulator::new(object).unwrap();
-    let buffer = emulator.allocate("the buffer", (0..words).flat_map(|index| index.wrapping_mul(0x0123_4567).to_le_bytes()).collect()).unwrap();
+    let buffer = emulator
+        .allocate("the buffer", (0..words).flat_map(|index| index.wrapping_mul(0x0123_4567).to_le_bytes()).collect())
+        .unwrap();
     let result = emulator.launch("k", &madder_emu::Grid::linear(wave.lanes(), wave.lanes()), &[buffer.argument()]);
     result.unwrap_or_else(|error| panic!("{error}\n{}", madder_analysis::disassemble(object).unwrap()));
     emulator.contents(buffer).as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
