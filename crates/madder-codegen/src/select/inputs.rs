@@ -1,0 +1,151 @@
+//! What a kernel starts with: ids in registers, and its arguments, which a few wide loads fetch at the entry.
+
+use madder_ir::{Builtin, Op, Value};
+use madder_isa::{Opcode, Reg};
+use madder_object::{Inputs as Enabled, Place};
+
+use super::Selector;
+use super::emit::Loc;
+use crate::mir::{File, Kind};
+
+/// Arguments past this many dwords are loaded where they are used, to spare SGPRs.
+const MAX_PRELOADED_DWORDS: usize = 56;
+
+#[derive(Debug, Default)]
+pub(super) struct Inputs {
+    /// The kernel-argument address, the three group ids and the packed local ids.
+    registers: [Option<Loc>; 5],
+    is_used: Vec<bool>,
+    arguments: Vec<Loc>,
+}
+
+const ARGUMENT_ADDRESS: usize = 0;
+const GROUP_IDS: usize = 1;
+const LOCAL_IDS: usize = 4;
+
+impl Selector<'_> {
+    /// Emits the entry instruction and the argument loads.
+    pub(super) fn select_inputs(&mut self, order: &[Value]) {
+        let mut enabled = Enabled::empty();
+        let mut local_dimensions = 0;
+        let is_used = &mut self.state.inputs.is_used;
+        is_used.clear();
+        is_used.resize(self.info.signature.size as usize / 4, false);
+        for inst in order.iter().map(|&value| &self.function[value]) {
+            match inst.op {
+                Op::KernelArg => {
+                    enabled |= Enabled::KERNARG_PTR;
+                    is_used
+                        .iter_mut()
+                        .skip(inst.number() as usize / 4)
+                        .take(inst.ty.dwords() as usize)
+                        .for_each(|used| *used = true);
+                }
+                Op::Builtin => match Builtin::from_attr(inst.attr).split_dimension() {
+                    (Builtin::KernelArgAddr, _) => enabled |= Enabled::KERNARG_PTR,
+                    (Builtin::GroupIdX, dimension) => enabled |= Enabled::WORKGROUP_ID[dimension],
+                    (Builtin::LocalIdX, dimension) => local_dimensions = local_dimensions.max(dimension as u8 + 1),
+                    _ => {}
+                },
+                _ => {}
+            }
+        }
+        self.info.inputs = enabled;
+        self.info.workitem_id_dimensions = local_dimensions.max(1);
+
+        let [x, y, z] = Enabled::WORKGROUP_ID;
+        let mut defs = Vec::new();
+        for (slot, input) in
+            [Enabled::KERNARG_PTR, x, y, z].into_iter().enumerate().filter(|&(_, input)| enabled.contains(input))
+        {
+            let (first, len) = (self.info.first_sgpr(self.target, input) as u16, input.sgpr_count() as usize);
+            let loc = self.new_loc(File::Scalar, len);
+            self.code.inputs.extend((0..len as u16).map(|index| Reg::s(first + index)));
+            defs.extend((0..len).map(|index| self.part(loc, index)));
+            self.state.inputs.registers[slot] = Some(loc);
+        }
+        let local_ids = self.new_loc(File::Vector, 1);
+        self.code.inputs.push(Reg::v(0));
+        defs.push(local_ids);
+        self.state.inputs.registers[LOCAL_IDS] = Some(local_ids);
+        let defs = self.join(&defs);
+        self.pseudo(Kind::Entry, defs, Loc::None);
+        self.load_arguments();
+    }
+
+    fn input(&self, slot: usize) -> Loc {
+        self.state.inputs.registers[slot].expect("the entry defines every input that is used")
+    }
+
+    fn load_arguments(&mut self) {
+        let is_used = std::mem::take(&mut self.state.inputs.is_used);
+        self.state.inputs.arguments.clear();
+        self.state.inputs.arguments.resize(is_used.len(), Loc::None);
+        let (mut next, mut loaded) = (0, 0);
+        while let Some(skipped) =
+            is_used[next..].iter().position(|&used| used).filter(|_| loaded < MAX_PRELOADED_DWORDS)
+        {
+            // Pointers must land in aligned pairs.
+            let start = (next + skipped) & !1;
+            let used_in = |range: std::ops::Range<usize>| {
+                is_used.get(range).map_or(0, |dwords| dwords.iter().filter(|&&used| used).count())
+            };
+            let pays = |&len: &usize| {
+                used_in(start + len / 2..start + len) > len / 16 && used_in(start..start + len) * 3 >= len
+            };
+            let len = [16, 8, 4, 2].into_iter().find(pays).unwrap_or(1);
+            let loc = self.scalar_load(len, self.input(ARGUMENT_ADDRESS), Loc::None, 4 * start as i32);
+            for index in 0..len {
+                self.state.inputs.arguments[start + index] = self.part(loc, index);
+            }
+            loaded += used_in(start..start + len);
+            next = start + len;
+        }
+        self.state.inputs.is_used = is_used;
+    }
+
+    pub(super) fn select_input(&mut self, value: Value) -> Loc {
+        let inst = &self.function[value];
+        match inst.op {
+            Op::KernelArg => {
+                let (start, len) = (inst.number() as usize / 4, inst.ty.dwords() as usize);
+                match self.state.inputs.arguments.get(start..start + len).filter(|parts| !parts.contains(&Loc::None)) {
+                    Some(parts) => self.join(&smallvec::SmallVec::<[Loc; 2]>::from_slice(parts)),
+                    None => self.scalar_load(len, self.input(ARGUMENT_ADDRESS), Loc::None, inst.number() as i32),
+                }
+            }
+            Op::DataAddr => {
+                let address = self.new_loc(File::Scalar, 2);
+                self.pseudo(
+                    Kind::Address(if inst.attr == 0 { Place::Constant(0) } else { Place::Variable(0) }),
+                    address,
+                    Loc::None,
+                );
+                self.state.scc = None;
+                address
+            }
+            _ => self.select_builtin(Builtin::from_attr(inst.attr)),
+        }
+    }
+
+    fn select_builtin(&mut self, builtin: Builtin) -> Loc {
+        match builtin.split_dimension() {
+            (Builtin::KernelArgAddr, _) => self.input(ARGUMENT_ADDRESS),
+            (Builtin::GroupIdX, dimension) => self.input(GROUP_IDS + dimension),
+            (Builtin::LocalIdX, 0) if self.info.required_workgroup_size.is_some_and(|[_, y, z]| y * z == 1) => {
+                self.input(LOCAL_IDS)
+            }
+            (Builtin::LocalIdX, 0) => self.op(Opcode::V_AND_B32, [0x3ff.into(), self.input(LOCAL_IDS)]),
+            (Builtin::LocalIdX, dimension) => {
+                self.op(Opcode::V_BFE_U32, [self.input(LOCAL_IDS), (10 * dimension as u32).into(), 10.into()])
+            }
+            (Builtin::LaneId, _) => self.count_below_lane(Loc::Const(u64::MAX)),
+            (Builtin::SharedAperture | Builtin::PrivateAperture, _) => {
+                let base = if builtin == Builtin::SharedAperture { Reg::SHARED_BASE } else { Reg::PRIVATE_BASE };
+                let address = self.op(Opcode::S_MOV_B64, [Loc::Fixed(base)]);
+                self.part(address, 1)
+            }
+            _ => unreachable!("lowering reads {builtin:?} from the arguments"),
+        }
+    }
+}

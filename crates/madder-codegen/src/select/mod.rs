@@ -1,0 +1,157 @@
+//! Selects machine instructions.
+//!
+//! Needs a lowered kernel, its divergence and its schedule. Leaves machine code on virtual registers.
+//!
+//! Every instruction is selected in order, on the scalar unit if its operands are all scalar. A pattern that
+//! absorbs an operand simply reads that operand's sources; what this leaves unused goes with the other dead code.
+//! A `bool` is a lane mask whose inactive bits are unspecified. An 8- or 16-bit value has any bits above it.
+
+mod compare;
+mod control;
+mod emit;
+mod float;
+mod inputs;
+mod integer;
+mod lds;
+mod memory;
+mod memory_opcodes;
+mod parts;
+mod subgroup;
+mod wide;
+
+use madder_ir::{Effect, FloatMode, Function, Op, Type, Value};
+use madder_isa::Opcode;
+use madder_object::KernelInfo;
+use madder_opt::Source;
+use madder_target::{Target, Wave};
+
+use self::emit::Loc;
+use crate::divergence::Divergence;
+use crate::mir::Code;
+
+#[derive(Clone, Copy, Debug)]
+struct Selected {
+    loc: Loc,
+    /// The stretch of straight code that it was selected in.
+    stretch: u32,
+    mask: compare::MaskBits,
+    /// Its instruction also does the work of one of its operands.
+    is_fused: bool,
+    /// The position of the last machine instruction made for it.
+    position: u32,
+}
+
+/// What the selector keeps from one kernel to the next for its memory alone.
+#[derive(Debug, Default)]
+pub(crate) struct State {
+    values: Vec<Selected>,
+    parts: Vec<Loc>,
+    copies: Vec<emit::RecentCopy>,
+    /// The `bool` that SCC holds, if it is uniform.
+    scc: Option<Value>,
+    stretch: u32,
+    inputs: inputs::Inputs,
+    control: control::Control,
+    unpaired: Vec<lds::Unpaired>,
+    /// The position of the last instruction that accessed dwords in LDS.
+    last_piece: usize,
+}
+
+/// Selects one kernel.
+pub(crate) struct Selector<'a> {
+    pub source: Source<'a>,
+    pub function: &'a Function,
+    pub divergence: &'a Divergence,
+    pub target: Target,
+    pub wave: Wave,
+    pub float_mode: FloatMode,
+    pub info: &'a mut KernelInfo,
+    pub code: &'a mut Code,
+    pub state: &'a mut State,
+}
+
+impl Selector<'_> {
+    pub(crate) fn select(mut self, order: &[Value]) {
+        self.code.clear();
+        self.code.mask_len = self.mask_len();
+        self.state.parts.clear();
+        self.state.values.clear();
+        self.state.values.extend(self.function.insts.iter().map(|inst| {
+            let loc = match (inst.op, inst.constant()) {
+                (_, Some(1)) if inst.ty == Type::Bool => Loc::Const(u64::MAX),
+                (_, Some(bits)) => Loc::Const(bits),
+                (Op::Undef, _) => Loc::Const(0),
+                _ => Loc::None,
+            };
+            Selected { loc, stretch: 0, mask: compare::MaskBits::Any, is_fused: false, position: 0 }
+        }));
+        self.plan_control(order);
+        self.end_stretch();
+        self.select_inputs(order);
+        for &value in order {
+            if self.function[value].op.effect() == Effect::Control {
+                self.select_control(value);
+            } else {
+                let loc = self.select_value(value);
+                let selected = &mut self.state.values[value.index()];
+                (selected.loc, selected.stretch, selected.position) =
+                    (loc, self.state.stretch, self.code.insts.len() as u32 - 1);
+            }
+        }
+        self.op_immediate(Opcode::S_ENDPGM, 0);
+    }
+
+    fn select_value(&mut self, value: Value) -> Loc {
+        use Op::*;
+        let inst = &self.function[value];
+        match inst.op {
+            KernelArg | Builtin | DataAddr => self.select_input(value),
+            Copy | ZExt | SExt | AnyExt | Extract | Pair | Vector => self.select_parts(value),
+            ICmp | FCmp | FClass => self.select_comparison(value),
+            And | Or | Xor if inst.ty == Type::Bool => self.select_logic(value),
+            Select => self.select_selection(value),
+            Load | Store | Atomic | CompareExchange => self.select_access(value),
+            Fence | Barrier | Clock => self.select_synchronization(value),
+            Ballot | CountBelowLane | ReadFirstLane | ReadLane | Shuffle | Reduce => self.select_subgroup(value),
+            op if (FAdd as u8..=SToF as u8).contains(&(op as u8)) => self.select_float(value),
+            _ if inst.ty == Type::B64 => self.select_wide(value),
+            _ => self.select_integer(value),
+        }
+    }
+
+    /// Forgets what holds only while control flows straight and the active lanes stay the same.
+    fn end_stretch(&mut self) {
+        self.state.stretch = self.state.stretch.wrapping_add(1).max(1);
+        self.state.copies.clear();
+        self.state.unpaired.clear();
+        self.state.scc = None;
+    }
+
+    #[inline]
+    fn loc(&self, value: Value) -> Loc {
+        self.state.values[value.index()].loc
+    }
+
+    /// How many registers a value of this type takes.
+    #[inline]
+    fn len_of(&self, ty: Type) -> usize {
+        if ty == Type::Bool { self.mask_len() } else { ty.dwords() as usize }
+    }
+
+    /// Whether an instruction's operands are all in SGPRs or constant.
+    #[inline]
+    fn has_scalar_operands(&self, value: Value) -> bool {
+        !self.function.operands(value).iter().any(|&operand| self.is_vector(self.loc(operand)))
+    }
+
+    #[inline]
+    fn is_nearby(&self, value: Value) -> bool {
+        self.state.values[value.index()].stretch == self.state.stretch
+    }
+
+    /// The operands of a value that `op` computed nearby for this one user.
+    #[inline]
+    fn absorbable(&self, value: Value, op: Op) -> Option<[Value; 3]> {
+        self.function.args_of(value, op).filter(|_| self.source.uses.of(value) == 1 && self.is_nearby(value))
+    }
+}
