@@ -36,8 +36,6 @@ pub struct Options {
     /// Spill rather than use more VGPRs than this.
     pub max_vgprs: Option<u32>,
     pub max_sgprs: Option<u32>,
-    /// The grid is always a multiple of the workgroup size.
-    pub uniform_workgroups: bool,
 }
 
 /// Why a kernel has no machine code.
@@ -218,7 +216,7 @@ fn initial_info(kernel: &Kernel, options: &Options) -> Result<KernelInfo, Error>
     let size =
         kernel.workgroup_size.unwrap_or([1; 3]).iter().fold(1u64, |size, &side| size.saturating_mul(side.into()));
     check(options.target, "work-items in a workgroup", size, options.target.limits().max_workgroup_size)?;
-    let (required_workgroup_size, uniform_workgroups) = (kernel.workgroup_size, options.uniform_workgroups);
+    let (required_workgroup_size, uniform_workgroups) = (kernel.workgroup_size, kernel.uniform_workgroups);
     Ok(KernelInfo { float_mode, required_workgroup_size, uniform_workgroups, ..KernelInfo::new(options.wave) })
 }
 

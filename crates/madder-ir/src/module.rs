@@ -25,6 +25,8 @@ pub struct Kernel {
     pub arguments: Vec<Argument>,
     /// The only workgroup size that it may be launched with.
     pub workgroup_size: Option<[u32; 3]>,
+    /// Every launch is a whole number of workgroups.
+    pub uniform_workgroups: bool,
     pub float_mode: FloatMode,
 }
 

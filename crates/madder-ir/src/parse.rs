@@ -135,6 +135,7 @@ impl<'a> Parser<'a> {
                 self.kernel_lines.push(self.line);
             }
             "workgroup_size" => kernel?.workgroup_size = Some([words.number()?, words.number()?, words.number()?]),
+            "uniform_workgroups" => kernel?.uniform_workgroups = true,
             "flush_f32" => kernel?.float_mode.flush_f32 = true,
             "flush_f16_f64" => kernel?.float_mode.flush_f16_f64 = true,
             "argument" => kernel?.arguments.push(read_argument(words)?),

@@ -79,6 +79,9 @@ impl Display for Module {
             if let Some([x, y, z]) = kernel.workgroup_size {
                 writeln!(out, "  workgroup_size {x} {y} {z}")?;
             }
+            if kernel.uniform_workgroups {
+                writeln!(out, "  uniform_workgroups")?;
+            }
             for (flush, flushes) in
                 [("flush_f32", kernel.float_mode.flush_f32), ("flush_f16_f64", kernel.float_mode.flush_f16_f64)]
             {

@@ -290,7 +290,7 @@ impl Selector<'_> {
                 let has_copies = !self.code.phis_of(join).is_empty();
                 self.edge(exit, end, join, When::Lanes, if has_copies { self.loc(condition) } else { Loc::None });
                 let needs_no_mask = !has_copies && !waits && bools.is_empty();
-                if !self.prepare_masks(Some(condition)) && !(needs_no_mask && self.compare_into_exec(condition)) {
+                if !(self.prepare_masks(Some(condition)) || needs_no_mask && self.compare_into_exec(condition)) {
                     let (opcodes, mask) =
                         self.complement_of(condition).map_or((AND_NOT, condition), |staying| (AND, staying));
                     self.op_to(self.for_wave(opcodes), EXEC, [EXEC, self.loc(mask)]);

@@ -24,7 +24,7 @@ impl Selector<'_> {
             (Op::ZExt, _) if self.function[operands[0]].op == Op::Load => source,
             (Op::ZExt, _) => self.op(if is_vector { V_AND_B32 } else { S_AND_B32 }, [Loc::Const(from.mask()), source]),
             (Op::SExt, _) => self.bit_field(true, source, 0, from.bits()),
-            (Op::Extract, ty) if inst.attr % 32 == 0 => {
+            (Op::Extract, ty) if inst.attr.is_multiple_of(32) => {
                 self.slice(source, usize::from(inst.attr / 32), ty.dwords() as usize)
             }
             (Op::Extract, _) => self.shift(Op::LShr, source, u32::from(inst.attr).into()),

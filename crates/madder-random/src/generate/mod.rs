@@ -202,7 +202,7 @@ impl Program {
         let Generator { mut module, nodes, .. } = generator;
         let function = module.functions.len() as u32 - 1;
         let signature = signature(rng.bool());
-        module.kernels.push(Kernel { name: "random".into(), function, arguments: signature, workgroup_size, float_mode });
+        module.kernels.push(Kernel { name: "random".into(), function, arguments: signature, workgroup_size, uniform_workgroups: true, float_mode });
         Self { module, launch, arguments, nodes }
     }
 }
