@@ -1,0 +1,95 @@
+//! A compiler from SPIR-V to AMD GPU code objects, with no LLVM inside.
+
+mod build_options;
+mod options;
+
+use std::path::Path;
+
+use madder_codegen::Codegen;
+use madder_ir::Module;
+use madder_object::{Data, Program};
+
+pub use build_options::BuildOptionError;
+pub use madder_source::Language;
+pub use madder_target::{Target, Wave};
+pub use options::{Emit, MathOptions, OptLevel, Options};
+
+/// The alignment that the IR promises for a module's data.
+const DATA_ALIGN: u32 = 256;
+
+/// A program in any language that madder reads.
+#[derive(Clone, Copy, Debug)]
+pub struct Input<'a> {
+    pub bytes: &'a [u8],
+    /// Where it came from: tells a source language by its extension, and where to find its includes.
+    pub path: Option<&'a Path>,
+}
+
+impl<'a> Input<'a> {
+    /// An input that did not come from a file.
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Input { bytes, path: None }
+    }
+}
+
+/// What a compile made.
+#[derive(Clone, Debug)]
+pub struct Output {
+    /// A code object, or whatever else [`Options::emit`] asked for.
+    pub bytes: Vec<u8>,
+    /// What the source language's compiler printed.
+    pub warnings: String,
+}
+
+/// Why nothing was made.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Source(#[from] madder_source::Error),
+    #[error(transparent)]
+    Spirv(#[from] madder_spirv::Error),
+    #[error("kernel `{}` cannot be compiled: {cause}", name.escape_debug())]
+    Kernel { name: String, cause: madder_codegen::Error },
+    #[error("madder cannot generate code for {0}; `madder targets` lists what it supports")]
+    Target(Target),
+    #[error("{0} has no waves of 32 lanes")]
+    Wave(Target),
+    #[error("linking {0} inputs is not supported; give exactly one")]
+    InputCount(usize),
+}
+
+/// Compiles any number of programs, one at a time. It keeps its memory between them, so reusing one is faster.
+#[derive(Default)]
+pub struct Compiler {
+    codegen: Codegen,
+}
+
+impl Compiler {
+    /// Compiles a module that is already in madder's IR.
+    pub fn compile_ir(&mut self, module: &Module, options: &Options) -> Result<Vec<u8>, Error> {
+        generate(&mut self.codegen, module, options)
+    }
+}
+
+fn generate(codegen: &mut Codegen, module: &Module, options: &Options) -> Result<Vec<u8>, Error> {
+    if options.emit == Emit::InputIr {
+        return Ok(module.to_string().into_bytes());
+    }
+    let back_end = options.for_back_end(options.checked_wave()?);
+    let data = |bytes: &[u8]| Data { bytes: bytes.to_vec(), align: DATA_ALIGN, ..Data::default() };
+    let mut program = Program {
+        constants: data(&module.constant_data),
+        variables: data(&module.writable_data),
+        ..Program::default()
+    };
+    let mut listing = String::new();
+    codegen.begin_module(module);
+    for kernel in &module.kernels {
+        let function = codegen.compile(module, kernel, &back_end);
+        program.functions.push(function.map_err(|cause| Error::Kernel { name: kernel.name.clone(), cause })?);
+        if options.emit == Emit::Ir {
+            listing += &codegen.optimized().to_string();
+        }
+    }
+    Ok(if options.emit == Emit::Ir { listing.into_bytes() } else { program.link(options.target) })
+}

@@ -1,0 +1,125 @@
+//! Everything that a compile can be told.
+
+use madder_opt::UnrollBudget;
+use madder_target::{Target, Wave};
+
+use crate::Error;
+
+/// What to make.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Emit {
+    /// A linked HSA code object.
+    #[default]
+    Object,
+    /// The SPIR-V that the source language's compiler gave.
+    Spirv,
+    /// The text of the IR as it was read.
+    InputIr,
+    /// The text of each kernel's IR once it is optimised.
+    Ir,
+}
+
+/// How much code may grow for speed. The levels differ in which loops are unrolled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OptLevel {
+    /// None.
+    O0,
+    /// Those that ask for it, and those that keep an array out of memory.
+    O1,
+    /// Small ones too.
+    #[default]
+    O2,
+    /// Larger ones too.
+    O3,
+    /// Only the smallest.
+    Size,
+}
+
+/// How closely float arithmetic follows IEEE 754, beyond what the module itself says.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MathOptions {
+    /// Whether a product may fuse with a sum; `None` leaves it to the module.
+    pub contract: Option<bool>,
+    pub no_signed_zeros: bool,
+    pub finite_only: bool,
+    pub reassociate: bool,
+    /// Use the hardware's approximate functions in OpenCL kernels too.
+    pub relaxed_functions: bool,
+    /// Round 32-bit division and square roots correctly.
+    pub exact_divide_sqrt: bool,
+    /// Flush 32-bit denormals to zero.
+    pub flush_denormals: bool,
+}
+
+/// How to compile.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    pub target: Target,
+    /// The target's default if absent.
+    pub wave: Option<Wave>,
+    pub emit: Emit,
+    pub opt_level: OptLevel,
+    /// Values of specialisation constants by id. `0x...` is the raw bits; anything else is read as the constant's type.
+    pub spec_constants: Vec<(u32, String)>,
+    /// The entry points to compile; all of them if empty.
+    pub entries: Vec<String>,
+    /// Stray buffer loads give zero, and stray stores are dropped. Always so for WGSL.
+    pub robust: bool,
+    pub math: MathOptions,
+    /// Every launch is a whole number of workgroups. Always so for shaders, and for OpenCL C before 2.0.
+    pub uniform_workgroups: bool,
+    /// Spill rather than use more VGPRs than this.
+    pub max_vgprs: Option<u32>,
+    /// The same for SGPRs, not counting VCC.
+    pub max_sgprs: Option<u32>,
+    /// The language, and what its compiler is told.
+    pub source: madder_source::Options,
+}
+
+impl Options {
+    /// The defaults for a target.
+    pub fn new(target: Target) -> Options {
+        Options {
+            target,
+            wave: None,
+            emit: Emit::default(),
+            opt_level: OptLevel::default(),
+            spec_constants: Vec::new(),
+            entries: Vec::new(),
+            robust: false,
+            math: MathOptions::default(),
+            uniform_workgroups: false,
+            max_vgprs: None,
+            max_sgprs: None,
+            source: madder_source::Options::default(),
+        }
+    }
+
+    pub(crate) fn checked_wave(&self) -> Result<Wave, Error> {
+        let wave = self.wave.unwrap_or(self.target.default_wave());
+        match (madder_codegen::supports(self.target), self.target.supports(wave)) {
+            (false, _) => Err(Error::Target(self.target)),
+            (_, false) => Err(Error::Wave(self.target)),
+            _ => Ok(wave),
+        }
+    }
+
+    pub(crate) fn for_back_end(&self, wave: Wave) -> madder_codegen::Options {
+        let [plain, private_array, requested] = match self.opt_level {
+            OptLevel::O0 => [0, 0, 0],
+            OptLevel::O1 => [8, 4000, 40_000],
+            OptLevel::O2 => [300, 4000, 40_000],
+            OptLevel::O3 => [1200, 16_000, 100_000],
+            OptLevel::Size => [8, 100, 100],
+        };
+        let unroll = UnrollBudget { plain, private_array, requested };
+        madder_codegen::Options {
+            target: self.target,
+            wave,
+            unroll,
+            max_vgprs: self.max_vgprs,
+            max_sgprs: self.max_sgprs,
+        }
+    }
+}
