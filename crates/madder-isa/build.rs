@@ -81,12 +81,12 @@ fn main() -> Result<()> {
         };
         names.push(*name);
         writeln!(variants, "/// Defs `{defs}`, sources `{sources}`.\n{},", name.to_uppercase())?;
+        let (defs, sources) = (operands(defs)?, operands(sources)?);
         writeln!(
             rows,
-            "OpInfo {{ name: {name:?}, format: Format::{format}, defs: &[{}], sources: &[{}], props: Props::empty(){}, \
-             memory: Memory::{memory}, latency: Latency::{latency}, commuted: {} }},",
-            operands(defs)?,
-            operands(sources)?,
+            "OpInfo {{ name: {name:?}, format: Format::{format}, defs: &[{defs}], sources: &[{sources}], props: Props::empty(){}, \
+             memory: Memory::{memory}, latency: Latency::{latency}, commuted: {}, \
+             shape: Shape::new(Format::{format}, Memory::{memory}, &[{defs}], &[{sources}]) }},",
             items(props).map(|prop| format!(".union(Props::{prop})")).collect::<String>(),
             option(items(commuted).next().map(|twin| variant(if twin == "=" { name } else { twin }))),
         )?;

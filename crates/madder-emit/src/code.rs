@@ -1,12 +1,13 @@
 //! The form that the passes work on: blocks of small operations that point at their instructions.
 //!
-//! Each operation's registers are listed once here. Passes reorder operations and note what has to come before
+//! Each operation's registers are gathered once here. Passes reorder operations and note what has to come before
 //! them; no instruction is moved or inserted until the code is assembled.
 
+use std::num::NonZeroU32;
 use std::ops::Range;
 
-use madder_isa::{DelayAlu, DepCtr, Format, Inst, Latency, Memory, Opcode, Props, RegRange};
-use madder_target::{Target, Wave};
+use madder_isa::{DelayAlu, DepCtr, Format, Inst, Latency, Memory, Opcode, Props, RegSet};
+use madder_target::{Feature, Target, Wave};
 
 use crate::branches::Outline;
 use crate::waits::Counts;
@@ -34,17 +35,31 @@ pub(crate) enum Unit {
 impl Unit {
     #[inline]
     pub(crate) fn of(inst: &Inst) -> Self {
+        static UNITS: [Unit; Opcode::COUNT] = {
+            let (mut units, mut index) = ([Unit::Salu; _], 0);
+            while index < units.len() {
+                units[index] = Unit::classify(Opcode::ALL[index]);
+                index += 1;
+            }
+            units
+        };
+        UNITS[inst.opcode as usize]
+    }
+
+    const fn classify(opcode: Opcode) -> Self {
         use Opcode::*;
-        let info = inst.info();
+        let info = opcode.info();
         match info.format {
-            Format::Valu | Format::Sop1 if info.has(Props::READS_M0) || info.latency == Latency::Branch => Self::Opaque,
+            Format::Valu | Format::Sop1 if info.has(Props::READS_M0) || matches!(info.latency, Latency::Branch) => {
+                Self::Opaque
+            }
             _ if info.is_transcendental() => Self::Transcendental,
             Format::Valu | Format::Vop3p | Format::Vinterp => Self::Valu,
             Format::Smem => Self::ScalarMemory,
             Format::Ds | Format::LdsDir => Self::Lds,
             Format::Exp => Self::Export,
-            _ if info.memory != Memory::None => Self::VectorMemory,
-            _ => match inst.opcode {
+            _ if !matches!(info.memory, Memory::None) => Self::VectorMemory,
+            _ => match opcode {
                 S_WAITCNT | S_WAITCNT_VSCNT => Self::Wait,
                 S_BARRIER | S_SLEEP | S_SENDMSG => Self::Ordered,
                 S_GETREG_B32 | S_SETREG_B32 | S_SETREG_IMM32_B32 => Self::Fence,
@@ -112,60 +127,22 @@ impl Prefix {
 /// An instruction, or a VOPD pair.
 #[derive(Clone, Copy)]
 pub(crate) struct Op {
+    pub reads: RegSet,
+    pub writes: RegSet,
     pub inst: u32,
     /// The Y half of a pair.
-    pub dual: Option<std::num::NonZeroU32>,
-    /// Where the reads, and after them the writes, are in [`Registers`].
-    first_range: u32,
-    reads: u8,
-    writes: u8,
+    pub dual: Option<NonZeroU32>,
     pub unit: Unit,
     pub latency: Latency,
+    /// Set if this could be half of a pair: whether its result is in an odd VGPR.
+    pub odd_half: Option<bool>,
     pub prefix: Prefix,
 }
 
-/// The registers of all operations.
-#[derive(Default)]
-pub(crate) struct Registers(Vec<RegRange>);
-
-impl Registers {
-    #[inline]
-    pub(crate) fn reads(&self, op: &Op) -> &[RegRange] {
-        &self.0[op.first_range as usize..][..op.reads.into()]
-    }
-
-    #[inline]
-    pub(crate) fn writes(&self, op: &Op) -> &[RegRange] {
-        &self.0[op.first_range as usize + usize::from(op.reads)..][..op.writes.into()]
-    }
-
-    #[inline]
-    pub(crate) fn all(&self, op: &Op) -> &[RegRange] {
-        &self.0[op.first_range as usize..][..(op.reads + op.writes).into()]
-    }
-
-    /// The operation that runs `insts[first]` and, for a pair, the instruction `dual`.
-    #[inline]
-    pub(crate) fn op(&mut self, insts: &[Inst], first: u32, dual: Option<std::num::NonZeroU32>, wave: Wave) -> Op {
-        let (inst, second) = (&insts[first as usize], dual.map(|index| &insts[index.get() as usize]));
-        let start = self.0.len();
-        for inst in std::iter::once(inst).chain(second) {
-            inst.for_each_read(wave, |range| self.0.push(range));
-        }
-        let middle = self.0.len();
-        for inst in std::iter::once(inst).chain(second) {
-            inst.for_each_write(wave, |range| self.0.push(range));
-        }
-        Op {
-            inst: first,
-            dual,
-            first_range: start as u32,
-            reads: (middle - start) as u8,
-            writes: (self.0.len() - middle) as u8,
-            unit: Unit::of(inst),
-            latency: inst.info().latency,
-            prefix: Prefix::NONE,
-        }
+impl Op {
+    /// The indices of the one or two instructions.
+    pub(crate) fn insts(&self) -> impl Iterator<Item = usize> + use<> {
+        [self.inst].into_iter().chain(self.dual.map(NonZeroU32::get)).map(|index| index as usize)
     }
 }
 
@@ -181,7 +158,6 @@ pub(crate) struct Block {
 pub(crate) struct Code {
     pub insts: Vec<Inst>,
     pub ops: Vec<Op>,
-    pub registers: Registers,
     pub blocks: Vec<Block>,
     block_of_piece: Vec<usize>,
 }
@@ -190,7 +166,6 @@ impl Code {
     /// Selects encodings, lists registers, and joins the pieces that no branch separates.
     pub(crate) fn build(&mut self, outline: &Outline, target: Target, wave: Wave) {
         self.ops.clear();
-        self.registers.0.clear();
         self.blocks.clear();
         self.block_of_piece.clear();
         for piece in &outline.pieces {
@@ -222,12 +197,25 @@ impl Code {
     fn append(&mut self, index: usize, block_start: usize, target: Target, wave: Wave) {
         let inst = &mut self.insts[index];
         inst.select_encoding(target);
+        let madder_isa::Accesses { reads, writes } = inst.accesses(wave);
+        let may_pair = wave == Wave::W32 && target.has(Feature::DualIssue) && inst.may_dual_issue(target);
+        let odd_half = inst.defs[0].map(|def| def.index() % 2 == 1).filter(|_| may_pair);
+        let (unit, latency) = (Unit::of(inst), inst.info().latency);
         if inst.opcode == Opcode::S_ENDPGM {
             // Nothing can read these results, such as EXEC restored after the last region.
             while self.ops[block_start..].last().is_some_and(|op| op.unit.is_alu()) {
                 self.ops.pop();
             }
         }
-        self.ops.push(self.registers.op(&self.insts, index as u32, None, wave));
+        self.ops.push(Op {
+            reads,
+            writes,
+            inst: index as u32,
+            dual: None,
+            unit,
+            latency,
+            odd_half,
+            prefix: Prefix::NONE,
+        });
     }
 }

@@ -3,10 +3,10 @@
 //! Needs the final order. Each hazard is a row of [`HAZARDS`]: the erratum that enables it, a test of the next
 //! operation against what has just happened, and a remedy. `docs/isa.md` describes the sequences.
 
-use madder_isa::{DepCtr, Format, Inst, Latency, Opcode, OperandType, Props, Reg, RegRange};
+use madder_isa::{DepCtr, Format, Inst, Latency, Opcode, OperandType, Props, Reg, RegRange, RegSet};
 use madder_target::{Feature, Target, Wave};
 
-use crate::code::{Filler, Op, Prefix, Registers, Unit};
+use crate::code::{Filler, Op, Prefix, Unit};
 
 enum Remedy {
     Drain(DepCtr),
@@ -28,7 +28,7 @@ const HAZARDS: [Hazard; 9] = [
         wave64_only: false,
         applies: |past, next| {
             next.unit.is_valu()
-                && past.writes.iter().any(|write| write.is_unfinished_transcendental() && next.reads(write.range))
+                && past.writes.iter().any(|write| write.is_unfinished_transcendental() && next.reads.meets(write.vgprs))
         },
         remedy: Remedy::Drain(DepCtr::VA_VDST),
     },
@@ -37,14 +37,14 @@ const HAZARDS: [Hazard; 9] = [
         erratum: Feature::PartialForwardingHazard,
         wave64_only: true,
         applies: |past, next| {
-            let read = || past.writes.iter().filter(|write| next.reads(write.range));
+            let read = || past.writes.iter().filter(|write| next.reads.meets(write.vgprs));
             let straddle =
                 |late: &Write| read().any(|early| (late.age + late.since_exec + 1..=late.age + 3).contains(&early.age));
             next.unit.is_valu()
                 && past
                     .writes
                     .iter()
-                    .any(|late| late.since_exec < 3 && late.age < 5 && next.reads(late.range) && straddle(late))
+                    .any(|late| late.since_exec < 3 && late.age < 5 && next.reads.meets(late.vgprs) && straddle(late))
         },
         remedy: Remedy::Drain(DepCtr::VA_VDST),
     },
@@ -52,23 +52,21 @@ const HAZARDS: [Hazard; 9] = [
     Hazard {
         erratum: Feature::MaskWriteHazard,
         wave64_only: true,
-        applies: |past, next| {
-            past.flags.masks_written_by_salu != 0 && next.scalar_reads() & past.flags.masks_written_by_salu != 0
-        },
+        applies: |past, next| next.reads.meets(past.flags.masks_written_by_salu),
         remedy: Remedy::Drain(DepCtr::SA_SDST),
     },
     // VALUMaskWriteHazard, with a write of SGPRs by the VALU (LLVM only).
     Hazard {
         erratum: Feature::MaskWriteHazard,
         wave64_only: true,
-        applies: |past, next| next.unit.is_valu() && next.scalar_reads() & past.flags.masks_written_by_valu & !VCC != 0,
+        applies: |past, next| next.unit.is_valu() && next.reads.meets(past.flags.masks_written_by_valu.without(VCC)),
         remedy: Remedy::Drain(DepCtr::VA_SDST),
     },
     // VALUMaskWriteHazard, with a write of VCC by the VALU (LLVM only).
     Hazard {
         erratum: Feature::MaskWriteHazard,
         wave64_only: true,
-        applies: |past, next| next.unit.is_valu() && next.scalar_reads() & past.flags.masks_written_by_valu & VCC != 0,
+        applies: |past, next| next.unit.is_valu() && next.reads.meets(past.flags.masks_written_by_valu & VCC),
         remedy: Remedy::Drain(DepCtr::VA_VCC),
     },
     // LdsDirectVALUHazard, for any register.
@@ -103,7 +101,7 @@ const HAZARDS: [Hazard; 9] = [
             let is_factor = |write: &Write| {
                 (0..2)
                     .filter_map(|index| next.inst.source_range(index, next.wave))
-                    .any(|factor| factor.overlaps(write.range))
+                    .any(|factor| RegSet::of(factor).meets(write.vgprs))
             };
             next.inst.info().latency == Latency::Matrix
                 && past.writes.iter().any(|write| write.by == Latency::Matrix && write.age == 0 && is_factor(write))
@@ -112,9 +110,8 @@ const HAZARDS: [Hazard; 9] = [
     },
 ];
 
-const VCC: u128 = 3 << Reg::VCC.0;
-/// The SGPRs and VCC.
-const MASK_REGISTERS: u128 = (1 << Reg::TTMP0.0) - 1;
+const VCC: RegSet = RegSet::of(RegRange::new(Reg::VCC, 2));
+const EXEC: RegSet = RegSet::of(RegRange::new(Reg::EXEC, 2));
 /// Stands for "too long ago to matter" in [`Write::since_exec`].
 const LONG_AGO: u8 = 3;
 
@@ -131,34 +128,23 @@ impl Rules {
     }
 }
 
-fn scalar_set(ranges: impl IntoIterator<Item = RegRange>) -> u128 {
-    let bits = |range: RegRange| ((1u128 << range.len) - 1).unbounded_shl(range.first.0.into());
-    ranges.into_iter().fold(0, |set, range| set | bits(range)) & MASK_REGISTERS
+/// The SGPRs and VCC.
+fn mask_registers() -> RegSet {
+    (0..Reg::TTMP0.0).step_by(4).fold(RegSet::EMPTY, |set, first| set | RegSet::of(RegRange::new(Reg(first), 4)))
 }
 
 /// The operation that is about to issue.
 struct Next<'a> {
     inst: &'a Inst,
     unit: Unit,
-    reads: &'a [RegRange],
+    reads: RegSet,
     wave: Wave,
-}
-
-impl Next<'_> {
-    #[inline]
-    fn reads(&self, range: RegRange) -> bool {
-        self.reads.iter().any(|read| read.overlaps(range))
-    }
-
-    fn scalar_reads(&self) -> u128 {
-        scalar_set(self.reads.iter().copied())
-    }
 }
 
 /// A recent write of VGPRs by the VALU.
 #[derive(Clone, Copy, PartialEq)]
 struct Write {
-    range: RegRange,
+    vgprs: RegSet,
     by: Latency,
     /// VALU instructions since.
     age: u8,
@@ -178,9 +164,9 @@ impl Write {
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Flags {
     /// Registers that the VALU has read as a lane mask, and nothing has written since.
-    masks_read: u128,
-    masks_written_by_salu: u128,
-    masks_written_by_valu: u128,
+    masks_read: RegSet,
+    masks_written_by_salu: RegSet,
+    masks_written_by_valu: RegSet,
     /// How many more VALU instructions count as just after a SALU write of EXEC.
     near_exec_write: u8,
     after_cmpx: bool,
@@ -233,9 +219,15 @@ impl Hazards {
             flags.valu_idle = true;
         }
         flags.memory_idle |= drained(DepCtr::VM_VSRC);
-        flags.masks_written_by_salu &= if drained(DepCtr::SA_SDST) { 0 } else { u128::MAX };
-        flags.masks_written_by_valu &= if drained(DepCtr::VA_SDST) { VCC } else { u128::MAX };
-        flags.masks_written_by_valu &= if drained(DepCtr::VA_VCC) { !VCC } else { u128::MAX };
+        if drained(DepCtr::SA_SDST) {
+            flags.masks_written_by_salu = RegSet::EMPTY;
+        }
+        if drained(DepCtr::VA_SDST) {
+            flags.masks_written_by_valu = flags.masks_written_by_valu & VCC;
+        }
+        if drained(DepCtr::VA_VCC) {
+            flags.masks_written_by_valu = flags.masks_written_by_valu.without(VCC);
+        }
     }
 
     /// The wait that leaves nothing for other code to trip over, before a call or a return.
@@ -243,16 +235,16 @@ impl Hazards {
         let flags = &self.flags;
         [
             (!self.writes.is_empty(), DepCtr::VA_VDST),
-            (flags.masks_written_by_salu != 0, DepCtr::SA_SDST),
-            (flags.masks_written_by_valu & !VCC != 0, DepCtr::VA_SDST),
-            (flags.masks_written_by_valu & VCC != 0, DepCtr::VA_VCC),
+            (flags.masks_written_by_salu != RegSet::EMPTY, DepCtr::SA_SDST),
+            (flags.masks_written_by_valu.without(VCC) != RegSet::EMPTY, DepCtr::VA_SDST),
+            (flags.masks_written_by_valu.meets(VCC), DepCtr::VA_VCC),
         ]
         .into_iter()
         .fold(DepCtr::NO_WAIT, |imm, (pending, counter)| if pending { counter.drain(imm) } else { imm })
     }
 
     #[inline]
-    fn record_valu(&mut self, by: Latency, writes: &[RegRange], wave: Wave) {
+    fn record_valu(&mut self, by: Latency, writes: RegSet, wave: Wave) {
         // Only in wave64 can an ordinary write be part of a hazard.
         let is_kept = |by| wave == Wave::W64 || matches!(by, Latency::Transcendental | Latency::Matrix);
         self.writes.retain_mut(|write| {
@@ -262,27 +254,25 @@ impl Hazards {
         });
         if is_kept(by) {
             let since_exec = LONG_AGO - self.flags.near_exec_write;
-            let vgprs = writes.iter().filter(|range| range.first.is_vgpr());
-            self.writes.extend(vgprs.map(|&range| Write { range, by, age: 0, transcendentals: 0, since_exec }));
+            self.writes.push(Write { vgprs: writes & RegSet::VGPRS, by, age: 0, transcendentals: 0, since_exec });
         }
         let flags = &mut self.flags;
         flags.near_exec_write = flags.near_exec_write.saturating_sub(1);
         (flags.valu_idle, flags.memory_idle) = (false, true);
     }
 
-    fn record_masks(&mut self, op: &Op, inst: &Inst, writes: &[RegRange]) {
+    fn record_masks(&mut self, op: &Op, inst: &Inst) {
         let (info, flags) = (inst.info(), &mut self.flags);
-        let written = scalar_set(writes.iter().copied());
-        let overwritten = written & flags.masks_read;
-        flags.masks_read &= !written;
+        let overwritten = op.writes & flags.masks_read;
+        flags.masks_read = flags.masks_read.without(op.writes);
         if op.unit.is_valu() {
             flags.masks_written_by_valu |= overwritten;
-            let mask = info.sources.get(2).filter(|source| source.ty == OperandType::Mask);
-            flags.masks_read |= scalar_set(mask.and_then(|_| inst.source_range(2, Wave::W64)));
-            flags.masks_read |= if info.has(Props::READS_VCC) { VCC } else { 0 };
+            let named = inst.source_range(2, Wave::W64).filter(|_| info.sources[2].ty == OperandType::Mask);
+            let implied = if info.has(Props::READS_VCC) { VCC } else { RegSet::EMPTY };
+            flags.masks_read |= named.map_or(implied, RegSet::of).without(EXEC);
         } else if info.format.is_scalar_alu() {
             flags.masks_written_by_salu |= overwritten;
-            if writes.iter().any(|range| range.overlaps(RegRange::new(Reg::EXEC, 2))) {
+            if op.writes.meets(EXEC) {
                 flags.near_exec_write = LONG_AGO;
             }
         }
@@ -290,11 +280,11 @@ impl Hazards {
 
     /// Sets the remedies before an operation, and moves past it.
     #[inline]
-    pub(crate) fn visit(&mut self, op: &mut Op, insts: &[Inst], registers: &Registers, rules: &Rules) {
+    pub(crate) fn visit(&mut self, op: &mut Op, insts: &[Inst], rules: &Rules) {
         let (inst, wave) = (&insts[op.inst as usize], rules.wave);
         let (mut depctr, mut filler) = (DepCtr::NO_WAIT, None);
         if !self.writes.is_empty() || self.flags.after_cmpx || wave == Wave::W64 || op.unit == Unit::Lds {
-            let next = Next { inst, unit: op.unit, reads: registers.reads(op), wave };
+            let next = Next { inst, unit: op.unit, reads: op.reads, wave };
             for (row, enabled) in HAZARDS.iter().zip(rules.enabled) {
                 if enabled && (row.applies)(self, &next) {
                     match row.remedy {
@@ -313,17 +303,15 @@ impl Hazards {
         }
         if let Some(filler) = filler {
             let moved = inst.source_range(0, wave).filter(|_| filler == Filler::VectorMove);
-            self.record_valu(Latency::Valu, moved.as_slice(), wave);
+            self.record_valu(Latency::Valu, moved.map(RegSet::of).unwrap_or_default(), wave);
         }
 
-        let writes = registers.writes(op);
         if wave == Wave::W64 {
-            self.record_masks(op, inst, writes);
+            self.record_masks(op, inst);
         }
         if op.unit.is_valu() {
-            self.record_valu(op.latency, writes, wave);
-            self.flags.after_cmpx =
-                inst.info().has(Props::WRITES_EXEC) || self.flags.after_cmpx && inst.opcode == Opcode::V_NOP;
+            self.record_valu(op.latency, op.writes, wave);
+            self.flags.after_cmpx = op.writes.meets(EXEC) | (self.flags.after_cmpx && inst.opcode == Opcode::V_NOP);
         } else if op.unit.waits_for_valu() && inst.info().format != Format::LdsDir {
             self.drain(DepCtr::VA_VDST.drain(DepCtr::NO_WAIT));
             self.flags.memory_idle = op.unit == Unit::Export;
@@ -334,6 +322,6 @@ impl Hazards {
 
     /// At the entry of a function and after a call: what [`Hazards::settle`] cannot clear.
     pub(crate) fn assume_unknown_code(&mut self) {
-        self.flags = Flags { masks_read: MASK_REGISTERS, after_cmpx: true, ..Flags::default() };
+        self.flags = Flags { masks_read: mask_registers(), after_cmpx: true, ..Flags::default() };
     }
 }

@@ -4,11 +4,11 @@
 //!
 //! Cost: one walk over each block, and one more where delays are wanted.
 
-use madder_isa::{AluDelay, DelayAlu, Format, Inst, Memory, Reg};
+use madder_isa::{AluDelay, DelayAlu, Format, Inst, Latency, Memory, RegSet};
 use madder_target::{Feature, Target};
 
 use crate::Delays;
-use crate::code::{Code, Op, Prefix, Registers, Unit};
+use crate::code::{Code, Op, Prefix, Unit};
 use crate::waits::Counts;
 
 /// A wait joins one at most this many ALU operations earlier. The wave then loses at most as many cycles.
@@ -55,33 +55,81 @@ fn form_clauses(ops: &mut [Op], insts: &[Inst], max_length: usize) {
     }
 }
 
-/// The VALU instruction that last wrote a register.
-#[derive(Clone, Copy, Default)]
-struct Producer {
-    /// The cycle at which the result arrives.
-    ready: u32,
-    /// Its number among the instructions of its unit.
-    number: u32,
-    transcendental: bool,
+/// The results of the last few instructions of one unit, newest first, and the cycles at which they arrive.
+#[derive(Clone, Copy)]
+struct Recent<const N: usize>([(RegSet, u32); N]);
+
+impl<const N: usize> Recent<N> {
+    const NONE: Self = Self([(RegSet::EMPTY, 0); N]);
+
+    #[inline]
+    fn push(&mut self, op: &Op, cycle: u32) {
+        self.0.copy_within(..N - 1, 1);
+        // Lane masks take a faster path to the next instruction.
+        self.0[0] = (op.writes & RegSet::VGPRS, cycle + op.latency.cycles());
+    }
+
+    /// When the last of these results that `op` reads arrives, and how far back it is.
+    #[inline]
+    fn needed_by(&self, op: &Op) -> (u32, u8) {
+        (0..N).rev().fold((0, 0), |last, back| {
+            last.max((self.0[back].1 * u32::from(self.0[back].0.meets(op.reads)), back as u8 + 1))
+        })
+    }
+}
+
+fn add_delays(ops: &mut [Op]) {
+    let (mut ordinary, mut transcendental, mut cycle) = (Recent::<4>::NONE, Recent::<3>::NONE, 0);
+    // The operation whose s_delay_alu has a free second slot, if no other instruction was inserted since.
+    let mut open = None;
+    for index in 0..ops.len() {
+        let op = &ops[index];
+        if op.prefix.stalls() || op.prefix.clause > 0 || op.unit == Unit::Wait {
+            open = None;
+        }
+        // These last long enough for every result to arrive.
+        let settles =
+            (op.prefix.wait != Counts::NONE) | (op.prefix.depctr != Prefix::NO_DEPCTR) | op.unit.waits_for_valu();
+        cycle += 1 + u32::from(settles) * Latency::Double.cycles();
+        if !op.unit.is_valu() {
+            continue;
+        }
+        let (ready, delay) = match (ordinary.needed_by(op), transcendental.needed_by(op)) {
+            ((ready, back), (other, _)) if ready >= other => (ready, AluDelay::Valu(back)),
+            (_, (ready, back)) => (ready, AluDelay::Transcendental(back)),
+        };
+        let stall = ready.saturating_sub(cycle);
+        cycle += stall;
+        if op.unit == Unit::Transcendental {
+            transcendental.push(op, cycle)
+        } else {
+            ordinary.push(op, cycle)
+        }
+        if stall == 0 {
+            continue;
+        }
+        let earlier = open.take().filter(|earlier| index - earlier <= DelayAlu::MAX_SKIP.into());
+        if let Some((earlier, first)) =
+            earlier.and_then(|earlier: usize| Some((earlier, ops[earlier].prefix.delay.as_mut()?)))
+        {
+            first.second = Some(((index - earlier) as u8, delay));
+        } else if stall >= MIN_STALL_FOR_DELAY {
+            ops[index].prefix.delay = Some(DelayAlu { first: delay, second: None });
+            open = Some(index);
+        }
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Hints {
-    producers: Vec<Producer>,
     /// For each block, the last block that branches back to it.
     loop_ends: Vec<Option<usize>>,
-    cycle: u32,
-    /// How many ordinary and how many transcendental VALU instructions have issued.
-    issued: [u32; 2],
 }
 
 impl Hints {
     pub(crate) fn run(&mut self, code: &mut Code, target: Target, delays: Delays) {
-        self.producers.clear();
-        self.producers.resize(Reg::COUNT, Producer::default());
         self.loop_ends.clear();
         self.loop_ends.resize(code.blocks.len(), None);
-        (self.cycle, self.issued) = (0, [0; 2]);
         for (index, block) in code.blocks.iter().enumerate() {
             if let Some(header) = block.target.filter(|&header| header <= index) {
                 self.loop_ends[header] = Some(index);
@@ -97,66 +145,8 @@ impl Hints {
             loop_end = loop_end.max(self.loop_ends[index]);
             let wanted = delays == Delays::Everywhere || delays == Delays::InLoops && loop_end >= Some(index);
             if wanted && target.has(Feature::DelayAlu) {
-                self.add_delays(ops, &code.registers);
+                add_delays(ops);
             }
-        }
-    }
-
-    /// Moves on until every result has arrived.
-    fn settle(&mut self) {
-        self.cycle += madder_isa::Latency::Double.cycles();
-    }
-
-    /// The longest stall of a VALU operation, and how to name its cause.
-    #[inline]
-    fn stall(&self, op: &Op, registers: &Registers) -> Option<(u32, AluDelay)> {
-        let producers = registers.reads(op).iter().filter_map(|range| self.producers.get(range.codes().start));
-        let producer =
-            producers.max_by_key(|producer| producer.ready).filter(|producer| producer.ready > self.cycle)?;
-        let delay = match (producer.transcendental, self.issued[usize::from(producer.transcendental)] - producer.number)
-        {
-            (false, back @ 1..=4) => AluDelay::Valu(back as u8),
-            (true, back @ 1..=3) => AluDelay::Transcendental(back as u8),
-            _ => return None,
-        };
-        Some((producer.ready - self.cycle, delay))
-    }
-
-    fn add_delays(&mut self, ops: &mut [Op], registers: &Registers) {
-        self.settle();
-        // The operation whose s_delay_alu has a free second slot, if no other instruction was inserted since.
-        let mut open = None;
-        for index in 0..ops.len() {
-            let op = ops[index];
-            if op.prefix.stalls() || op.prefix.clause > 0 || op.unit == Unit::Wait {
-                open = None;
-            }
-            if op.prefix.wait != Counts::NONE || op.prefix.depctr != Prefix::NO_DEPCTR || op.unit.waits_for_valu() {
-                self.settle();
-            }
-            if op.unit.is_valu() {
-                if let Some((stall, delay)) = self.stall(&op, registers) {
-                    self.cycle += stall;
-                    let earlier = open.take().filter(|earlier| index - earlier <= DelayAlu::MAX_SKIP.into());
-                    if let Some((earlier, first)) =
-                        earlier.and_then(|earlier: usize| Some((earlier, ops[earlier].prefix.delay.as_mut()?)))
-                    {
-                        first.second = Some(((index - earlier) as u8, delay));
-                    } else if stall >= MIN_STALL_FOR_DELAY {
-                        ops[index].prefix.delay = Some(DelayAlu { first: delay, second: None });
-                        open = Some(index);
-                    }
-                }
-                let transcendental = op.unit == Unit::Transcendental;
-                let issued = &mut self.issued[usize::from(transcendental)];
-                let producer = Producer { ready: self.cycle + op.latency.cycles(), number: *issued, transcendental };
-                *issued += 1;
-                // Lane masks take a faster path to the next instruction.
-                for range in registers.writes(&op).iter().filter(|range| range.first.is_vgpr()) {
-                    self.producers.get_mut(range.codes()).unwrap_or_default().fill(producer);
-                }
-            }
-            self.cycle += 1;
         }
     }
 }

@@ -185,7 +185,7 @@ impl Emitter {
         self.outline.simplify(&code.insts)?;
         code.build(&self.outline, target, wave);
         if options.schedule {
-            self.scheduler.run(code, target, wave);
+            self.scheduler.run(code, target);
         }
         self.walk.run(code, target, wave, options);
         self.hints.run(code, target, options.delays);

@@ -6,11 +6,11 @@
 //! Each such register range holds a ticket. Operations of one queue complete in order, so as many as have younger
 //! tickets may stay in flight. Scalar and flat loads complete in any order: they wait for their counters to empty.
 
-use madder_isa::{Flags, Format, Inst, Memory, Opcode, Reg, RegRange, Waitcnt};
-use madder_target::{Feature, Target};
+use madder_isa::{Flags, Format, Inst, Memory, Opcode, Reg, RegRange, RegSet, Waitcnt};
+use madder_target::{Feature, Target, Wave};
 
 use crate::Options;
-use crate::code::{Op, Registers, Unit};
+use crate::code::{Op, Unit};
 
 const VM: usize = 0;
 const LGKM: usize = 1;
@@ -120,39 +120,12 @@ struct Ticket {
 #[derive(Default)]
 pub(crate) struct Outstanding {
     tickets: Vec<Ticket>,
-    /// For each register, whether some ticket has it.
-    held: Held,
+    /// The registers that some ticket has.
+    held: RegSet,
     issued: [u32; 4],
     /// For each counter, whether it may be above zero.
     busy: [bool; 4],
     scratch_stores: bool,
-}
-
-/// A bit for each register, in words that overlap by half so that any range lies within one.
-#[derive(Clone, Copy, Default)]
-struct Held([u64; Reg::COUNT / 32]);
-
-impl Held {
-    #[inline]
-    fn place(range: RegRange) -> (usize, u64) {
-        let first = range.codes().start % Reg::COUNT;
-        (first / 32, ((1 << range.len) - 1) << (first % 32))
-    }
-
-    #[inline]
-    fn any(&self, range: RegRange) -> bool {
-        let (word, bits) = Self::place(range);
-        self.0[word] & bits != 0
-    }
-
-    #[inline]
-    fn insert(&mut self, range: RegRange) {
-        let (word, bits) = Self::place(range);
-        let words = self.0.len();
-        self.0[word] |= bits;
-        self.0[(word + 1) % words] |= bits >> 32;
-        self.0[(word + words - 1) % words] |= bits << 32;
-    }
 }
 
 impl Outstanding {
@@ -204,7 +177,7 @@ impl Outstanding {
     #[inline]
     fn find(&self, ticket: &Ticket) -> Option<usize> {
         let same = |known: &Ticket| (known.range, known.queue) == (ticket.range, ticket.queue);
-        self.held.any(ticket.range).then(|| self.tickets.iter().position(same))?
+        self.held.meets(RegSet::of(ticket.range)).then(|| self.tickets.iter().position(same))?
     }
 
     #[inline]
@@ -213,56 +186,52 @@ impl Outstanding {
             Some(known) => self.tickets[known] = ticket,
             None => self.tickets.push(ticket),
         }
-        self.held.insert(ticket.range);
+        self.held |= RegSet::of(ticket.range);
     }
 
-    /// The wait that the registers of an operation need.
-    fn conflicts(&self, op: &Op, inst: &Inst, registers: &Registers) -> Counts {
-        let own_queue = if op.unit.is_alu() { None } else { Queue::of(inst).filter(|queue| queue.is_ordered()) };
-        let (reads, writes) = (registers.reads(op), registers.writes(op));
-        // A load of half a register merges it with the other half only as the data arrives. That read is listed last.
-        let merged = if own_queue.is_some() && inst.reads_def() {
-            reads.iter().rposition(|read| writes.contains(read))
-        } else {
-            None
-        };
+    /// The wait that the registers of an instruction need.
+    fn conflicts(&self, inst: &Inst, wave: Wave) -> Counts {
+        let own_queue = Queue::of(inst).filter(|queue| queue.is_ordered());
         let mut wait = Counts::NONE;
-        for ticket in &self.tickets {
-            let overlaps = |range: &RegRange| range.overlaps(ticket.range);
-            let read = ticket.queue != Queue::Export
-                && reads.iter().enumerate().any(|(index, range)| overlaps(range) && Some(index) != merged);
-            if read || own_queue != Some(ticket.queue) && writes.iter().any(overlaps) {
+        let mut wait_for = |range: RegRange, exempt: Option<Queue>| {
+            let tickets = if self.held.meets(RegSet::of(range)) { &self.tickets[..] } else { &[] };
+            for ticket in tickets.iter().filter(|ticket| ticket.range.overlaps(range) && Some(ticket.queue) != exempt) {
                 let count = &mut wait.0[ticket.queue.counter()];
                 *count = (self.safe_count(ticket) as u8).min(*count);
             }
-        }
+        };
+        // A load of half a register merges it with the other half only as the data arrives.
+        let reader = Inst { defs: if own_queue.is_some() { [None; 2] } else { inst.defs }, ..*inst };
+        reader.for_each_read(wave, |range| wait_for(range, Some(Queue::Export)));
+        inst.for_each_write(wave, |range| wait_for(range, own_queue));
         wait
     }
 
     fn apply(&mut self, wait: Counts) {
         let mut tickets = std::mem::take(&mut self.tickets);
         tickets.retain(|ticket| self.safe_count(ticket) < wait.0[ticket.queue.counter()].into());
-        self.held = Held::default();
-        tickets.iter().for_each(|ticket| self.held.insert(ticket.range));
+        self.held = tickets.iter().fold(RegSet::EMPTY, |held, ticket| held | RegSet::of(ticket.range));
         self.tickets = tickets;
         self.busy = std::array::from_fn(|counter| self.busy[counter] && wait.0[counter] != 0);
     }
 
-    fn enqueue(&mut self, queue: Queue, ranges: &[RegRange]) {
+    fn enqueue(&mut self, queue: Queue, inst: &Inst, wave: Wave) {
         let counter = queue.counter();
         self.issued[counter] = self.issued[counter].wrapping_add(queue.is_ordered().into());
         self.busy[counter] = true;
-        for &range in ranges {
-            self.hold(Ticket { range, queue, number: self.issued[counter] });
+        let hold = |range| self.hold(Ticket { range, queue, number: self.issued[counter] });
+        if queue == Queue::Export {
+            inst.for_each_read(wave, hold)
+        } else {
+            inst.def_range(0, wave).into_iter().for_each(hold)
         }
     }
 
-    fn issue(&mut self, op: &Op, inst: &Inst, registers: &Registers) {
+    fn issue(&mut self, inst: &Inst, wave: Wave) {
         let info = inst.info();
         match Queue::of(inst) {
-            Some(Queue::Export) => self.enqueue(Queue::Export, registers.reads(op)),
-            Some(queue) => self.enqueue(queue, registers.writes(op)),
-            None if op.unit == Unit::VectorMemory && info.memory != Memory::Control => {
+            Some(queue) => self.enqueue(queue, inst, wave),
+            None if info.format.is_vector_memory() && info.memory != Memory::Control => {
                 self.busy[VS] = true;
                 self.scratch_stores |= matches!(info.format, Format::Scratch | Format::Flat);
             }
@@ -270,24 +239,19 @@ impl Outstanding {
             None => {}
         }
         if info.format == Format::Flat {
-            self.enqueue(Queue::Scalar, registers.writes(op));
+            self.enqueue(Queue::Scalar, inst, wave);
         }
     }
 
     /// Sets the wait before an operation, and moves past it.
     #[inline]
-    pub(crate) fn visit(
-        &mut self,
-        op: &mut Op,
-        insts: &[Inst],
-        registers: &Registers,
-        target: Target,
-        options: &Options,
-    ) {
-        let inst = &insts[op.inst as usize];
-        let mut wait = Counts::NONE;
-        if !self.tickets.is_empty() && registers.all(op).iter().any(|&range| self.held.any(range)) {
-            wait = self.conflicts(op, inst, registers);
+    pub(crate) fn visit(&mut self, op: &mut Op, insts: &[Inst], target: Target, wave: Wave, options: &Options) {
+        let (inst, mut wait) = (&insts[op.inst as usize], Counts::NONE);
+        if self.held.meets(op.reads | op.writes) {
+            wait = op.insts().fold(wait, |wait, index| wait.and(self.conflicts(&insts[index], wave)));
+        } else if op.unit.is_alu() {
+            op.prefix.wait = wait;
+            return;
         }
         if !op.unit.is_alu() {
             let wanted = match inst.opcode {
@@ -312,7 +276,7 @@ impl Outstanding {
             op.prefix.release_vgprs =
                 options.release_vgprs && target.has(Feature::EarlyVgprRelease) && self.busy[VS] && safe;
         } else if !op.unit.is_alu() {
-            self.issue(op, inst, registers);
+            self.issue(inst, wave);
         }
         self.scratch_stores &= self.busy[VS];
     }

@@ -39,7 +39,7 @@ pub(crate) struct Walk {
 
 impl Walk {
     pub(crate) fn run(&mut self, code: &mut Code, target: Target, wave: Wave, options: &Options) {
-        let Code { insts, ops, registers, blocks, .. } = code;
+        let Code { insts, ops, blocks, .. } = code;
         self.entries.resize_with(self.entries.len().max(blocks.len() + 1), State::default);
         self.entries[..=blocks.len()].iter_mut().for_each(State::clear);
         self.stale.clear();
@@ -58,8 +58,8 @@ impl Walk {
                 self.state.outstanding.copy_from(&self.entries[index].outstanding);
                 self.state.hazards.copy_from(&self.entries[index].hazards);
                 for op in &mut ops[block.ops.clone()] {
-                    self.state.outstanding.visit(op, insts, registers, target, options);
-                    self.state.hazards.visit(op, insts, registers, &rules);
+                    self.state.outstanding.visit(op, insts, target, wave, options);
+                    self.state.hazards.visit(op, insts, &rules);
                 }
                 for next in block.target.into_iter().chain(block.falls_through.then_some(index + 1)) {
                     if self.entries[next].merge(&self.state) {

@@ -1,32 +1,127 @@
 //! Which registers an instruction reads and writes.
 
+use std::ops::{BitAnd, BitOr, BitOrAssign};
+
 use madder_target::Wave;
 
+use crate::shape::{FIRST_DEF, PLACES};
 use crate::{Extra, Flags, Format, Inst, Memory, Opcode, OperandType, Props, Reg, RegRange};
 
+/// A set of registers in which VGPRs 128 apart count as the same one.
+///
+/// That keeps it small. It is exact for scalar registers, and can only err by finding two sets to overlap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RegSet {
+    scalar: u128,
+    vector: u128,
+}
+
+impl RegSet {
+    /// No registers.
+    pub const EMPTY: Self = Self { scalar: 0, vector: 0 };
+    /// Every VGPR.
+    pub const VGPRS: Self = Self { scalar: 0, vector: u128::MAX };
+    /// SCC, which takes the place of `null`.
+    const SCC: u128 = 1 << Reg::NULL.0;
+
+    /// The registers of a range. `null` and the read-only ones are left out.
+    #[inline]
+    pub const fn of(range: RegRange) -> Self {
+        let code = range.first.0;
+        let bits = (((1u64 << range.len) - 1) as u128).rotate_left(code as u32);
+        let is_scalar = (code <= Reg::EXEC_HI.0) & (code != Reg::NULL.0);
+        Self {
+            scalar: (bits * is_scalar as u128) | (Self::SCC * ((code == Reg::SCC.0) & (range.len > 0)) as u128),
+            vector: bits * range.first.is_vgpr() as u128,
+        }
+    }
+
+    /// Whether the two may share a register.
+    #[inline]
+    pub fn meets(self, other: Self) -> bool {
+        self & other != Self::EMPTY
+    }
+
+    /// The registers that are not in `other`.
+    #[inline]
+    pub const fn without(self, other: Self) -> Self {
+        Self { scalar: self.scalar & !other.scalar, vector: self.vector & !other.vector }
+    }
+}
+
+impl BitOr for RegSet {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self { scalar: self.scalar | other.scalar, vector: self.vector | other.vector }
+    }
+}
+
+impl BitOrAssign for RegSet {
+    #[inline]
+    fn bitor_assign(&mut self, other: Self) {
+        *self = *self | other;
+    }
+}
+
+impl BitAnd for RegSet {
+    type Output = Self;
+
+    #[inline]
+    fn bitand(self, other: Self) -> Self {
+        Self { scalar: self.scalar & other.scalar, vector: self.vector & other.vector }
+    }
+}
+
+/// What an instruction reads and writes, implicit operands included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Accesses {
+    /// The registers that it reads.
+    pub reads: RegSet,
+    /// The registers that it writes.
+    pub writes: RegSet,
+}
+
+/// The registers that an opcode can read without naming them, and how many in wave32 and wave64.
+const IMPLICIT_READS: [(Props, Reg, [u8; 2]); 4] = [
+    (Props::READS_EXEC, Reg::EXEC, [1, 2]),
+    (Props::READS_VCC, Reg::VCC, [1, 2]),
+    (Props::READS_SCC, Reg::SCC, [1, 1]),
+    (Props::READS_M0, Reg::M0, [1, 1]),
+];
+
 impl Inst {
+    /// The number of registers in each place, if it holds any.
+    #[inline]
+    pub(crate) fn dwords(&self, wave: Wave) -> [u8; PLACES] {
+        let dwords = self.info().shape.dwords(wave);
+        if self.info().format.is_vector_memory() { self.memory_dwords(dwords) } else { dwords }
+    }
+
+    fn memory_dwords(&self, mut dwords: [u8; PLACES]) -> [u8; PLACES] {
+        let info = self.info();
+        if info.sources.first().is_some_and(|address| address.ty == OperandType::Address) {
+            dwords[0] = self.address_dwords();
+        }
+        if info.format == Format::Mimg && info.memory != Memory::Bvh {
+            (dwords[2], dwords[FIRST_DEF]) = (self.texel_dwords(), self.texel_dwords());
+            dwords[1] = if self.flags.contains(Flags::R128) { 4 } else { 8 };
+        }
+        dwords[FIRST_DEF] += u8::from(self.flags.intersects(Flags::TFE | Flags::LWE));
+        dwords
+    }
+
     /// The registers of def `index`.
     #[inline]
     pub fn def_range(&self, index: usize, wave: Wave) -> Option<RegRange> {
-        let reg = self.defs[index]?;
-        let len = match self.info().defs.get(index)?.ty {
-            OperandType::Texel => self.texel_dwords(),
-            ty => ty.dwords(wave),
-        };
-        Some(RegRange::new(reg, len + u8::from(self.flags.intersects(Flags::TFE.union(Flags::LWE)))))
+        Some(RegRange::new(self.defs[index]?, self.dwords(wave)[FIRST_DEF + index])).filter(|range| range.len > 0)
     }
 
     /// The registers of source `index`, if it is not a constant.
     #[inline]
     pub fn source_range(&self, index: usize, wave: Wave) -> Option<RegRange> {
-        let reg = self.sources[index].reg()?;
-        let len = match self.info().sources.get(index)?.ty {
-            OperandType::Address => self.address_dwords(),
-            OperandType::Texel => self.texel_dwords(),
-            OperandType::Dwords(8) if self.flags.contains(Flags::R128) => 4,
-            ty => ty.dwords(wave),
-        };
-        Some(RegRange::new(reg, len))
+        Some(RegRange::new(self.sources[index].reg()?, self.dwords(wave)[index])).filter(|range| range.len > 0)
     }
 
     fn address_dwords(&self) -> u8 {
@@ -123,19 +218,41 @@ impl Inst {
     #[inline]
     pub fn for_each_read(&self, wave: Wave, mut visit: impl FnMut(RegRange)) {
         self.for_each_operand_read(wave, &mut visit);
-        let (info, mask) = (self.info(), wave.mask_dwords() as u8);
-        if info.has(Props::READS_EXEC) {
-            visit(RegRange::new(Reg::EXEC, mask));
+        self.implicit_reads(wave).into_iter().filter(|range| range.len > 0).for_each(visit);
+    }
+
+    /// Each register that could be read implicitly, with a length of zero if it is not.
+    #[inline]
+    fn implicit_reads(&self, wave: Wave) -> [RegRange; IMPLICIT_READS.len()] {
+        let mut props = self.info().props;
+        props.set(
+            Props::READS_M0,
+            props.contains(Props::READS_M0) | self.flags.intersects(Flags::GDS.union(Flags::ROW)),
+        );
+        IMPLICIT_READS.map(|(prop, reg, len)| RegRange::new(reg, len[wave as usize] * u8::from(props.contains(prop))))
+    }
+
+    /// What [`Inst::for_each_read`] and [`Inst::for_each_write`] visit, as sets. This is the faster way.
+    #[inline]
+    pub fn accesses(&self, wave: Wave) -> Accesses {
+        let (info, codes, dwords) = (self.info(), self.codes().0, self.dwords(wave));
+        let mut accesses = Accesses::default();
+        if info.has(Props::WRITES_EXEC.union(Props::WRITES_SOURCE)) || self.extra != Extra::None {
+            self.for_each_read(wave, |range| accesses.reads |= RegSet::of(range));
+            self.for_each_write(wave, |range| accesses.writes |= RegSet::of(range));
+            return accesses;
         }
-        if info.has(Props::READS_VCC) {
-            visit(RegRange::new(Reg::VCC, mask));
+        let set = |place: usize| RegSet::of(RegRange::new(Reg(codes[place]), dwords[place]));
+        let only_if = |prop, set: RegSet| std::hint::select_unpredictable(info.has(prop), set, RegSet::EMPTY);
+        let first_def = set(FIRST_DEF);
+        accesses.reads = set(0) | set(1) | set(2) | only_if(Props::READS_DEF, first_def);
+        accesses.writes = first_def | only_if(Props::WRITES_SCC, RegSet::of(RegRange::new(Reg::SCC, 1)));
+        if dwords[3] | dwords[FIRST_DEF + 1] != 0 {
+            accesses.reads |= set(3);
+            accesses.writes |= set(FIRST_DEF + 1);
         }
-        if info.has(Props::READS_SCC) {
-            visit(RegRange::new(Reg::SCC, 1));
-        }
-        if info.has(Props::READS_M0) || self.flags.intersects(Flags::GDS.union(Flags::ROW)) {
-            visit(RegRange::new(Reg::M0, 1));
-        }
+        self.implicit_reads(wave).into_iter().for_each(|range| accesses.reads |= RegSet::of(range));
+        accesses
     }
 
     /// Visits everything that is written, with the implicit SCC and EXEC. Skips `null`.

@@ -2,8 +2,9 @@
 
 use madder_target::{Target, Wave};
 
-use crate::encode::{DPP8, DPP8_FETCH_INACTIVE, DPP16, HIGH_HALF, LITERAL};
+use crate::encode::{DPP8, DPP8_FETCH_INACTIVE, DPP16, HIGH_HALF};
 use crate::layout::{Field, Fields, Layout, layouts};
+use crate::shape::LITERAL;
 use crate::table::Column;
 use crate::{
     Class, Dim, Dpp8, Dpp16, EncodeError, Encoding, Extra, Flags, Format, Image, Inst, Memory, Omod, Opcode, Operand,
@@ -103,9 +104,13 @@ impl Reader<'_> {
         if capacity == 0 {
             (Reg::VCC.into(), false)
         } else if code >= 256 || vgpr_only && capacity < 256 {
-            let half = if self.layout.encoding.is_short_valu() && info.ty.is_16_bit() { code & HIGH_HALF } else { 0 };
+            let half = if self.layout.encoding.is_short_valu() && info.ty.is_16_bit() {
+                code & u32::from(HIGH_HALF)
+            } else {
+                0
+            };
             (Reg::v((code & 255 & !half) as u16).into(), half != 0)
-        } else if code == LITERAL {
+        } else if code == LITERAL.into() {
             (Operand::Literal(self.trailer()), false)
         } else if Operand::Inline(code as u8).value(OperandType::B32).is_some() {
             (Operand::Inline(code as u8), false)

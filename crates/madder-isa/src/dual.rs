@@ -2,18 +2,14 @@
 
 use madder_target::Target;
 
-use crate::{Encoding, Extra, Inst, Operand, Props, Reg};
+use crate::shape::{Codes, LITERAL};
+use crate::{Encoding, Extra, Inst, Props, Reg};
 
 /// The VGPR on each of the three read ports. An accumulating result uses the third.
 #[inline]
 fn ports(inst: &Inst) -> [Option<Reg>; 3] {
     let vgpr = |index: usize| inst.sources[index].reg().filter(|reg| reg.is_vgpr());
     [vgpr(0), vgpr(1), if inst.info().has(Props::READS_DEF) { inst.defs[0] } else { vgpr(2) }]
-}
-
-#[inline]
-fn is_scalar_value(operand: &Operand) -> bool {
-    matches!(operand, Operand::Literal(_)) || operand.reg().is_some_and(|reg| !reg.is_vgpr() && reg != Reg::NULL)
 }
 
 #[inline]
@@ -27,30 +23,34 @@ fn banks_differ(x: &Inst, y: &Inst) -> bool {
 /// The hardware's rules on register banks and scalar values.
 #[inline]
 pub(crate) fn operands_fit(x: &Inst, y: &Inst) -> bool {
-    // The VCC of v_cndmask_b32, which is the only register that can be a third scalar source, has a path of its own.
-    let sources = || x.sources.iter().enumerate().chain(y.sources.iter().enumerate());
-    let scalars = || {
-        sources()
-            .filter(|(_, source)| is_scalar_value(source))
-            .map(|(index, source)| (source, index == 2 && source.reg().is_some()))
+    let (x_codes, y_codes) = (x.codes(), y.codes());
+    let (x_scalars, y_scalars) = (x_codes.scalar_values(), y_codes.scalar_values());
+    let distinct = || {
+        // The VCC of v_cndmask_b32, the only register that can be a third scalar source, has a path of its own.
+        let values = |codes: Codes, scalars: u8| {
+            (0..3)
+                .filter(move |place| scalars >> place & 1 != 0)
+                .map(move |place| (codes.0[place], place == 2 && codes.0[place] != LITERAL))
+        };
+        let all = || values(x_codes, x_scalars).chain(values(y_codes, y_scalars));
+        all().enumerate().filter(|&(index, value)| !all().take(index).any(|other| other == value)).count()
     };
-    let distinct =
-        scalars().enumerate().filter(|(index, source)| !scalars().take(*index).any(|other| other == *source));
     banks_differ(x, y)
         && (x.extra, y.extra) == (Extra::None, Extra::None)
         && x.literal().zip(y.literal()).is_none_or(|(a, b)| a == b)
-        && distinct.count() <= 2
+        && (x_scalars.count_ones() + y_scalars.count_ones() <= 2 || distinct() <= 2)
 }
 
 impl Inst {
     /// Whether an instruction whose encoding is selected could be half of a VOPD pair.
     #[inline]
     pub fn may_dual_issue(&self, target: Target) -> bool {
-        let sgprs = self.sources.iter().filter(|source| source.reg().is_some() && is_scalar_value(source));
+        let codes = self.codes();
+        let sgprs = codes.scalar_values() & !codes.places(|code| code == LITERAL);
         self.encoding.is_some_and(Encoding::is_short_valu)
-            && self.opcode.codes(target).dual_y.is_some()
-            && self.extra == Extra::None
-            && sgprs.count() <= 1
+            & self.opcode.codes(target).dual_y.is_some()
+            & matches!(self.extra, Extra::None)
+            & (sgprs & sgprs.wrapping_sub(1) == 0)
     }
 }
 

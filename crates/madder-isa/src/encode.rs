@@ -3,33 +3,31 @@
 use madder_target::{Target, Wave};
 
 use crate::layout::{Field, Fields};
+use crate::shape::{ABSENT, Codes, UNRESOLVED};
 use crate::table::Column;
-use crate::{Class, EncodeError, Encoding, Extra, Format, Inst, Operand, Props, Reg};
+use crate::{EncodeError, Encoding, Extra, Format, Inst, Memory, Props, Reg};
 
 /// Source codes that announce a dword after the instruction.
 pub(crate) const DPP8: u32 = 233;
 pub(crate) const DPP8_FETCH_INACTIVE: u32 = 234;
 pub(crate) const DPP16: u32 = 250;
-pub(crate) const LITERAL: u32 = 255;
 /// In a 32-bit VALU encoding, the bit of a VGPR number that selects the high half of a 16-bit operand.
-pub(crate) const HIGH_HALF: u32 = 128;
+pub(crate) const HIGH_HALF: u16 = 128;
 
 #[inline]
-fn fields(inst: &Inst, encoding: Encoding) -> Fields {
+fn fields(inst: &Inst, codes: Codes, encoding: Encoding) -> Fields {
     let info = inst.info();
-    let halves = if encoding.is_short_valu() { u32::from(inst.opsel) } else { 0 };
+    let halves = if encoding.is_short_valu() { inst.high_halves() } else { 0 };
     let mut fields = Fields::default();
-    fields[Field::Def0] = inst.defs[0].map_or(0, |reg| u32::from(reg.0) | ((halves >> 3) * HIGH_HALF));
-    fields[Field::Def1] = inst.defs[1].map_or(0, |reg| reg.0.into());
-    let placed =
-        info.sources.iter().zip(inst.sources).enumerate().filter(|(_, (operand, _))| operand.class != Class::Literal);
-    for ((index, (_, source)), field) in placed.zip(Field::SOURCES) {
-        fields[field] = match source {
-            Operand::Reg(reg) => u32::from(reg.0) | ((halves >> index & 1) * HIGH_HALF),
-            Operand::Inline(code) => code.into(),
-            Operand::Literal(_) | Operand::Const(_) => LITERAL,
-            Operand::None => 0,
-        };
+    for (place, field) in Field::SOURCES.into_iter().chain(Field::DEFS).enumerate() {
+        let code = codes.0[place] * u16::from(codes.0[place] != ABSENT);
+        fields[field] = (code | (u16::from(halves >> place & 1) * HIGH_HALF)).into();
+    }
+    // A literal that the opcode implies has no field, and the source after it moves up.
+    match info.shape.literals {
+        0b010 => fields[Field::Source1] = fields[Field::Source2],
+        0b001 => fields[Field::Source0] = 0,
+        _ => {}
     }
     fields[Field::Imm] = inst.imm as u32;
     fields[Field::Flags] = inst.flags.bits().into();
@@ -90,13 +88,13 @@ fn trailer(inst: &Inst, encoding: Encoding, fields: &mut Fields) -> u128 {
 
 /// The fixed part of a valid instruction, its size, and what follows it.
 #[inline]
-fn pack(inst: &Inst, target: Target, wave: Wave) -> Result<(u128, usize, u128), EncodeError> {
+fn pack(inst: &Inst, codes: Codes, target: Target, wave: Wave) -> Result<(u128, usize, u128), EncodeError> {
     let lacking = || if inst.opcode.exists_on(target) { EncodeError::Encoding } else { EncodeError::Opcode };
     let encoding = inst.encoding.ok_or_else(lacking)?;
     let number = inst.opcode.codes(target).number(encoding).ok_or_else(lacking)?;
     let layout = Column::of(target).and_then(|column| column.layout(encoding)).ok_or_else(lacking)?;
-    inst.validate(layout, target, wave)?;
-    let mut fields = fields(inst, encoding);
+    inst.validate(codes, layout, target, wave)?;
+    let mut fields = fields(inst, codes, encoding);
     fields[Field::Op] = number.into();
     let trailer = trailer(inst, encoding, &mut fields);
     Ok((layout.pack(&fields), layout.bytes.into(), trailer))
@@ -111,12 +109,16 @@ fn append(out: &mut Vec<u8>, word: u128, bytes: usize) {
 
 /// Appends an instruction, in the shortest encoding unless it names one. On an error, appends nothing.
 pub fn encode(inst: &Inst, target: Target, wave: Wave, out: &mut Vec<u8>) -> Result<(), EncodeError> {
-    let mut inst = *inst;
-    inst.select_encoding(target);
+    let (mut inst, mut codes, mut selected) = (inst, inst.codes(), None);
+    if inst.encoding.is_none() || inst.info().memory != Memory::None || codes.places(|code| code == UNRESOLVED) != 0 {
+        let copy = selected.insert(*inst);
+        copy.select_encoding(target);
+        (codes, inst) = (copy.codes(), copy);
+    }
     if inst.encoding.is_some_and(Encoding::is_dual) {
         return Err(EncodeError::Dual);
     }
-    let (word, bytes, trailer) = pack(&inst, target, wave)?;
+    let (word, bytes, trailer) = pack(inst, codes, target, wave)?;
     append(out, word, bytes);
     append(out, trailer, inst.size() - bytes);
     Ok(())
@@ -129,7 +131,8 @@ pub fn encode_dual(x: &Inst, y: &Inst, target: Target, wave: Wave, out: &mut Vec
         inst.select_encoding(target);
         inst
     });
-    let ((x_word, bytes, x_literal), (y_word, _, y_literal)) = (pack(&x, target, wave)?, pack(&y, target, wave)?);
+    let ((x_word, bytes, x_literal), (y_word, _, y_literal)) =
+        (pack(&x, x.codes(), target, wave)?, pack(&y, y.codes(), target, wave)?);
     if wave != Wave::W32 || !crate::dual::operands_fit(&x, &y) {
         return Err(EncodeError::Dual);
     }

@@ -1,5 +1,6 @@
 //! What is known about an opcode on every target.
 
+use crate::shape::Shape;
 use crate::{Opcode, OperandType};
 
 /// A family of opcodes with one order of operands.
@@ -256,6 +257,7 @@ pub struct OpInfo {
     pub latency: Latency,
     /// The opcode that gives the same result with the first two sources swapped; itself if it is commutative.
     pub commuted: Option<Opcode>,
+    pub(crate) shape: Shape,
 }
 
 impl OpInfo {

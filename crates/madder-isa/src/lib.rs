@@ -26,10 +26,12 @@ mod inst;
 pub mod layout;
 mod operand;
 mod select;
+mod shape;
 mod table;
 mod text;
 mod validate;
 
+pub use access::{Accesses, RegSet};
 pub use decode::{DecodeError, Decoded, decode};
 pub use dual::dual_pair;
 pub use encode::{encode, encode_dual};

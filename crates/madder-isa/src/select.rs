@@ -2,6 +2,8 @@
 
 use madder_target::Target;
 
+use crate::encode::HIGH_HALF;
+use crate::shape::UNRESOLVED;
 use crate::{
     Class, Dim, Encoding, Extra, Flags, Format, Image, Inst, Memory, Omod, Opcode, Operand, OperandType, Props, Reg,
 };
@@ -49,12 +51,8 @@ impl Inst {
     #[inline]
     pub fn select_encoding(&mut self, target: Target) {
         let info = self.info();
-        for (source, operand) in self.sources.iter_mut().zip(info.sources) {
-            if let Operand::Const(bits) = *source {
-                let constant = source.value(operand.ty).and_then(|value| Operand::constant(value, operand.ty));
-                *source =
-                    if operand.class == Class::Literal { Operand::Literal(bits) } else { constant.unwrap_or(*source) };
-            }
+        if self.codes().places(|code| code == UNRESOLVED) != 0 {
+            self.resolve_constants();
         }
         if info.memory != Memory::None {
             self.complete_memory_access(target);
@@ -62,22 +60,25 @@ impl Inst {
         if self.encoding.is_some() {
             return;
         }
-        if self.neg | self.abs != 0 && info.format == Format::Valu {
-            self.fold_literal_modifiers();
+        if matches!(info.format, Format::Valu | Format::Vop3p) {
+            self.shorten_valu(target);
+        } else if self.literal().is_some() || info.format == Format::Mimg {
+            let shorter = match info.format {
+                Format::Mimg => self.with_one_address(),
+                _ => self.short_salu(target).or_else(|| self.commuted()?.short_salu(target)),
+            };
+            *self = shorter.unwrap_or(*self);
         }
-        let shorter = match info.format {
-            Format::Valu | Format::Vop3p => self.short_valu(target),
-            Format::Sop1 | Format::Sop2 | Format::Sopc if self.literal().is_some() => {
-                self.short_salu(target).or_else(|| self.commuted()?.short_salu(target))
+        self.encoding = self.encoding.or(self.opcode.codes(target).full.map(|code| code.0));
+    }
+
+    fn resolve_constants(&mut self) {
+        for (source, operand) in self.sources.iter_mut().zip(self.opcode.info().sources) {
+            if let Operand::Const(bits) = *source {
+                let constant = source.value(operand.ty).and_then(|value| Operand::constant(value, operand.ty));
+                *source =
+                    if operand.class == Class::Literal { Operand::Literal(bits) } else { constant.unwrap_or(*source) };
             }
-            Format::Mimg => self.with_one_address(),
-            _ => None,
-        };
-        if let Some(shorter) = shorter {
-            *self = shorter;
-        }
-        if self.encoding.is_none() {
-            self.encoding = self.opcode.codes(target).full.map(|code| code.0);
         }
     }
 
@@ -151,15 +152,23 @@ impl Inst {
     }
 
     #[inline]
-    fn short_valu(&self, target: Target) -> Option<Self> {
-        if self.omod != Omod::None || !self.flags.is_empty() {
-            return None;
+    fn shorten_valu(&mut self, target: Target) {
+        if self.neg | self.abs != 0 && self.info().format == Format::Valu {
+            self.fold_literal_modifiers();
+            self.fold_negation();
         }
-        let either_way =
-            |inst: Self| inst.in_short_encoding(target).or_else(|| inst.commuted()?.in_short_encoding(target));
-        let Some((accumulating, with_literal)) = short_multiply_adds(self.opcode) else {
-            return either_way(self.without_negation());
-        };
+        if !self.use_short_encoding(target)
+            && let Some(mut short) = self.short_multiply_add()
+            && short.use_short_encoding(target)
+        {
+            *self = short;
+        }
+    }
+
+    /// The same multiply-add with an opcode that has a 32-bit encoding.
+    #[inline]
+    fn short_multiply_add(&self) -> Option<Self> {
+        let (accumulating, with_literal) = short_multiply_adds(self.opcode)?;
         let [a, b, c, _] = self.sources;
         if self.info().format == Format::Vop3p {
             // Inline constants mean other things in the two forms.
@@ -169,58 +178,58 @@ impl Inst {
         let same_half = self.opsel >> 2 & 1 == self.opsel >> 3;
         if c.reg() == self.defs[0] && same_half && (self.neg | self.abs) & 4 == 0 {
             let sources = [a, b, Operand::None, Operand::None];
-            return either_way(Self { opcode: accumulating, sources, opsel: self.opsel & !4, opsel_hi: 0, ..*self });
+            return Some(Self { opcode: accumulating, sources, opsel: self.opsel & !4, opsel_hi: 0, ..*self });
         }
         let (literal_addend, literal_factor) = with_literal?;
         match (a, b, c) {
-            (_, _, Operand::Literal(_)) => either_way(Self { opcode: literal_addend, ..*self }),
-            (_, Operand::Literal(_), _) => Self { opcode: literal_factor, ..*self }.in_short_encoding(target),
-            (Operand::Literal(_), ..) => Self { opcode: literal_factor, ..self.commuted()? }.in_short_encoding(target),
+            (_, _, Operand::Literal(_)) => Some(Self { opcode: literal_addend, ..*self }),
+            (_, Operand::Literal(_), _) => Some(Self { opcode: literal_factor, ..*self }),
+            (Operand::Literal(_), ..) => Some(Self { opcode: literal_factor, ..self.commuted()? }),
             _ => None,
         }
     }
 
     /// Moves a negation into the opcode of a float addition or subtraction.
-    #[inline]
-    fn without_negation(&self) -> Self {
+    fn fold_negation(&mut self) {
         use Opcode::*;
-        let opcode = match (self.neg, self.opcode) {
+        self.opcode = match (self.neg, self.opcode) {
             (1, V_ADD_F32) => V_SUBREV_F32,
             (2, V_ADD_F32) => V_SUB_F32,
             (2, V_SUB_F32) => V_ADD_F32,
             (1, V_ADD_F16) => V_SUBREV_F16,
             (2, V_ADD_F16) => V_SUB_F16,
             (2, V_SUB_F16) => V_ADD_F16,
-            _ => return *self,
+            _ => return,
         };
-        Self { opcode, neg: 0, ..*self }
+        self.neg = 0;
     }
 
+    /// Selects VOP1, VOP2 or VOPC if the operands fit, as they are or swapped.
     #[inline]
-    fn in_short_encoding(self, target: Target) -> Option<Self> {
-        let encoding = self.opcode.codes(target).short?.0;
-        self.fits_short_encoding().then_some(Self { encoding: Some(encoding), ..self })
+    fn use_short_encoding(&mut self, target: Target) -> bool {
+        if self.opcode.codes(target).short.is_none() {
+            return false;
+        }
+        if !self.fits_short_encoding() {
+            let fits = |swapped: &Self| swapped.opcode.codes(target).short.is_some() && swapped.fits_short_encoding();
+            let Some(swapped) = self.commuted().filter(fits) else { return false };
+            *self = swapped;
+        }
+        self.encoding = self.opcode.codes(target).short.map(|code| code.0);
+        true
     }
 
     /// Whether VOP1, VOP2 or VOPC has room for these operands and modifiers.
     #[inline]
     pub(crate) fn fits_short_encoding(&self) -> bool {
-        let info = self.info();
-        let modifiers = if matches!(self.extra, Extra::Dpp16(_)) && !info.has(Props::WRITES_SOURCE) { 3 } else { 0 };
-        if (self.neg | self.abs) & !modifiers != 0 || self.omod != Omod::None || !self.flags.is_empty() {
-            return false;
-        }
+        let (shape, codes) = (&self.info().shape, self.codes());
+        let modifiers = if matches!(self.extra, Extra::Dpp16(_)) { 3 } else { 0 };
+        let (vgprs, vcc) = (codes.vgprs(), codes.places(|code| code == Reg::VCC.0));
         // The top bit of a 16-bit operand's VGPR number selects the half.
-        let fits = |reg: Option<Reg>, ty: OperandType, high_half: bool| match reg {
-            _ if ty == OperandType::Mask => reg == Some(Reg::VCC),
-            Some(reg) if reg.is_vgpr() && ty.is_16_bit() => reg.index() < 128,
-            _ => !high_half,
-        };
-        info.defs.iter().zip(self.defs).all(|(def, reg)| fits(reg, def.ty, self.opsel & Self::OPSEL_DEF != 0))
-            && info.sources.iter().zip(self.sources).enumerate().all(|(index, (operand, source))| {
-                (index == 0 || source.is_vgpr() || matches!(operand.class, Class::Literal | Class::Sgpr))
-                    && fits(source.reg(), operand.ty, self.opsel >> index & 1 != 0)
-            })
+        let (halves, top_bit) = (shape.halves & vgprs, codes.places(|code| code & HIGH_HALF != 0));
+        let misfits =
+            shape.short_vgprs & !vgprs | shape.lane_masks & !vcc | halves & top_bit | self.high_halves() & !halves;
+        (misfits | (self.neg | self.abs) & !modifiers == 0) & (self.omod == Omod::None) & self.flags.is_empty()
     }
 
     /// The bytes that the instruction takes, once its encoding is selected. Each half of a VOPD pair gives the

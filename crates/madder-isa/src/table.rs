@@ -3,6 +3,7 @@
 use madder_target::{InstructionSet, Target};
 
 use crate::layout::{Layout, layouts};
+use crate::shape::Shape;
 use crate::{Class, Encoding, Format, Latency, Memory, OpInfo, OperandInfo, OperandType, Props};
 
 include!(concat!(env!("OUT_DIR"), "/opcodes.rs"));
@@ -88,7 +89,7 @@ pub fn has_tables(target: Target) -> bool {
 impl Opcode {
     /// The opcode's row in the table.
     #[inline]
-    pub fn info(self) -> &'static OpInfo {
+    pub const fn info(self) -> &'static OpInfo {
         &INFO[self as usize]
     }
 

@@ -3,10 +3,8 @@
 use madder_target::{Feature, OffsetRange, Target, Wave};
 
 use crate::layout::{Field, Layout};
-use crate::{
-    Class, Dim, Extra, Flags, Format, Image, Inst, Latency, Memory, Omod, Opcode, Operand, OperandType, Props, Reg,
-    RegRange,
-};
+use crate::shape::{ABSENT, Codes, FIRST_DEF, LITERAL, UNRESOLVED};
+use crate::{Dim, Extra, Flags, Format, Image, Inst, Latency, Memory, Omod, Opcode, Operand, OperandType, Props, Reg};
 
 /// Why an instruction cannot be encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -50,106 +48,54 @@ fn require(holds: bool, error: EncodeError) -> Result<(), EncodeError> {
     if holds { Ok(()) } else { Err(error) }
 }
 
-/// Whether the registers exist, are aligned as the hardware needs, and belong to `class`.
-#[inline]
-fn holds(class: Class, range: RegRange) -> bool {
-    let (codes, reg) = (range.codes(), range.first);
-    if reg.is_vgpr() {
-        return matches!(class, Class::Vgpr | Class::VgprOrInline | Class::Any) && codes.end <= Reg::COUNT;
-    }
-    let aligned = |first: Reg, end: Reg| {
-        let alignment = if range.len > 2 { 4 } else { range.len.into() };
-        (reg.0 - first.0).is_multiple_of(alignment) && codes.end <= end.0.into()
-    };
-    matches!(class, Class::Sgpr | Class::Scalar | Class::Any)
-        && match reg {
-            _ if reg.is_sgpr() => aligned(Reg::s(0), Reg::VCC),
-            Reg::VCC | Reg::EXEC | Reg::NULL => range.len <= 2,
-            Reg::VCC_HI | Reg::EXEC_HI | Reg::M0 => range.len == 1,
-            _ if reg < Reg::NULL => aligned(Reg::TTMP0, Reg::NULL),
-            _ => class != Class::Sgpr && (reg == Reg::SCC || (Reg::SHARED_BASE..=Reg::PRIVATE_LIMIT).contains(&reg)),
-        }
-}
-
 impl Inst {
     /// The distinct scalar values that a VALU instruction reads: SGPRs, implicit VCC and the literal.
     #[inline]
-    fn constant_bus_reads(&self, wave: Wave) -> u32 {
-        let mut count = u32::from(self.info().has(Props::READS_VCC));
-        for (index, source) in self.sources.iter().enumerate() {
-            let scalar = match *source {
-                Operand::Reg(reg) => !reg.is_vgpr() && reg != Reg::NULL,
-                other => matches!(other, Operand::Literal(_)),
-            };
-            let width = |index: usize| self.info().sources[index].ty.dwords(wave);
-            count += u32::from(
-                scalar && !(0..index).any(|other| self.sources[other] == *source && width(other) == width(index)),
-            );
-        }
-        count
-    }
-
-    fn source_is_optional(&self, index: usize) -> bool {
-        match self.info().format {
-            Format::Smem | Format::Global => index == 1,
-            Format::Scratch => index < 2,
-            Format::Mubuf | Format::Mtbuf => index == 0 && !self.flags.intersects(Flags::OFFEN | Flags::IDXEN),
-            format => format == Format::Exp,
-        }
+    fn constant_bus_reads(&self, codes: Codes, wave: Wave) -> u32 {
+        let dwords = self.info().shape.dwords(wave);
+        let same = |a: usize, b: usize| u8::from((codes.0[a] == codes.0[b]) & (dwords[a] == dwords[b]));
+        let repeats = same(0, 1) << 1 | (same(0, 2) | same(1, 2)) << 2;
+        (codes.scalar_values() & !repeats).count_ones() + u32::from(self.info().has(Props::READS_VCC))
     }
 
     #[inline]
-    fn validate_operands(&self, wave: Wave) -> Result<(), EncodeError> {
-        let info = self.info();
-        for index in 0..self.defs.len() {
-            let valid = match (info.defs.get(index), self.def_range(index, wave)) {
-                (Some(def), Some(range)) => {
-                    holds(def.class, range) && (range.first.is_vgpr() || range.first <= Reg::EXEC_HI)
-                }
-                (Some(_), None) => info.memory == Memory::Atomic && info.format.is_vector_memory(),
-                (None, _) => self.defs[index].is_none(),
-            };
-            require(valid, EncodeError::Def(index))?;
+    fn validate_operands(&self, codes: Codes, wave: Wave) -> Result<(), EncodeError> {
+        let misfits = self.info().shape.misfits(codes, self.dwords(wave));
+        if misfits != 0 {
+            let place = misfits.trailing_zeros() as usize;
+            return Err(match place.checked_sub(FIRST_DEF) {
+                Some(def) => EncodeError::Def(def),
+                None if codes.0[place] == UNRESOLVED => EncodeError::Literal,
+                None => EncodeError::Source(place),
+            });
         }
-        let mut literal = None;
-        for (index, &source) in self.sources.iter().enumerate() {
-            let class = info.sources.get(index).map_or(Class::Absent, |operand| operand.class);
-            let valid = match source {
-                Operand::None => class == Class::Absent || self.source_is_optional(index),
-                Operand::Reg(_) => self.source_range(index, wave).is_some_and(|range| holds(class, range)),
-                Operand::Inline(_) => {
-                    matches!(class, Class::Scalar | Class::VgprOrInline | Class::Any)
-                        && source.value(OperandType::B32).is_some()
-                }
-                Operand::Literal(bits) => {
-                    let lane_select =
-                        index == 1 && matches!(self.opcode, Opcode::V_READLANE_B32 | Opcode::V_WRITELANE_B32);
-                    let room = info.memory == Memory::None && !self.is_dpp() && !lane_select;
-                    require(room && *literal.get_or_insert(bits) == bits, EncodeError::Literal)?;
-                    matches!(class, Class::Scalar | Class::Any | Class::Literal)
-                }
-                Operand::Const(_) => return Err(EncodeError::Literal),
-            };
-            require(valid, EncodeError::Source(index))?;
+        let literals = codes.places(|code| code == LITERAL);
+        if literals > 1 || self.is_dpp() {
+            let is_lane = literals & 2 != 0 && matches!(self.opcode, Opcode::V_READLANE_B32 | Opcode::V_WRITELANE_B32);
+            let agree = self
+                .sources
+                .iter()
+                .all(|source| !matches!(*source, Operand::Literal(bits) if Some(bits) != self.literal()));
+            require(agree && !is_lane && (literals == 0 || !self.is_dpp()), EncodeError::Literal)?;
         }
         Ok(())
     }
 
     #[inline]
-    fn validate_valu(&self, layout: &Layout, target: Target, wave: Wave) -> Result<(), EncodeError> {
+    fn validate_valu(&self, codes: Codes, layout: &Layout, target: Target, wave: Wave) -> Result<(), EncodeError> {
         let info = self.info();
         if layout.encoding.is_short_valu() || layout.encoding.is_dual() {
             require(self.fits_short_encoding(), EncodeError::Encoding)?;
         } else {
             let limit = if info.has(Props::ONE_SCALAR) { 1 } else { target.limits().constant_bus };
-            require(self.constant_bus_reads(wave) <= limit, EncodeError::ConstantBus)?;
+            require(self.constant_bus_reads(codes, wave) <= limit, EncodeError::ConstantBus)?;
             require(target.has(Feature::Vop3Literal) || self.literal().is_none(), EncodeError::Literal)?;
             let room = u32::from(self.abs) & !layout.capacity(Field::Abs) == 0
                 && u32::from(self.opsel) & !layout.capacity(Field::Opsel) == 0;
             require(room, EncodeError::Modifier)?;
         }
         if self.neg | self.neg_hi | self.abs != 0 {
-            let allowed = info.sources.iter().rev().fold(0, |bits, source| bits << 1 | u8::from(source.modifiers));
+            let allowed = info.shape.modifiers;
             let lacking = if info.is_packed() { self.abs } else { self.neg_hi };
             require((self.neg | self.neg_hi | self.abs) & !allowed == 0 && lacking == 0, EncodeError::Modifier)?;
         }
@@ -220,29 +166,36 @@ impl Inst {
 
     /// Checks an instruction whose encoding is selected.
     #[inline]
-    pub(crate) fn validate(&self, layout: &Layout, target: Target, wave: Wave) -> Result<(), EncodeError> {
+    pub(crate) fn validate(
+        &self,
+        codes: Codes,
+        layout: &Layout,
+        target: Target,
+        wave: Wave,
+    ) -> Result<(), EncodeError> {
         let info = self.info();
-        self.validate_operands(wave)?;
+        self.validate_operands(codes, wave)?;
         require(u32::from(self.flags.bits()) & !layout.capacity(Field::Flags) == 0, EncodeError::Modifier)?;
         require(
             self.imm == 0 || self.immediate_range(layout, target).contains(self.imm.into()),
             EncodeError::Immediate,
         )?;
         if info.format.is_vector_alu() {
-            return self.validate_valu(layout, target, wave);
+            return self.validate_valu(codes, layout, target, wave);
         }
         let extra_fits = match self.extra {
             Extra::None => !matches!(info.format, Format::Mimg | Format::Mtbuf),
             Extra::Image(image) => {
                 let slots = target.limits().image_addresses.min(self.image_address_parts().into());
                 require(image.nsa_len == 0 || u32::from(image.nsa_len) + 1 == slots, EncodeError::ImageAddresses)?;
-                require(self.nsa_ranges().all(|range| holds(Class::Vgpr, range)), EncodeError::ImageAddresses)?;
+                require(self.nsa_ranges().all(|range| range.codes().end <= Reg::COUNT), EncodeError::ImageAddresses)?;
                 info.format == Format::Mimg && self.image_fields_fit(image)
             }
             Extra::BufferFormat(format) => info.format == Format::Mtbuf && format < 128,
             Extra::Dpp16(_) | Extra::Dpp8(_) => false,
         };
-        require(!self.flags.intersects(self.meaningless_flags()), EncodeError::Modifier)?;
+        require(self.flags.is_empty() || !self.flags.intersects(self.meaningless_flags()), EncodeError::Modifier)?;
+        require(codes.0[0] != ABSENT || !self.flags.intersects(Flags::OFFEN | Flags::IDXEN), EncodeError::Source(0))?;
         let counts_from_register =
             info.format == Format::Sopk && info.latency == Latency::Control && !info.sources.is_empty();
         require(!counts_from_register || self.sources[0] == Reg::NULL.into(), EncodeError::Source(0))?;

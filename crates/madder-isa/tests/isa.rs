@@ -43,6 +43,18 @@ fn every_opcode_decodes_to_what_was_encoded() {
 }
 
 #[test]
+fn the_sets_of_registers_agree_with_the_lists() {
+    for (target, wave) in random::configurations() {
+        for (inst, ..) in random::instructions(target, wave, 8) {
+            let mut listed = madder_isa::Accesses::default();
+            inst.for_each_read(wave, |range| listed.reads |= madder_isa::RegSet::of(range));
+            inst.for_each_write(wave, |range| listed.writes |= madder_isa::RegSet::of(range));
+            assert_eq!(inst.accesses(wave), listed, "{inst:?}");
+        }
+    }
+}
+
+#[test]
 fn every_opcode_parses_from_its_text() {
     for (target, wave) in random::configurations() {
         for (inst, decoded, bytes) in
