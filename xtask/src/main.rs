@@ -1,6 +1,7 @@
 //! Table generation and long test runs.
 
 mod isa_tables;
+mod random;
 mod remove_waits;
 mod spirv_grammar;
 
@@ -10,6 +11,7 @@ use clap::Parser;
 enum Task {
     /// Regenerates the opcode table by probing llvm-mc-22.
     IsaTables,
+    Random(random::Args),
     RemoveWaits(remove_waits::Args),
     SpirvGrammar(spirv_grammar::Args),
 }
@@ -17,6 +19,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::IsaTables => isa_tables::run(),
+        Task::Random(args) => random::run(args),
         Task::RemoveWaits(args) => remove_waits::run(args),
         Task::SpirvGrammar(args) => spirv_grammar::run(args),
     }

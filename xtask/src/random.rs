@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Result, ensure};
 use madder_random::{Failure, Program, Subject, check, reduce};
+use madder_target::Target;
 
 /// Compares random programs on the IR interpreter with their compiled code on the emulator.
 #[derive(clap::Args)]
@@ -19,6 +20,9 @@ pub struct Args {
     /// The number of statements in each [default: from 5 to 120, by the seed]
     #[arg(long)]
     size: Option<u32>,
+    /// The processor to compile for
+    #[arg(long, default_value = "gfx1100")]
+    target: Target,
     /// Stop after this many failures
     #[arg(long, default_value_t = 3)]
     max_failures: usize,
@@ -42,9 +46,10 @@ pub fn run(args: Args) -> Result<()> {
             let seed = args.seed.wrapping_add(index);
             let size = args.size.unwrap_or(Program::size_for(seed));
             let program = Program::generate(seed, size);
-            match Subject::all_for(seed).into_iter().find_map(|subject| Some((subject, check(&program, subject).err()?))) {
-                Some((subject, failure)) => failures.lock().expect("no thread panics").push((seed, size, subject, failure)),
-                None => _ = passed.fetch_add(1, Ordering::Relaxed),
+            let subject = Subject::for_seed(seed, args.target);
+            match check(&program, subject) {
+                Err(failure) => failures.lock().expect("no thread panics").push((seed, size, subject, failure)),
+                Ok(()) => _ = passed.fetch_add(1, Ordering::Relaxed),
             }
         }
     };

@@ -71,6 +71,8 @@ pub struct Function {
     pub lists: Vec<Value>,
     /// Private memory, fresh for each invocation and call.
     pub slots: Vec<Layout>,
+    /// It was built without the rules, and so may hold forms that passes do not expect.
+    pub is_verbatim: bool,
 }
 
 impl Index<Value> for Function {

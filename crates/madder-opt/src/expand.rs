@@ -78,6 +78,7 @@ impl Expander {
             let has_calls = current.is_some() && source.function.insts.iter().any(|inst| inst.op == Op::Call);
             promoter.clear();
             let has_work = has_calls
+                || source.function.is_verbatim
                 || promoter.plan(source, round + 1 == MAX_ROUNDS)
                 || has_loop_to_unroll(unroller, source, budget)
                 || promoter.plan(source, true);

@@ -1,24 +1,44 @@
-//! Runs a program as the reference and as each subject, and compares the buffers.
+//! Runs a program on the interpreter and as compiled code on the emulator, and compares the buffers.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use madder_ir::{ArgumentKind, Builder, Function, Input, Launch, Module, Uses, interpret, verify};
-use madder_opt::{Expander, MemoryRules, Merger, Replay, Source, UnrollBudget};
+use fastrand::Rng;
+use madder::{Compiler, Emit, OptLevel, Options, Target, Wave};
+use madder_emu::{ArgValue, Emulator, Grid};
+use madder_ir::{ArgumentKind, Input, Launch, interpret, verify};
+use madder_object::CodeObject;
 
 use crate::Program;
 
-/// What is compared with the reference.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Subject {
-    /// The builder's folding, rules and numbering, on the interpreter.
-    Folded,
-    /// The target-independent passes too, on the interpreter.
-    Optimised,
+/// How a program is compiled.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject {
+    pub target: Target,
+    pub wave: Wave,
+    pub opt_level: OptLevel,
+    pub max_vgprs: Option<u32>,
+    pub max_sgprs: Option<u32>,
 }
 
 impl Subject {
-    /// The subjects that the program of `seed` is given to.
-    pub fn all_for(_seed: u64) -> Vec<Self> { vec![Self::Folded, Self::Optimised] }
+    /// The settings for the program of `seed`. Many are short of registers, so that they spill.
+    pub fn for_seed(seed: u64, target: Target) -> Self {
+        let mut rng = Rng::with_seed(!seed);
+        Subject {
+            target,
+            wave: if target.supports(Wave::W32) && rng.u8(..3) > 0 { Wave::W32 } else { Wave::W64 },
+            opt_level: if rng.u8(..4) == 0 { OptLevel::O0 } else { OptLevel::O2 },
+            max_vgprs: (rng.u8(..3) == 0).then(|| rng.u32(24..48)),
+            max_sgprs: (rng.u8(..3) == 0).then(|| rng.u32(32..48)),
+        }
+    }
+
+    fn compile(self, program: &Program, emit: Emit) -> Result<Vec<u8>, Failure> {
+        let mut options = Options::new(self.target);
+        (options.wave, options.opt_level, options.emit) = (Some(self.wave), self.opt_level, emit);
+        (options.max_vgprs, options.max_sgprs) = (self.max_vgprs, self.max_sgprs);
+        Compiler::default().compile_ir(&program.module, &options).map_err(|error| failure("compile", error))
+    }
 }
 
 /// How a subject went wrong.
@@ -28,7 +48,7 @@ pub struct Failure {
     pub step: &'static str,
     /// What was wrong.
     pub message: String,
-    /// What the subject made of the program, if it got that far.
+    /// The optimised IR and the machine code, if the compiler got that far.
     pub listing: String,
 }
 
@@ -36,13 +56,18 @@ fn failure(step: &'static str, message: impl ToString) -> Failure {
     Failure { step, message: message.to_string(), listing: String::new() }
 }
 
-/// Compares `subject` with the reference.
+/// Compares the code that `subject` describes with the reference, and checks its waits and hazards.
 pub fn check(program: &Program, subject: Subject) -> Result<(), Failure> {
-    let expected = run_on_interpreter(program, &program.module).map_err(|error| Failure { step: "reference", ..error })?;
+    let expected = run_on_interpreter(program, subject.wave)?;
     let attempt = || {
-        let module = optimise(&program.module, subject == Subject::Optimised)?;
-        let outcome = run_on_interpreter(program, &module).and_then(|found| compare(program, &expected, &found));
-        outcome.map_err(|error| Failure { listing: module.to_string(), ..error })
+        let object = CodeObject::read(&subject.compile(program, Emit::Object)?).map_err(|e| failure("read", e))?;
+        let outcome = check_statically(&object)
+            .and_then(|()| run_on_emulator(program, &object).map_err(|error| failure("emulate", error)))
+            .and_then(|found| compare(program, &expected, &found));
+        outcome.or_else(|error| {
+            let ir = String::from_utf8_lossy(&subject.compile(program, Emit::Ir)?).into_owned();
+            Err(Failure { listing: ir + &madder_analysis::disassemble(&object).unwrap_or_default(), ..error })
+        })
     };
     catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -50,14 +75,42 @@ pub fn check(program: &Program, subject: Subject) -> Result<(), Failure> {
     })
 }
 
-fn run_on_interpreter(program: &Program, module: &Module) -> Result<Vec<Vec<u8>>, Failure> {
-    module.functions.iter().try_for_each(verify).map_err(|error| failure("verify", error))?;
-    let (kernel, mut contents) = (&module.kernels[0], program.arguments.clone());
-    let mut inputs: Vec<_> = (kernel.arguments.iter().zip(&mut contents))
-        .map(|(argument, bytes)| if argument.kind == ArgumentKind::Value { Input::Value(bytes) } else { Input::Buffer(bytes) })
+fn check_statically(object: &CodeObject) -> Result<(), Failure> {
+    let findings = madder_analysis::check(object).map_err(|error| failure("check", error))?;
+    findings.first().map_or(Ok(()), |finding| Err(failure("check", format!("{finding:?}"))))
+}
+
+fn is_value(program: &Program, argument: usize) -> bool {
+    program.module.kernels[0].arguments[argument].kind == ArgumentKind::Value
+}
+
+fn run_on_interpreter(program: &Program, wave: Wave) -> Result<Vec<Vec<u8>>, Failure> {
+    let (module, mut contents) = (&program.module, program.arguments.clone());
+    module.functions.iter().try_for_each(verify).map_err(|error| failure("reference", error))?;
+    let mut inputs: Vec<_> = (contents.iter_mut().enumerate())
+        .map(|(index, bytes)| if is_value(program, index) { Input::Value(bytes) } else { Input::Buffer(bytes) })
         .collect();
-    interpret(module, kernel, &Launch { ..program.launch }, &mut inputs).map_err(|error| failure("interpret", error))?;
+    let launch = Launch { wave_size: wave.lanes(), ..program.launch };
+    interpret(module, &module.kernels[0], &launch, &mut inputs).map_err(|error| failure("reference", error))?;
     Ok(contents)
+}
+
+/// The buffers after the launch.
+fn run_on_emulator(program: &Program, object: &CodeObject) -> Result<Vec<Vec<u8>>, madder_emu::Error> {
+    let (kernel, mut emulator) = (&program.module.kernels[0], Emulator::new(object)?);
+    emulator.instruction_limit = program.launch.step_limit;
+    let (mut buffers, mut arguments) = (Vec::new(), Vec::new());
+    for (index, bytes) in program.arguments.iter().enumerate() {
+        arguments.push(if is_value(program, index) {
+            ArgValue::Bytes(bytes)
+        } else {
+            buffers.push(emulator.allocate(kernel.arguments[index].name.as_str(), bytes.clone())?);
+            buffers[index].argument()
+        });
+    }
+    let Launch { dimensions, global, local, offset, .. } = program.launch;
+    emulator.launch(&kernel.name, &Grid { dimensions: dimensions as u8, global, local, offset }, &arguments)?;
+    Ok(buffers.into_iter().map(|buffer| emulator.contents(buffer).to_vec()).collect())
 }
 
 fn compare(program: &Program, expected: &[Vec<u8>], found: &[Vec<u8>]) -> Result<(), Failure> {
@@ -66,58 +119,10 @@ fn compare(program: &Program, expected: &[Vec<u8>], found: &[Vec<u8>]) -> Result
         let mut pairs = words(expected).into_iter().zip(words(found)).enumerate().filter(|(_, (a, b))| a != b);
         if let Some((index, (expected, found))) = pairs.next() {
             let (name, offset, others) = (&argument.name, 4 * index, pairs.count());
-            let message = format!("`{name}` has {found:#x} at offset {offset}, not {expected:#x}; {others} more words differ");
+            let message =
+                format!("`{name}` has {found:#x} at offset {offset}, not {expected:#x}; {others} more words differ");
             return Err(failure("compare", message));
         }
     }
     Ok(())
-}
-
-fn optimise(original: &Module, runs_passes: bool) -> Result<Module, Failure> {
-    let (mut module, kernel) = (original.clone(), &original.kernels[0]);
-    let mut builder = Builder::default();
-    (builder.float_mode, builder.workgroup_size) = (kernel.float_mode, kernel.workgroup_size);
-    let budget = if runs_passes { 400 } else { 0 };
-    let budget = UnrollBudget { plain: budget, private_array: budget, requested: budget };
-    let mut expander = Expander::default();
-    expander.begin_module(original);
-    let mut function = expander.expand(&mut builder, original, kernel.function, budget).map_err(|error| failure("expand", error))?.function.clone();
-    let mut pass = |speculation_budget, run: &dyn Fn(&mut Builder, Source)| {
-        let (mut uses, mut next) = (Uses::default(), Function::default());
-        uses.count(&function);
-        builder.speculation_budget = speculation_budget;
-        function.slots.iter().for_each(|&slot| _ = builder.new_slot(slot));
-        run(&mut builder, Source { function: &function, uses: &uses, constant_data: &original.constant_data });
-        builder.finish(&[], &mut next);
-        function = next;
-    };
-    let replay = |lowers: bool| move |builder: &mut Builder, source: Source| {
-        use madder_ir::Op;
-        let mut replay = Replay::default();
-        replay.begin(source.function);
-        let is_copied = |&value: &_| source.is_needed(value) && source.function[value].op != Op::Return;
-        for value in source.function.values().filter(is_copied) {
-            let inst = source.function[value];
-            if lowers && builder.is_reachable() && inst.ty >= madder_ir::Type::B32 && matches!(inst.op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem) {
-                let o = replay.operands(builder, source.function, value);
-                replay.set(value, madder_opt::divide(builder, inst.op, o[0], o[1]));
-            } else if lowers && builder.is_reachable() && matches!(inst.op, Op::Load | Op::Store) {
-                let mut o = replay.operands(builder, source.function, value);
-                let [a, b] = madder_opt::split_address(builder, o[0], o[1]);
-                (o[0], o[1]) = (a, b);
-                replay.set(value, builder.emit(inst.op, inst.ty, inst.attr, &o));
-            } else {
-            replay.copy(builder, source, value);
-            }
-        }
-    };
-    pass(0, &replay(false));
-    if runs_passes {
-        pass(8, &replay(true));
-        let rules = MemoryRules { unaligned_global: true, negative_reach: 4096 };
-        pass(8, &|builder, source| Merger::default().merge(builder, source, rules));
-    }
-    module.functions = vec![function];
-    module.kernels[0].function = 0;
-    Ok(module)
 }

@@ -1,7 +1,7 @@
-//! Random IR programs that compare the interpreter with optimised and compiled code.
+//! Random IR programs that compare the interpreter with compiled code.
 //!
-//! A [`Program`] is made without any folding, and the interpreter's results on it are the reference. [`check`] gives
-//! it to each [`Subject`], and [`reduce`] shrinks one that fails.
+//! A [`Program`] is made without any folding, and the interpreter's results on it are the reference. [`check`]
+//! compiles it as a [`Subject`] says and runs it on the emulator, and [`reduce`] shrinks one that fails.
 
 mod check;
 mod generate;

@@ -305,6 +305,11 @@ impl Selector<'_> {
                 OperandType::Address => 2,
                 ty => ty.dwords(self.wave).into(),
             };
+            debug_assert!(
+                !matches!(source.loc, Loc::Regs(_, count) | Loc::Parts(_, count) if usize::from(count) != len),
+                "source {position} of {:?} has {len} dwords, unlike {source:?}",
+                inst.opcode
+            );
             let class = if operand.ty == OperandType::Mask { Class::Sgpr } else { operand.class };
             let ty = if len == 1 && operand.ty == OperandType::Mask { OperandType::B32 } else { operand.ty };
             let takes_literal = info.format.is_scalar_alu() || self.target.has(Feature::Vop3Literal);

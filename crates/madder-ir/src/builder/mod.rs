@@ -55,6 +55,7 @@ impl Builder {
         if self.is_reachable() {
             self.append_list(Inst::bare(Op::Return, Type::Void, 0), results);
         }
+        self.function.is_verbatim = self.verbatim;
         std::mem::swap(&mut self.function, into);
         self.reset();
     }

@@ -24,7 +24,8 @@ impl Generator<'_> {
             1 => format.quiet(format.abs(self.rng.u64(..))),
             2 | 3 => format.one() + (self.rng.u64(..) & format.fraction_mask()),
             _ => {
-                let value = self.pick(&[0.0, 0.0, 1.0, 1.0, 0.5, 2.0, 4.0, 3.0, 0.25, 255.0, 0.5 / std::f64::consts::PI]);
+                let value =
+                    self.pick(&[0.0, 0.0, 1.0, 1.0, 0.5, 2.0, 4.0, 3.0, 0.25, 255.0, 0.5 / std::f64::consts::PI]);
                 format.round_f64(value, madder_float::Rounding::NearestEven)
             }
         };

@@ -30,7 +30,9 @@ impl Generator<'_> {
             }
             18 if self.profile.uses_subgroups && want.level > Level::Group => self.across_lanes(ty, want),
             19 | 20 if self.profile.uses_memory => self.load(ty, want),
-            21 if self.profile.kinds.iter().any(|kind| matches!(kind, Kind::Float(_))) => self.integer_from_float(ty, want),
+            21 if self.profile.kinds.iter().any(|kind| matches!(kind, Kind::Float(_))) => {
+                self.integer_from_float(ty, want)
+            }
             _ if ty == Type::B32 => self.word_operation(want),
             _ => self.resized(ty, want),
         }
@@ -43,7 +45,8 @@ impl Generator<'_> {
             (0..=2, _) => self.constant(kind),
             (3, _) if self.one_in(3) => first,
             (3, Kind::Int(_)) => {
-                let (op, other) = (self.pick(&[Op::IAdd, Op::ISub, Op::Xor, Op::And, Op::Or]), self.leaf(kind, want.level));
+                let (op, other) =
+                    (self.pick(&[Op::IAdd, Op::ISub, Op::Xor, Op::And, Op::Or]), self.leaf(kind, want.level));
                 if self.rng.bool() { self.b.binary(op, first, other) } else { self.b.binary(op, other, first) }
             }
             _ => self.expression(kind, want),
@@ -61,7 +64,8 @@ impl Generator<'_> {
     }
 
     fn division(&mut self, ty: Type, want: Want) -> Value {
-        let (op, dividend) = (self.pick(&[Op::UDiv, Op::SDiv, Op::URem, Op::SRem]), self.expression(Kind::Int(ty), want));
+        let (op, dividend) =
+            (self.pick(&[Op::UDiv, Op::SDiv, Op::URem, Op::SRem]), self.expression(Kind::Int(ty), want));
         let divisor = match self.rng.u8(..5) {
             0 | 1 => self.constant(Kind::Int(ty)),
             2 => {
@@ -126,7 +130,8 @@ impl Generator<'_> {
                 self.b.binary(op, a, b)
             }
             3 => {
-                let (op, operands) = (self.pick(&[UBitField, SBitField]), [a, self.count(32, want), self.count(32, want)]);
+                let (op, operands) =
+                    (self.pick(&[UBitField, SBitField]), [a, self.count(32, want), self.count(32, want)]);
                 self.b.emit(op, Type::B32, 0, &operands)
             }
             4 => {

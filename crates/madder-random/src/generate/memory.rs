@@ -76,7 +76,8 @@ impl Generator<'_> {
         let [input, own, common] = [0, 8, 16].map(|offset| self.b.kernel_arg(Type::B64, offset));
         let (zero, group) = (self.b.u32(0), self.b.builtin(Builtin::GroupIdX));
         let item = (0..3).rev().fold(zero, |item, axis| {
-            let [id, size] = [Builtin::LocalIdX, Builtin::GroupSizeX].map(|builtin| self.b.builtin(builtin.along(axis)));
+            let [id, size] =
+                [Builtin::LocalIdX, Builtin::GroupSizeX].map(|builtin| self.b.builtin(builtin.along(axis)));
             let scaled = self.b.imul(item, size);
             self.b.iadd(scaled, id)
         });
@@ -90,11 +91,17 @@ impl Generator<'_> {
         let (results, published) = (after(self, own, items * groups * OWN_BYTES), after(self, common, COUNTER_BYTES));
         let result_bytes = (variables + 1) * RESULT_BYTES;
         self.memory.item = Some((item, self.region(Space::Global, results, global_item, result_bytes)));
-        self.memory.own = vec![self.region(Space::Global, own, global_item, OWN_BYTES), self.shared_region(item, OWN_BYTES, items)];
+        self.memory.own =
+            vec![self.region(Space::Global, own, global_item, OWN_BYTES), self.shared_region(item, OWN_BYTES, items)];
         if self.profile.uses_memory {
-            self.memory.counters = vec![self.region(Space::Global, common, zero, COUNTER_BYTES), self.shared_region(zero, COUNTER_BYTES, 1)];
-            self.memory.published =
-                vec![self.region(Space::Global, published, group, PUBLISHED_BYTES), self.shared_region(zero, PUBLISHED_BYTES, 1)];
+            self.memory.counters = vec![
+                self.region(Space::Global, common, zero, COUNTER_BYTES),
+                self.shared_region(zero, COUNTER_BYTES, 1),
+            ];
+            self.memory.published = vec![
+                self.region(Space::Global, published, group, PUBLISHED_BYTES),
+                self.shared_region(zero, PUBLISHED_BYTES, 1),
+            ];
         }
         (items * groups * (OWN_BYTES + result_bytes), COUNTER_BYTES + groups * PUBLISHED_BYTES)
     }
@@ -198,7 +205,8 @@ impl Generator<'_> {
             self.b.emit(Op::IAdd, ty, WrapFlags::ADDRESS.bits(), &[base, step])
         });
         let flags = if self.rng.bool() { no_wrap } else { 0 };
-        let offset = terms[in_base..].iter().copied().reduce(|sum, term| self.b.emit(Op::IAdd, Type::B32, flags, &[sum, term]));
+        let offset =
+            terms[in_base..].iter().copied().reduce(|sum, term| self.b.emit(Op::IAdd, Type::B32, flags, &[sum, term]));
         let volatile = !region.is_invariant && self.one_in(24);
         let access = Access { invariant: region.is_invariant, volatile, ..Access::new(region.space, align) };
         (access, base, offset.unwrap_or_else(|| self.b.u32(0)))
@@ -247,7 +255,8 @@ impl Generator<'_> {
     /// A value from the input buffer.
     pub(super) fn input(&mut self, kind: Kind, level: Level) -> Value {
         let ty = kind.ty().max(Type::B8);
-        let index = if level == Level::Lane { self.b.builtin(Builtin::LocalIdX) } else { self.b.builtin(Builtin::GroupIdX) };
+        let index =
+            if level == Level::Lane { self.b.builtin(Builtin::LocalIdX) } else { self.b.builtin(Builtin::GroupIdX) };
         let index = self.b.binary_imm(Op::Shl, index, 2);
         let place = Place { region: self.memory.tables[0], index, displacement: 4 * self.rng.u32(..150), align: 4 };
         let bits = self.load_from(place, ty);
@@ -331,7 +340,8 @@ impl Generator<'_> {
             let (counter, level) = (self.rng.usize(..COUNTERS.len()), self.any_level());
             let (ty, want) = (if counter % 3 == 0 { Type::B64 } else { Type::B32 }, self.want(level));
             let (value, index) = (self.expression(Kind::Int(ty), want), self.b.u32(0));
-            let (access, base, offset) = self.address(Place { region, index, displacement: 8 * counter as u32, align: 8 });
+            let (access, base, offset) =
+                self.address(Place { region, index, displacement: 8 * counter as u32, align: 8 });
             self.b.atomic(Access { atomic: COUNTERS[counter], scope: Scope::Device, ..access }, base, offset, value);
         }
     }

@@ -202,7 +202,14 @@ impl Program {
         let Generator { mut module, nodes, .. } = generator;
         let function = module.functions.len() as u32 - 1;
         let signature = signature(rng.bool());
-        module.kernels.push(Kernel { name: "random".into(), function, arguments: signature, workgroup_size, uniform_workgroups: true, float_mode });
+        module.kernels.push(Kernel {
+            name: "random".into(),
+            function,
+            arguments: signature,
+            workgroup_size,
+            uniform_workgroups: true,
+            float_mode,
+        });
         Self { module, launch, arguments, nodes }
     }
 }
@@ -211,7 +218,8 @@ fn signature(restrict: bool) -> Vec<Argument> {
     let argument = |name, kind, offset, size| Argument { name, kind, offset, layout: Layout { size, align: size } };
     let buffer = ArgumentKind::Buffer { constant: false, restrict };
     let buffers = BUFFERS.into_iter().zip(0..).map(|(name, index)| argument(name.into(), buffer, 8 * index, 8));
-    let scalars = (0..SCALAR_ARGUMENTS).map(|index| argument(format!("k{index}"), ArgumentKind::Value, scalar_offset(index), 4));
+    let scalars =
+        (0..SCALAR_ARGUMENTS).map(|index| argument(format!("k{index}"), ArgumentKind::Value, scalar_offset(index), 4));
     buffers.chain(scalars).collect()
 }
 
@@ -246,7 +254,8 @@ impl Profile {
     fn choose(rng: &mut Rng) -> Self {
         use Type::*;
         let integers = [B8, B16, B32, B64, B64].map(Kind::Int);
-        let others = [Kind::Bool, Kind::Float(B16), Kind::Float(B32), Kind::Float(B64), Kind::Wide(B96), Kind::Wide(B128)];
+        let others =
+            [Kind::Bool, Kind::Float(B16), Kind::Float(B32), Kind::Float(B64), Kind::Wide(B96), Kind::Wide(B128)];
         let chosen = integers.into_iter().chain(others).filter(|_| rng.bool());
         Self {
             kinds: chosen.chain([Kind::WORD; 2]).collect(),
@@ -288,7 +297,11 @@ impl Generator<'_> {
     }
 
     fn any_level(&mut self) -> Level {
-        if self.rng.u32(..100) < self.profile.uniformity { self.pick(&[Level::Group, Level::Wave]) } else { Level::Lane }
+        if self.rng.u32(..100) < self.profile.uniformity {
+            self.pick(&[Level::Group, Level::Wave])
+        } else {
+            Level::Lane
+        }
     }
 
     fn want(&mut self, level: Level) -> Want {
@@ -386,7 +399,8 @@ impl Generator<'_> {
     }
 
     fn callee(&mut self, size: u32) {
-        let [parameters, results]: [Vec<_>; 2] = [(); 2].map(|()| (0..self.rng.u32(..4)).map(|_| self.any_kind()).collect());
+        let [parameters, results]: [Vec<_>; 2] =
+            [(); 2].map(|()| (0..self.rng.u32(..4)).map(|_| self.any_kind()).collect());
         let first = self.receive_memory();
         for (position, &kind) in (first..).zip(&parameters) {
             let value = self.b.arg(kind.ty(), position);
@@ -396,7 +410,8 @@ impl Generator<'_> {
         self.add_private_arrays();
         self.repetitions = 16;
         self.in_block(false, |this, _| this.statements(size));
-        let values: Vec<_> = results.iter().map(|&kind| self.expression(kind, Want { level: Level::Lane, depth: 2 })).collect();
+        let values: Vec<_> =
+            results.iter().map(|&kind| self.expression(kind, Want { level: Level::Lane, depth: 2 })).collect();
         self.finish_function(&values);
         self.callees.push(Callee { parameters, results });
     }

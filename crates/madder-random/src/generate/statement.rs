@@ -52,7 +52,8 @@ impl Generator<'_> {
 
     /// The variables that may be assigned here and pass `test`, in random order.
     fn assignable(&mut self, test: impl Fn(&Variable) -> bool) -> Vec<Variable> {
-        let may_change = |variable: &Variable| !variable.is_counter && (self.is_converged || variable.level > Level::Group);
+        let may_change =
+            |variable: &Variable| !variable.is_counter && (self.is_converged || variable.level > Level::Group);
         let mut variables: Vec<_> = self.variables.iter().copied().filter(may_change).filter(test).collect();
         self.rng.shuffle(&mut variables);
         variables
@@ -70,14 +71,19 @@ impl Generator<'_> {
     fn rotate_variables(&mut self) {
         let variables = self.similar_variables(4);
         let values: Vec<_> = variables.iter().map(|variable| self.b.get(variable.var)).collect();
-        variables.iter().zip(values.into_iter().cycle().skip(1)).for_each(|(variable, value)| self.b.set(variable.var, value));
+        variables
+            .iter()
+            .zip(values.into_iter().cycle().skip(1))
+            .for_each(|(variable, value)| self.b.set(variable.var, value));
     }
 
     fn assign_from_memory(&mut self) {
         let variables = self.similar_variables(8);
         let Some(&first) = variables.first() else { return };
         let values = match first.kind {
-            Kind::Int(ty @ (Type::B32 | Type::B64)) if first.level == Level::Lane && self.rng.bool() => vec![self.own_atomic(ty)],
+            Kind::Int(ty @ (Type::B32 | Type::B64)) if first.level == Level::Lane && self.rng.bool() => {
+                vec![self.own_atomic(ty)]
+            }
             kind => {
                 let want = self.want(first.level);
                 self.load_run(kind, want, variables.len() as u32)
@@ -96,7 +102,9 @@ impl Generator<'_> {
         }
         let types: Vec<_> = callee.results.iter().map(|kind| kind.ty()).collect();
         for (value, kind) in self.b.call(index as u32, &arguments, &types).into_iter().zip(callee.results) {
-            if let Some(variable) = self.assignable(|variable| (variable.kind, variable.level) == (kind, Level::Lane)).pop() {
+            if let Some(variable) =
+                self.assignable(|variable| (variable.kind, variable.level) == (kind, Level::Lane)).pop()
+            {
                 self.update(variable, value);
             }
         }

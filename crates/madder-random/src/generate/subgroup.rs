@@ -12,7 +12,11 @@ impl Generator<'_> {
             0 => {
                 let condition = self.expression(Kind::Bool, inner);
                 let mask = self.b.convert(Op::Ballot, Type::B64, condition);
-                let bits = if may_differ && self.rng.bool() { self.b.convert(Op::CountBelowLane, Type::B32, mask) } else { mask };
+                let bits = if may_differ && self.rng.bool() {
+                    self.b.convert(Op::CountBelowLane, Type::B32, mask)
+                } else {
+                    mask
+                };
                 self.b.resize(ty, bits, false)
             }
             1 => {
