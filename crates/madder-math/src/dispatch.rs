@@ -1,0 +1,93 @@
+//! Sends each function to the code that builds it.
+
+use std::f64::consts::PI;
+
+use madder_ir::{Op, Value, Values};
+use smallvec::smallvec;
+
+use crate::expression::{Context, Float, Int};
+use crate::{Function, Types, common, divide, geometric, integer};
+
+pub fn call<'c>(context: &'c Context<'c>, function: Function, operands: &[Value]) -> Values {
+    let operands = [0, 1, 2].map(|position| Int::new(context, *operands.get(position).unwrap_or(&operands[0])));
+    match function.signature().types {
+        Types::Floats | Types::Single => of_floats(function, operands.map(Int::as_float)),
+        Types::Integers | Types::Short | Types::Word => smallvec![of_integers(function, operands).value],
+    }
+}
+
+fn of_floats(function: Function, [x, y, z]: [Float; 3]) -> Values {
+    use Function::*;
+    let result = match function {
+        Fabs => x.abs(),
+        Ceil => x.ceil(),
+        Floor => x.floor(),
+        Trunc => x.trunc(),
+        Rint => x.rint(),
+        Round => common::round(x),
+        Fraction => x.fract(),
+        Sign => common::sign(x),
+        Copysign => x.copysign(y),
+        Degrees => x.loose() * (180.0 / PI),
+        Radians => x.loose() * (PI / 180.0),
+        Nan => (x.bits() & x.format().fraction_mask() as i64 | x.format().nan() as i64).as_float(),
+        Fmax => x.loose().max(y),
+        Fmin => x.loose().min(y),
+        Fclamp => x.loose().max(y).min(z),
+        Maxmag => x.max(y).unless(x.abs().gt(y.abs()), x).unless(y.abs().gt(x.abs()), y),
+        Minmag => x.min(y).unless(x.abs().lt(y.abs()), x).unless(y.abs().lt(x.abs()), y),
+        Fdim => (x - y).unless(x.le(y), 0.0),
+        Step => x.constant(1.0).unless(y.lt(x), 0.0),
+        Fma | Mad => x.loose().fma(y, z),
+        Mix => common::mix(x, y, z),
+        Smoothstep => common::smoothstep(x, y, z),
+        Nextafter => common::nextafter(x, y),
+        Ldexp => x.widened().ldexp(y.bits()).to(x.ty),
+        Logb => common::logb(x),
+        QuantizeToF16 => common::quantize_to_f16(x),
+        Divide => divide::divide(x, y),
+        Recip => divide::divide(x.constant(1.0), x),
+        Sqrt => divide::sqrt(x),
+        Rsqrt => divide::rsqrt(x),
+        Hypot => geometric::hypot(x, y),
+        Ilogb => return smallvec![common::ilogb(x).value],
+        Frexp => return smallvec![x.widened().mantissa().to(x.ty).value, x.widened().exponent().value],
+        Fract => return common::fract(x).iter().map(|part| part.value).collect(),
+        Modf => return common::modf(x).iter().map(|part| part.value).collect(),
+        _ => unimplemented!("{}", function.name()),
+    };
+    smallvec![result.value]
+}
+
+fn of_integers(function: Function, [a, b, c]: [Int; 3]) -> Int {
+    use Function::*;
+    let signed = function.name().starts_with("s_");
+    match function {
+        SAbs => a.max(-a, true),
+        UAbs => a,
+        SSign => a.max(-1, true).min(1, true),
+        SAbsDiff | UAbsDiff => a.max(b, signed) - a.min(b, signed),
+        SMax | UMax => a.max(b, signed),
+        SMin | UMin => a.min(b, signed),
+        SClamp | UClamp => a.max(b, signed).min(c, signed),
+        SAddSat | UAddSat => integer::add_sat(a, b, signed),
+        SSubSat | USubSat => integer::sub_sat(a, b, signed),
+        SHadd | UHadd => (a & b) + (a ^ b).shift_right(1, signed),
+        SRhadd | URhadd => (a | b) - (a ^ b).shift_right(1, signed),
+        SMulHi | UMulHi => integer::mul_hi(a, b, signed),
+        SMadHi | UMadHi => integer::mul_hi(a, b, signed) + c,
+        SMadSat | UMadSat => integer::mad_sat(a, b, c, signed),
+        SMul24 | UMul24 => a.binary(if signed { Op::SMul24 } else { Op::UMul24 }, b),
+        SMad24 | UMad24 => a.binary(if signed { Op::SMul24 } else { Op::UMul24 }, b) + c,
+        SUpsample | UUpsample => b.below(a),
+        Clz => integer::at_most_width(integer::leading_zeros(a), a.ty),
+        Ctz => integer::at_most_width(integer::trailing_zeros(a), a.ty),
+        FindILsb => integer::trailing_zeros(a).resize(a.ty, true),
+        FindUMsb => integer::highest_one(a),
+        FindSMsb => integer::highest_one(a ^ a.sign_mask()),
+        Popcount => integer::popcount(a),
+        Rotate => integer::rotate_left(a, b),
+        Bitselect => c.bit_select(b, a),
+        _ => unreachable!("{} is a function of floats", function.name()),
+    }
+}
