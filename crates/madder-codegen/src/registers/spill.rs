@@ -93,12 +93,21 @@ impl Spiller {
             while spilled_ends.peek().is_some_and(|&Reverse(end)| end <= position) {
                 spilled_ends.pop();
             }
-            while liveness.pressure[position][file as usize] > goal + spilled_ends.len() as u32 {
+            let excess = |spilled: usize| {
+                (liveness.pressure[position][file as usize] as usize).saturating_sub(goal as usize + spilled)
+            };
+            while excess(spilled_ends.len()) > 0 {
                 let Some((_, index)) = live.pop() else { break };
                 if liveness.last_live[index] as usize > position {
                     spilled_ends.push(Reverse(liveness.last_live[index] as usize));
                     self.give_slot(index);
                 }
+            }
+            // An edge needs all that it carries at once, unless it carries it to slots.
+            if let Kind::Edge { join, .. } = machine.kind {
+                let phis = code.phis_of(join).iter().flatten().filter(|phi| phi.file() == file);
+                let too_many = phis.clone().count().saturating_sub(goal as usize);
+                phis.take(too_many.max(excess(spilled_ends.len()))).for_each(|phi| self.give_slot(phi.index()));
             }
             let phis = if let Kind::Join(join) = machine.kind { code.phis_of(join) } else { &[] };
             for reg in code.regs[machine.defs()].iter().chain(phis.iter().flatten()).filter(|reg| reg.file() == file) {
@@ -196,8 +205,10 @@ impl Spiller {
         // The edge reads all its values before it writes any.
         for &(entry, phi) in &moves {
             match (self.slot_of(phi), code.incoming[entry]) {
-                (None, Incoming::Reg(reg)) => {
-                    code.incoming[entry] = Incoming::Reg(self.in_register(code, reg, position, position))
+                (None, Incoming::Reg(reg)) if self.slot_of(reg).is_some() => {
+                    let oldest = if reg.file() == phi.file() { position } else { usize::MAX };
+                    let loaded = self.in_register(code, reg, position, oldest);
+                    code.incoming[entry] = Incoming::Reg(self.in_file(code, phi.file(), Some(loaded), Operand::None));
                 }
                 (None, _) | (_, Incoming::Nothing) => {}
                 (_, Incoming::Reg(reg)) if reg == phi => {}
@@ -217,17 +228,22 @@ impl Spiller {
                 Incoming::Const(bits) => (None, Operand::Const(bits)),
                 Incoming::Nothing => continue,
             };
-            let value = source.filter(|source| source.file() == file).unwrap_or_else(|| {
-                let copy = self.temporary(code, file);
-                let opcode = if file == File::Vector { Opcode::V_MOV_B32 } else { Opcode::S_MOV_B32 };
-                self.output.push(MachineInst {
-                    inst: Inst::new(opcode, &[], &[constant]),
-                    ..code.pseudo(Kind::Pure, &[copy], source.as_slice())
-                });
-                copy
-            });
+            let value = self.in_file(code, file, source, constant);
             self.store(code, slot, value);
         }
+    }
+
+    /// A register of `file` that holds `source`, or else `constant`.
+    fn in_file(&mut self, code: &mut Code, file: File, source: Option<VReg>, constant: Operand) -> VReg {
+        source.filter(|source| source.file() == file).unwrap_or_else(|| {
+            let copy = self.temporary(code, file);
+            let opcode = if file == File::Vector { Opcode::V_MOV_B32 } else { Opcode::S_MOV_B32 };
+            self.output.push(MachineInst {
+                inst: Inst::new(opcode, &[], &[constant]),
+                ..code.pseudo(Kind::Pure, &[copy], source.as_slice())
+            });
+            copy
+        })
     }
 
     /// Lets slots share a place if they are never in use together.
