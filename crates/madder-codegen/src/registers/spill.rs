@@ -208,7 +208,10 @@ impl Spiller {
                 (None, Incoming::Reg(reg)) if self.slot_of(reg).is_some() => {
                     let oldest = if reg.file() == phi.file() { position } else { usize::MAX };
                     let loaded = self.in_register(code, reg, position, oldest);
-                    code.incoming[entry] = Incoming::Reg(self.in_file(code, phi.file(), Some(loaded), Operand::None));
+                    let carried = self.in_file(code, phi.file(), Some(loaded), Operand::None);
+                    // A later round may spill the join's register, and must then be able to make room here.
+                    self.candidates[carried.index()].is_temporary = false;
+                    code.incoming[entry] = Incoming::Reg(carried);
                 }
                 (None, _) | (_, Incoming::Nothing) => {}
                 (_, Incoming::Reg(reg)) if reg == phi => {}
