@@ -27,7 +27,7 @@ const SETS: [(&str, &str); 8] = [
 ];
 
 /// The kinds whose values also get Rust constants, and the module of each.
-const CONSTANTS: [(&str, &str); 20] = [
+const CONSTANTS: [(&str, &str); 26] = [
     ("Opcode", "op"),
     ("Glsl", "glsl"),
     ("Opencl", "opencl"),
@@ -40,6 +40,12 @@ const CONSTANTS: [(&str, &str); 20] = [
     ("ExecutionModel", "execution_model"),
     ("FPFastMathMode", "fast_math"),
     ("FPRoundingMode", "rounding_mode"),
+    ("FPEncoding", "float_encoding"),
+    ("ImageOperands", "image_operands"),
+    ("SamplerAddressingMode", "sampler_addressing"),
+    ("CooperativeMatrixOperands", "cooperative_operands"),
+    ("CooperativeMatrixLayout", "cooperative_layout"),
+    ("CooperativeMatrixUse", "cooperative_use"),
     ("FunctionControl", "function_control"),
     ("FunctionParameterAttribute", "parameter_attribute"),
     ("GroupOperation", "group_operation"),

@@ -80,6 +80,7 @@ fn generate(codegen: &mut Codegen, module: &Module, options: &Options) -> Result
     let mut program = Program {
         constants: data(&module.constant_data),
         variables: data(&module.writable_data),
+        printf: module.printf_formats.clone(),
         ..Program::default()
     };
     let mut listing = String::new();

@@ -14,6 +14,8 @@ pub struct Module {
     pub constant_data: Vec<u8>,
     /// Program-scope variables with their first values, aligned likewise.
     pub writable_data: Vec<u8>,
+    /// The formats of printf, as a code object's metadata holds them.
+    pub printf_formats: Vec<String>,
 }
 
 /// An entry point. Its function takes no arguments: it reads them with `kernel_arg`.

@@ -4,5 +4,7 @@ pub mod binary;
 mod error;
 pub mod grammar;
 pub mod text;
+mod translate;
 
 pub use error::{Error, ErrorKind, Place};
+pub use translate::{Options, Translator, translate};

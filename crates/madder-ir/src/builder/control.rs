@@ -97,6 +97,13 @@ impl Builder {
         }
     }
 
+    /// As [`exit`](Self::exit), for a block after which no variable is read, so that none needs merging.
+    pub fn exit_without_variables(&mut self, label: Label, values: &[Value]) {
+        let noted = self.control.regions[label.0 as usize].changes.len();
+        self.exit(label, values);
+        self.control.regions[label.0 as usize].changes.truncate(noted);
+    }
+
     /// Leaves a block in the lanes where `condition` holds.
     pub fn exit_if(&mut self, condition: Value, label: Label, values: &[Value]) {
         match self.bits(condition) {

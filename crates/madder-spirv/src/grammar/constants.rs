@@ -445,6 +445,33 @@ constants! { rounding_mode "FPRoundingMode":
     RTE = 0, RTZ = 1, RTP = 2, RTN = 3,
 }
 
+constants! { float_encoding "FPEncoding":
+    BFloat16KHR = 0, Float8E4M3EXT = 4214, Float8E5M2EXT = 4215,
+}
+
+constants! { image_operands "ImageOperands":
+    None = 0, Bias = 1, Lod = 2, Grad = 4, ConstOffset = 8, Offset = 16, ConstOffsets = 32, Sample = 64, MinLod = 128,
+    MakeTexelAvailable = 256, MakeTexelVisible = 512, NonPrivateTexel = 1024, VolatileTexel = 2048, SignExtend = 4096,
+    ZeroExtend = 8192, Nontemporal = 16384, Offsets = 65536,
+}
+
+constants! { sampler_addressing "SamplerAddressingMode":
+    None = 0, ClampToEdge = 1, Clamp = 2, Repeat = 3, RepeatMirrored = 4,
+}
+
+constants! { cooperative_operands "CooperativeMatrixOperands":
+    NoneKHR = 0, MatrixASignedComponentsKHR = 1, MatrixBSignedComponentsKHR = 2, MatrixCSignedComponentsKHR = 4,
+    MatrixResultSignedComponentsKHR = 8, SaturatingAccumulationKHR = 16,
+}
+
+constants! { cooperative_layout "CooperativeMatrixLayout":
+    RowMajorKHR = 0, ColumnMajorKHR = 1, RowBlockedInterleavedARM = 4202, ColumnBlockedInterleavedARM = 4203,
+}
+
+constants! { cooperative_use "CooperativeMatrixUse":
+    MatrixAKHR = 0, MatrixBKHR = 1, MatrixAccumulatorKHR = 2,
+}
+
 constants! { function_control "FunctionControl":
     None = 0, Inline = 1, DontInline = 2, Pure = 4, Const = 8, OptNoneEXT = 65536,
 }

@@ -205,23 +205,36 @@ pub struct Shape {
     pub min_words: u8,
     /// Which word holds the result id: 1, 2 if a result type comes first, or 0 for none.
     pub result_word: u8,
+    /// A bit for each word that is an id operand. The top bit stands for all later words too.
+    id_words: u16,
 }
 
 impl Shape {
-    const UNKNOWN: Shape = Shape { min_words: 0, result_word: 0 };
+    const UNKNOWN: Shape = Shape { min_words: 0, result_word: 0, id_words: 0 };
 
     const fn of_entry(entry: &Entry) -> Shape {
-        let mut shape = Shape { min_words: 1, result_word: 0 };
-        let mut operands = entry.operands.range();
+        let mut shape = Shape { min_words: 1, result_word: 0, id_words: 0 };
+        let (mut operands, mut word) = (entry.operands.range(), 1);
         while operands.start < operands.end {
             let operand = OPERANDS[operands.start];
-            if matches!(operand.kind, Kind::IdResult) {
-                shape.result_word = shape.min_words;
+            match (operand.kind, operand.quantifier) {
+                (Kind::IdResult, _) => shape.result_word = word,
+                (Kind::IdRef, Quantifier::Many) => shape.id_words |= u16::MAX << word,
+                (Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics, _) => shape.id_words |= 1 << word,
+                (Kind::ImageOperands, _) => shape.id_words |= u16::MAX << word << 1,
+                _ => {}
             }
             shape.min_words += matches!(operand.quantifier, Quantifier::One) as u8;
+            word += (word < 15) as u8;
             operands.start += 1;
         }
         shape
+    }
+
+    /// Whether this word is an id operand. Ids after a string, in pairs or in a memory access are not counted.
+    #[inline]
+    pub fn is_id(self, word: usize) -> bool {
+        self.id_words >> word.min(15) & 1 != 0
     }
 
     /// The shape of an opcode.
@@ -260,9 +273,9 @@ mod tests {
 
     #[test]
     fn shapes_follow_the_operands() {
-        assert_eq!(Shape::of(op::Load), Shape { min_words: 4, result_word: 2 });
-        assert_eq!(Shape::of(op::Label), Shape { min_words: 2, result_word: 1 });
-        assert_eq!(Shape::of(op::SDot), Shape { min_words: 5, result_word: 2 });
+        assert_eq!(Shape::of(op::Load), Shape { min_words: 4, result_word: 2, id_words: 0b1000 });
+        assert_eq!(Shape::of(op::Label), Shape { min_words: 2, result_word: 1, id_words: 0 });
+        assert_eq!(Shape::of(op::SDot), Shape { min_words: 5, result_word: 2, id_words: 0b11000 });
         assert_eq!(Shape::of(9), Shape::UNKNOWN);
     }
 }
