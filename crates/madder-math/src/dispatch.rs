@@ -2,17 +2,33 @@
 
 use std::f64::consts::PI;
 
-use madder_ir::{Op, Value, Values};
+use madder_ir::{Op, Type, Value, Values};
 use smallvec::smallvec;
 
-use crate::expression::{Context, Float, Int};
-use crate::{Function, Types, common, divide, geometric, integer};
+use crate::expression::{Context, Float, Int, Shared};
+use crate::trigonometric::{Circle, Unit};
+use crate::{Environment, Function, Precision, Types};
+use crate::{common, divide, exponential, geometric, integer, logarithm, power, remainder, special, trigonometric};
 
-pub fn call<'c>(context: &'c Context<'c>, function: Function, operands: &[Value]) -> Values {
-    let operands = [0, 1, 2].map(|position| Int::new(context, *operands.get(position).unwrap_or(&operands[0])));
-    match function.signature().types {
-        Types::Floats | Types::Single => of_floats(function, operands.map(Int::as_float)),
-        Types::Integers | Types::Short | Types::Word => smallvec![of_integers(function, operands).value],
+pub fn call(context: &Context, function: Function, operands: &[Value]) -> Values {
+    context.build(|builder| {
+        let precision = precision_of(function, builder.ty(operands[0]), context.environment.precision);
+        let context = Shared::new(builder, Environment { precision, ..context.environment });
+        let operands = [0, 1, 2].map(|position| Int::new(&context, *operands.get(position).unwrap_or(&operands[0])));
+        match function.signature().types {
+            Types::Floats | Types::Single => of_floats(function, operands.map(Int::as_float)),
+            Types::Integers | Types::Short | Types::Word => smallvec![of_integers(function, operands).value],
+        }
+    })
+}
+
+/// The precision that a function is built with. Halves are computed as singles, which have bits to spare.
+fn precision_of(function: Function, ty: Type, asked: Precision) -> Precision {
+    use Function::*;
+    match function {
+        Hypot | Erf | Erfc | Tgamma | Lgamma | LgammaR => Precision::Full,
+        _ if ty == Type::B16 && asked == Precision::Full => Precision::Half,
+        _ => asked,
     }
 }
 
@@ -54,9 +70,62 @@ fn of_floats(function: Function, [x, y, z]: [Float; 3]) -> Values {
         Frexp => return smallvec![x.widened().mantissa().to(x.ty).value, x.widened().exponent().value],
         Fract => return common::fract(x).iter().map(|part| part.value).collect(),
         Modf => return common::modf(x).iter().map(|part| part.value).collect(),
-        _ => unimplemented!("{}", function.name()),
+        _ => return of_wide_floats(function, x, y),
     };
     smallvec![result.value]
+}
+
+/// The functions that compute halves as singles, unless the hardware's own approximations of halves will do.
+fn of_wide_floats<'c>(function: Function, x: Float<'c>, y: Float<'c>) -> Values {
+    use Function::*;
+    let (ty, n) = (x.ty, y.bits());
+    let stays_narrow = x.is_relaxed() && matches!(function, Exp | Exp2 | Log | Log2 | Sin | Cos | Powr | Modulo);
+    let [x, y] = if stays_narrow { [x, y] } else { [x.widened(), y.widened()] };
+    let unit = if function.name().ends_with("pi") { Unit::HalfTurns } else { Unit::Radians };
+    let with_int = |(float, int): (Float, Int)| smallvec![float.to(ty).value, int.value];
+    let result = match function {
+        Exp => exponential::exp(x, &exponential::E),
+        Exp2 => exponential::exp2(x),
+        Exp10 => exponential::exp(x, &exponential::TEN),
+        Expm1 => exponential::expm1(x),
+        Sinh => exponential::sinh(x),
+        Cosh => exponential::cosh(x),
+        Tanh => exponential::tanh(x),
+        Log => logarithm::log(x, &logarithm::E),
+        Log2 => logarithm::log(x, &logarithm::TWO),
+        Log10 => logarithm::log(x, &logarithm::TEN),
+        Log1p => logarithm::log1p(x),
+        Asinh => logarithm::asinh(x),
+        Acosh => logarithm::acosh(x),
+        Atanh => logarithm::atanh(x),
+        Pow => power::pow(x, y),
+        Powr => power::powr(x, y),
+        Pown => power::pown(x, n),
+        Rootn => power::rootn(x, n),
+        Cbrt => power::cbrt(x),
+        Sin | Sinpi => Circle::new(x, unit).sin(),
+        Cos | Cospi => Circle::new(x, unit).cos(),
+        Tan | Tanpi => Circle::new(x, unit).tan(),
+        Asin | Asinpi => trigonometric::asin(x, unit),
+        Acos | Acospi => trigonometric::acos(x, unit),
+        Atan | Atanpi => trigonometric::atan(x, unit),
+        Atan2 | Atan2pi => trigonometric::atan2(x, y, unit),
+        Erf => special::erf(x),
+        Erfc => special::erfc(x),
+        Tgamma => special::tgamma(x),
+        Lgamma => special::lgamma(x).0,
+        Fmod => remainder::fmod(x, y),
+        Modulo => remainder::modulo(x, y),
+        Remainder => remainder::remquo(x, y).0,
+        Remquo => return with_int(remainder::remquo(x, y)),
+        LgammaR => return with_int(special::lgamma(x)),
+        Sincos => {
+            let circle = Circle::new(x, unit);
+            return smallvec![circle.sin().to(ty).value, circle.cos().to(ty).value];
+        }
+        _ => unreachable!("{} is a function of integers", function.name()),
+    };
+    smallvec![result.to(ty).value]
 }
 
 fn of_integers(function: Function, [a, b, c]: [Int; 3]) -> Int {

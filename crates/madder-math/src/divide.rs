@@ -94,3 +94,29 @@ fn double_sqrt(x: Float) -> Float {
     }
     root.unless(x.is(class::ZERO | class::INFINITE & class::POSITIVE), x)
 }
+
+/// `1 / x` within 1 ULP, where both are normal.
+pub fn reciprocal(x: Float) -> Float {
+    if x.is_double() { refine_reciprocal(x, rough_reciprocal(x)) } else { x.native_recip() }
+}
+
+/// `1 / x` to well over half the bits.
+fn rough_reciprocal(x: Float) -> Float {
+    if x.is_double() { refine_reciprocal(x, x.native_recip()) } else { x.native_recip() }
+}
+
+fn refine_reciprocal<'c>(x: Float<'c>, estimate: Float<'c>) -> Float<'c> {
+    (-x).fma(estimate, 1.0).fma(estimate, estimate)
+}
+
+/// `x / y` with little more error than one rounding, where `y` and its reciprocal are normal.
+pub fn quotient<'c>(x: Float<'c>, y: Float<'c>) -> Float<'c> {
+    let reciprocal = rough_reciprocal(y);
+    let estimate = x * reciprocal;
+    (-y).fma(estimate, x).fma(reciprocal, estimate)
+}
+
+/// The square root within 1 ULP of a number that is not tiny, unless it is zero.
+pub fn plain_sqrt(x: Float) -> Float {
+    if x.is_double() { double_sqrt(x) } else { x.native_sqrt() }
+}

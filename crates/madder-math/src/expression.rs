@@ -24,7 +24,7 @@ impl<B> Shared<B> {
 }
 
 impl Context<'_> {
-    fn build<T>(&self, action: impl FnOnce(&mut Builder) -> T) -> T {
+    pub fn build<T>(&self, action: impl FnOnce(&mut Builder) -> T) -> T {
         action(&mut self.builder.borrow_mut())
     }
 }
@@ -95,7 +95,6 @@ pub mod class {
     pub const DENORMAL: u16 = 0x090;
     pub const NORMAL: u16 = 0x108;
     pub const POSITIVE: u16 = 0x3c0;
-    pub const NEGATIVE: u16 = 0x03c;
 }
 
 macro_rules! float_unary {
@@ -281,7 +280,7 @@ impl<'c> Int<'c> {
         Int { context, value, ty: context.build(|b| b.ty(value)) }
     }
 
-    int_comparisons!(eq EQ, ne NE, lt ULT, gt UGT, signed_lt SLT, signed_gt SGT);
+    int_comparisons!(eq EQ, ne NE, lt ULT, signed_lt SLT, signed_gt SGT);
 
     pub fn constant(self, ty: Type, number: i64) -> Self {
         Int { ty, value: self.context.build(|b| b.constant(ty, number as u64)), ..self }

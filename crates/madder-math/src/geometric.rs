@@ -5,7 +5,7 @@ use madder_ir::Type;
 use crate::Precision;
 use crate::common::sign;
 use crate::convert::resize_float;
-use crate::divide::{divide, rsqrt, sqrt};
+use crate::divide::{divide, plain_sqrt, rsqrt, sqrt};
 use crate::expression::{Float, Floats, Int, class};
 
 pub fn dot<'c>(a: &[Float<'c>], b: &[Float<'c>]) -> Float<'c> {
@@ -45,10 +45,10 @@ pub fn length<'c>(vector: &[Float<'c>]) -> Float<'c> {
         ([only], _) => only.abs(),
         _ if vector[0].precision() != Precision::Full => sqrt(dot(vector, vector)),
         (_, Type::B16) => sum_of_squares(&widened(vector)).native_sqrt().to(Type::B16),
-        (_, ty) => {
+        _ => {
             let (vector, exponent) = scaled(vector);
             let sum = sum_of_squares(&vector);
-            if ty == Type::B64 { sqrt(sum) } else { sum.native_sqrt() }.ldexp(exponent)
+            plain_sqrt(sum).ldexp(exponent)
         }
     }
 }

@@ -16,15 +16,24 @@
 //! assert_eq!(builder.bits(results[0]), Some(2f32.to_bits().into()));
 //! ```
 
+mod coefficients;
 mod common;
 mod convert;
 mod dispatch;
 mod divide;
+mod exponential;
 mod expression;
 mod function;
 mod geometric;
 mod integer;
+mod logarithm;
 mod pack;
+mod power;
+mod quadrant;
+mod remainder;
+mod series;
+mod special;
+mod trigonometric;
 
 pub use convert::{Conversion, Number};
 pub use function::{Function, Role, Signature, Types};
