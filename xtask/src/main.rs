@@ -1,5 +1,6 @@
 //! Table generation and long test runs.
 
+mod accuracy;
 mod isa_tables;
 mod random;
 mod remove_waits;
@@ -9,6 +10,7 @@ use clap::Parser;
 
 #[derive(Parser)]
 enum Task {
+    Accuracy(accuracy::Args),
     /// Regenerates the opcode table by probing llvm-mc-22.
     IsaTables,
     Random(random::Args),
@@ -18,6 +20,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Accuracy(args) => accuracy::run(args),
         Task::IsaTables => isa_tables::run(),
         Task::Random(args) => random::run(args),
         Task::RemoveWaits(args) => remove_waits::run(args),

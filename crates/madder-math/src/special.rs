@@ -36,7 +36,7 @@ pub fn tgamma(x: Float) -> Float {
     let a = limited(x, 200.0);
     let ((log_high, log_low), [e_high, e_low, _]) = (precise_log2(a), LOG2_E.like(x));
     let high = log_high - e_high;
-    let low = log_low + (log_high - (high + e_high) - e_low);
+    let low = log_low + (log_high - high - e_high - e_low);
     let power = power_of_product((a - 0.5, None), (high, low), high + low);
     let significand = power.significand * STIRLING_FACTOR.at(reciprocal(a));
 
@@ -60,6 +60,8 @@ pub fn lgamma(x: Float) -> (Float, Int) {
     let [result, sign] = x.le(0.0).branch([of_magnitude.bits(), x.top().word(1)], || {
         let sine = Circle::new(x, Unit::HalfTurns).sin();
         let reflected = -log(sine.abs(), &logarithm::E) + PI.ln() - (log_a + of_magnitude);
+        // The sine of a tiny number may be denormal, and short of bits.
+        let reflected = reflected.unless(a.lt(2f64.powi(-60)), of_magnitude);
         let is_pole = sine.eq(0.0) | x.is(class::INFINITE);
         [reflected.unless(is_pole, f64::INFINITY).bits(), (sine.top().sign_mask() | 1).unless(is_pole, 0)]
     });
