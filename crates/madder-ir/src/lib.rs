@@ -49,7 +49,7 @@ pub use eval::eval;
 pub use facts::Facts;
 pub use function::{Function, Inst, Layout};
 pub use interpret::{Input, InterpretError, Launch, interpret};
-pub use module::{Argument, ArgumentKind, FloatMode, Kernel, Module};
+pub use module::{Argument, ArgumentKind, DataPointer, FloatMode, Kernel, Module};
 pub use op::{Effect, Op};
 pub use parse::ParseError;
 pub use types::{Type, Value};

@@ -14,8 +14,19 @@ pub struct Module {
     pub constant_data: Vec<u8>,
     /// Program-scope variables with their first values, aligned likewise.
     pub writable_data: Vec<u8>,
+    /// The addresses among those first values.
+    pub data_pointers: Vec<DataPointer>,
     /// The formats of printf, as a code object's metadata holds them.
     pub printf_formats: Vec<String>,
+}
+
+/// Eight bytes of the writable data that start as an address in the module's data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DataPointer {
+    pub offset: u32,
+    /// Which data it points into, and where.
+    pub to_writable: bool,
+    pub target: u64,
 }
 
 /// An entry point. Its function takes no arguments: it reads them with `kernel_arg`.

@@ -3,8 +3,10 @@
 pub mod binary;
 mod error;
 pub mod grammar;
+mod link;
 pub mod text;
 mod translate;
 
 pub use error::{Error, ErrorKind, Place};
+pub use link::link;
 pub use translate::{Options, Translator, translate};

@@ -69,7 +69,12 @@ impl<'a> Memory<'a> {
             arguments.resize(u64::from(argument.offset).min(MAX_BYTES) as usize, 0);
             arguments.extend(bytes);
         }
-        let owned = [arguments, module.constant_data.clone(), module.writable_data.clone()];
+        let mut owned = [arguments, module.constant_data.clone(), module.writable_data.clone()];
+        for pointer in &module.data_pointers {
+            let address = if pointer.to_writable { WRITABLE_DATA } else { CONSTANT_DATA }.wrapping_add(pointer.target);
+            let bytes = owned[2].get_mut(pointer.offset as usize..).and_then(|bytes| bytes.first_chunk_mut());
+            *bytes.ok_or("a pointer is outside the writable data")? = address.to_le_bytes();
+        }
         Ok(Self { owned, buffers, shared: vec![JUNK; shared_size as usize], shared_addresses })
     }
 

@@ -58,7 +58,8 @@ fn show(context: &Context, inst: Inst) -> String {
             at += 1;
             continue;
         }
-        let shown = kind.and_then(|kind| operand(context, inst, at, kind, &mut pattern));
+        let shown = kind
+            .and_then(|kind| operand(context, inst, at, kind).zip(context.pass_operand(inst, at, kind, &mut pattern)));
         let (shown, next) = shown.unwrap_or_else(|| (format!("!{word}"), at + 1));
         text.push(' ');
         text += &shown;
@@ -67,41 +68,27 @@ fn show(context: &Context, inst: Inst) -> String {
     text
 }
 
-/// The operand at word `at`, and where the next one starts.
-fn operand(context: &Context, inst: Inst, at: usize, kind: Kind, pattern: &mut Pattern) -> Option<(String, usize)> {
+/// The text of the operand at word `at`.
+fn operand(context: &Context, inst: Inst, at: usize, kind: Kind) -> Option<String> {
     let word = inst.word(at);
-    let text = match (kind.category(), kind) {
+    Some(match (kind.category(), kind) {
         (Category::Id, _) => format!("%{word}"),
         (Category::BitEnum, _) if word != 0 => {
             let bits = (0..32).map(|bit| 1 << bit).filter(|bit| word & bit != 0);
-            pattern.saw_enum(kind, word);
             bits.map(|bit| Some(kind.entry(bit)?.name())).collect::<Option<Vec<_>>>()?.join("|")
         }
-        (Category::BitEnum | Category::ValueEnum, _) => {
-            pattern.saw_enum(kind, word);
-            kind.entry(word)?.name().to_owned()
-        }
-        (_, Kind::LiteralString) => {
-            let escaped = inst.string(at).replace('\\', "\\\\").replace('"', "\\\"");
-            return Some((format!("\"{escaped}\""), inst.after_string(at)));
-        }
+        (Category::BitEnum | Category::ValueEnum, _) => kind.entry(word)?.name().to_owned(),
+        (_, Kind::LiteralString) => format!("\"{}\"", inst.string(at).replace('\\', "\\\\").replace('"', "\\\"")),
         (_, Kind::LiteralContextDependentNumber) => {
             let number = context.numbers.get(&inst.word(1))?;
-            let bits = inst.from(at).get(..number.words())?.iter().rfold(0, |bits, &word| bits << 32 | u64::from(word));
-            return Some((number.show(bits), at + number.words()));
+            number
+                .show(inst.from(at).get(..number.words())?.iter().rfold(0, |bits, &word| bits << 32 | u64::from(word)))
         }
         (_, Kind::LiteralExtInstInteger) => {
-            let entry = context.imports.get(&inst.word(3)).and_then(|set| set.entry(word));
-            pattern.saw_extended(entry);
-            entry.map_or_else(|| word.to_string(), |entry| entry.name().to_owned())
+            context.extended(inst).map_or_else(|| word.to_string(), |entry| entry.name().to_owned())
         }
-        (_, Kind::LiteralSpecConstantOpInteger) => {
-            let entry = Kind::Opcode.entry(word)?;
-            pattern.saw_spec_op(entry);
-            entry.name().to_owned()
-        }
+        (_, Kind::LiteralSpecConstantOpInteger) => Kind::Opcode.entry(word)?.name().to_owned(),
         (_, Kind::LiteralFloat) => Number::F32.show(word.into()),
         _ => word.to_string(),
-    };
-    Some((text, at + 1))
+    })
 }

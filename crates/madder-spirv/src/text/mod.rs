@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use number::Number;
 
 use crate::binary::Inst;
-use crate::grammar::{Kind, Shape, op};
+use crate::grammar::{Category, Entry, Kind, Pattern, Shape, op};
 
 /// `OpName` for a known opcode, otherwise its number.
 pub(crate) fn opcode_name(opcode: u32) -> String {
@@ -19,14 +19,47 @@ pub(crate) fn opcode_name(opcode: u32) -> String {
 
 /// What earlier instructions say about how later ones are spelled.
 #[derive(Default)]
-struct Context {
+pub(crate) struct Context {
     /// For numeric types and for values of them.
     numbers: HashMap<u32, Number>,
     imports: HashMap<u32, Kind>,
 }
 
 impl Context {
-    fn observe(&mut self, inst: Inst) {
+    /// The positions of an instruction's ids, its result included.
+    pub fn id_words(&self, inst: Inst) -> impl Iterator<Item = usize> {
+        let (mut pattern, mut next) = (Pattern::default(), 1);
+        if let Some(entry) = Kind::Opcode.entry(inst.opcode()) {
+            pattern.start(entry);
+        }
+        let operands = std::iter::from_fn(move || {
+            let (at, kind) = (next, pattern.next().filter(|_| next < inst.words().len())?);
+            next = self.pass_operand(inst, at, kind, &mut pattern)?;
+            Some((at, kind))
+        });
+        operands.filter(|(_, kind)| kind.category() == Category::Id).map(|(at, _)| at)
+    }
+
+    /// Makes the pattern expect what follows the operand at word `at`, and returns where that starts.
+    fn pass_operand(&self, inst: Inst, at: usize, kind: Kind, pattern: &mut Pattern) -> Option<usize> {
+        let word = inst.word(at);
+        match (kind.category(), kind) {
+            (Category::BitEnum | Category::ValueEnum, _) => pattern.saw_enum(kind, word),
+            (_, Kind::LiteralString) => return Some(inst.after_string(at)),
+            (_, Kind::LiteralContextDependentNumber) => return Some(at + self.numbers.get(&inst.word(1))?.words()),
+            (_, Kind::LiteralExtInstInteger) => pattern.saw_extended(self.extended(inst)),
+            (_, Kind::LiteralSpecConstantOpInteger) => pattern.saw_spec_op(Kind::Opcode.entry(word)?),
+            _ => {}
+        }
+        Some(at + 1)
+    }
+
+    /// The instruction that an `OpExtInst` names.
+    fn extended(&self, inst: Inst) -> Option<&'static Entry> {
+        self.imports.get(&inst.word(3))?.entry(inst.word(4))
+    }
+
+    pub fn observe(&mut self, inst: Inst) {
         let (id, number) = match inst.opcode() {
             op::TypeInt => (inst.word(1), Number::int(inst.word(2), inst.word(3) != 0)),
             op::TypeFloat => (inst.word(1), Number::float(inst.word(2), inst.from(3).first().copied())),

@@ -10,8 +10,8 @@ use super::ids::Def;
 use super::pointers::Pointer;
 use super::types::Class;
 use super::{Cx, Span, some};
-use crate::binary::Inst;
-use crate::error::{Result, ensure, unsupported};
+use crate::binary::{Header, Inst};
+use crate::error::{Result, ensure};
 use crate::grammar::{parameter_attribute, storage_class};
 
 impl Cx<'_> {
@@ -19,7 +19,7 @@ impl Cx<'_> {
         let index = self.function_index(inst.word(3))?;
         let callee = self.scan.functions[index as usize];
         if callee.blocks.len == 0 {
-            return Err(unsupported!("a call to {}, which is not defined", self.describe(callee.id)));
+            return self.call_library(inst);
         }
         ensure!(inst.from(4).len() == callee.parameters.len as usize, "wrong number of arguments");
         ensure!(self.types.same_shape(self.ids.get(inst.word(2)).ty, callee.result), "the result has the wrong type");
@@ -164,6 +164,9 @@ impl Cx<'_> {
                 self.start_variable(root, self.globals.variables[index as usize].initializer)?;
             }
         }
-        Ok(())
+        // Only since version 1.4 does an entry point list all its variables.
+        let (entry, is_listed) =
+            (Inst::at(self.words, self.globals.entries[kernel].offset)?, Header::read(self.words)?.minor_version >= 4);
+        self.clear_shared(is_listed.then(|| entry.from(entry.after_string(3))))
     }
 }

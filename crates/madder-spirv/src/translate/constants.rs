@@ -1,6 +1,6 @@
 //! Constants: their specialisation, their values in a function, and their bytes in the module's data.
 
-use madder_ir::{Layout, Type};
+use madder_ir::{DataPointer, Layout, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::ids::Def;
@@ -70,7 +70,7 @@ impl Cx<'_> {
     }
 
     /// Whether an id is a constant whose bits are not known yet.
-    fn needs_code(&self, id: u32) -> bool {
+    pub(super) fn needs_code(&self, id: u32) -> bool {
         matches!(self.ids.get(id).def, Def::Expression(_) | Def::Global(_))
     }
 
@@ -139,17 +139,22 @@ impl Cx<'_> {
         let is_pure = matches!(opcode, op::AccessChain..=op::PtrAccessChain | op::InBoundsPtrAccessChain)
             || (op::VectorExtractDynamic..=op::BitCount).contains(&opcode);
         ensure!(is_pure, "{} cannot make a constant", opcode_name(opcode));
-        if self.nesting == MAX_NESTING {
-            return Err(unsupported!("constant expressions nested more than {MAX_NESTING} deep"));
-        }
         let mut words =
             SmallVec::<[u32; 8]>::from_slice(&[(operands.len() as u32 + 3) << 16 | opcode, inst.word(1), inst.word(2)]);
         words.extend_from_slice(operands);
         let inner = Inst::at(&words, 0).map_err(|_| invalid!("{} lacks an operand", opcode_name(opcode)))?;
+        self.nested(|cx| cx.instruction(inner))
+    }
+
+    /// Runs something that may need other constant expressions first.
+    fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.nesting == MAX_NESTING {
+            return Err(unsupported!("constant expressions nested more than {MAX_NESTING} deep"));
+        }
         self.nesting += 1;
-        self.instruction(inner)?;
+        let result = work(self);
         self.nesting -= 1;
-        Ok(())
+        result
     }
 
     /// The scalars of a constant among the constant bits, which are added if it is null or undefined.
@@ -200,26 +205,64 @@ impl Cx<'_> {
         known.ok_or_else(|| invalid!("%{id} is not a constant integer"))
     }
 
-    /// Adds a variable to the module's data and returns its offset. With no initializer it is zero.
-    pub(super) fn add_data(&mut self, layout: Layout, initializer: u32, writable: bool) -> Result<u32> {
-        let entry = *self.ids.get(initializer);
-        let (leaves, bits) = match entry.def {
-            _ if initializer == 0 => Default::default(),
-            Def::Null | Def::Undef => Default::default(),
-            _ => (self.leaves(entry.ty, MatrixLayout::default())?, self.constant_bits(initializer)?),
-        };
-        let data = if writable { &mut self.module.writable_data } else { &mut self.module.constant_data };
-        let start = data.len().next_multiple_of(layout.align as usize);
+    fn data(&mut self, writable: bool) -> &mut Vec<u8> {
+        if writable { &mut self.module.writable_data } else { &mut self.module.constant_data }
+    }
+
+    /// Adds zeros for a variable to the module's data, and returns their offset.
+    pub(super) fn reserve_data(&mut self, layout: Layout, writable: bool) -> Result<u32> {
+        let start = self.data(writable).len().next_multiple_of(layout.align as usize);
         if start + layout.size as usize > MAX_DATA_BYTES {
             return Err(unsupported!("more than {MAX_DATA_BYTES} bytes of program-scope data"));
         }
-        data.resize(start + layout.size as usize, 0);
-        for (leaf, (_, bits)) in leaves.iter().zip(&self.globals.bits[bits.range()]) {
-            let (at, size) = (start + leaf.offset as usize, leaf.ty.bytes().max(1) as usize);
-            let bytes =
-                data.get_mut(at..at + size).ok_or_else(|| invalid!("%{initializer} does not fit its variable"))?;
-            bytes.copy_from_slice(&bits.to_le_bytes()[..size]);
-        }
+        self.data(writable).resize(start + layout.size as usize, 0);
         Ok(start as u32)
+    }
+
+    /// Writes a variable's first value, if it has one, at its offset. Only writable data can hold addresses.
+    pub(super) fn fill_data(&mut self, start: u32, initializer: u32, writable: bool) -> Result<()> {
+        let entry = *self.ids.get(initializer);
+        if initializer == 0
+            || entry.def == Def::Undef
+            || entry.def == Def::Null && self.types[entry.ty].class != Class::Pointer
+        {
+            return Ok(());
+        }
+        let leaves = self.leaves(entry.ty, MatrixLayout::default())?;
+        let is_computed = writable && self.needs_code(initializer);
+        let span = if is_computed {
+            self.nested(|cx| cx.operand_of_type(initializer, entry.ty))?
+        } else {
+            self.constant_bits(initializer)?
+        };
+        for (leaf, index) in leaves.iter().zip(span.range()) {
+            let (at, size) = (start as usize + leaf.offset as usize, leaf.ty.bytes().max(1) as usize);
+            let bits = if is_computed {
+                self.bits_or_relocation(self.pool[index], at as u32)?
+            } else {
+                self.globals.bits[index].1
+            };
+            let bytes = self.data(writable).get_mut(at..at + size);
+            bytes
+                .ok_or_else(|| invalid!("%{initializer} does not fit its variable"))?
+                .copy_from_slice(&bits.to_le_bytes()[..size]);
+        }
+        Ok(())
+    }
+
+    /// The bits of a scalar that goes to this offset in the writable data; zero for one that the loader must set.
+    fn bits_or_relocation(&mut self, value: Value, offset: u32) -> Result<u64> {
+        let function = self.b.function();
+        let (base, target) = function.split_sum(function.args_of(value, Op::ToGeneric).map_or(value, |args| args[0]));
+        match function[base].op {
+            Op::Const | Op::Undef => return Ok(self.b.bits(value).unwrap_or(0)),
+            Op::DataAddr => {
+                self.module.data_pointers.push(DataPointer { offset, to_writable: function[base].attr == 1, target })
+            }
+            _ => {
+                return Err(unsupported!("a first value that is neither a number nor the address of a global variable"));
+            }
+        }
+        Ok(0)
     }
 }

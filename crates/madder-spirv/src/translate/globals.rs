@@ -32,6 +32,8 @@ pub struct Globals {
     /// Whether a pointer of unknown origin may lead to coherent or volatile memory.
     pub has_coherent: bool,
     pub uniform_workgroups: bool,
+    /// Whether every source is OpenCL C before 2.0, if there is one.
+    is_opencl_1: Option<bool>,
     /// The id of the constant that overrides every entry point's workgroup size, or zero.
     pub workgroup_size: u32,
     /// The scalars of all constants.
@@ -58,7 +60,7 @@ pub struct Globals {
 impl Globals {
     fn reset(&mut self) {
         (self.physical, self.has_coherent, self.workgroup_size) = (false, false, 0);
-        (self.shared_block, self.shared_scratch) = (None, None);
+        (self.shared_block, self.shared_scratch, self.is_opencl_1) = (None, None, None);
         self.bits.clear();
         self.variables.clear();
         self.bindings.clear();
@@ -86,7 +88,6 @@ impl Cx<'_> {
         self.scan.reset();
         self.frame.reset();
         self.b.float_mode = Default::default();
-        self.globals.uniform_workgroups = self.options.uniform_workgroups;
 
         let end = self.find_functions()?;
         self.globals.has_lengths = self.options.robust || !self.globals.measured.is_empty();
@@ -96,6 +97,8 @@ impl Cx<'_> {
             self.global(inst, offset).map_err(|error| self.placed(error, offset))?;
             offset += inst.words().len();
         }
+        self.globals.uniform_workgroups =
+            self.options.uniform_workgroups || !self.globals.physical || self.globals.is_opencl_1 == Some(true);
         Ok(())
     }
 
@@ -134,7 +137,8 @@ impl Cx<'_> {
             op::DecorateString | op::MemberDecorateString => {}
             op::Source => {
                 const OPENCL_C: u32 = 3;
-                self.globals.uniform_workgroups |= id == OPENCL_C && (1..200_000).contains(&inst.word(2));
+                let is_old = id == OPENCL_C && (1..200_000).contains(&inst.word(2));
+                *self.globals.is_opencl_1.get_or_insert(true) &= is_old;
             }
             op::String | op::DecorationGroup => _ = self.ids.declare(id, Def::Other, 0)?,
             op::ExtInstImport => {

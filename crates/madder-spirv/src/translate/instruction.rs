@@ -1,6 +1,6 @@
 //! Sends each instruction of a block to the code that translates it.
 
-use madder_ir::{Fence, Op, Space, Type};
+use madder_ir::{Fence, Op, Type};
 
 use super::Cx;
 use super::groups::combiner;
@@ -76,14 +76,11 @@ impl Cx<'_> {
                 let size = self.b.u32(size);
                 self.define_integer(inst, size)
             }
-            op::GenericPtrMemSemantics => {
-                let address = self.pointer_to_integer(inst.word(3))?;
-                let is_shared = self.b.emit(Op::InSpace, Type::Bool, Space::Shared as u16, &[address]);
-                let [shared, global] = [memory_semantics::WorkgroupMemory, memory_semantics::CrossWorkgroupMemory]
-                    .map(|bit| self.b.u32(bit));
-                let semantics = self.b.select(is_shared, shared, global);
-                self.define_integer(inst, semantics)
-            }
+            op::GenericPtrMemSemantics => self.choose_by_space(
+                inst,
+                3,
+                [memory_semantics::WorkgroupMemory, memory_semantics::CrossWorkgroupMemory],
+            ),
 
             op::ControlBarrier => self.control_barrier(inst),
             op::MemoryBarrier => {

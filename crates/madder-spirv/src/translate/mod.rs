@@ -19,6 +19,7 @@ mod graph;
 mod groups;
 mod ids;
 mod instruction;
+mod library;
 mod linear;
 mod memory;
 mod pointers;
@@ -109,6 +110,7 @@ impl Translator {
         self.spare_functions.extend(module.functions.drain(..).rev());
         module.kernels.clear();
         module.shared.clear();
+        module.data_pointers.clear();
         module.printf_formats.clear();
         module.constant_data.clear();
         module.writable_data.clear();

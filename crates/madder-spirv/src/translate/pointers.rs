@@ -162,8 +162,8 @@ impl Cx<'_> {
     fn shared_pointer(&mut self, index: u32) -> Result<Pointer> {
         let Variable { id, pointee, home, initializer, .. } = self.globals.variables[index as usize];
         let layout = self.variable_layout(id, pointee)?;
-        if initializer != 0 && self.ids.get(initializer).def != Def::Undef {
-            return Err(unsupported!("a first value for the Workgroup variable {}", self.describe(id)));
+        if initializer != 0 && !matches!(self.ids.get(initializer).def, Def::Undef | Def::Null) {
+            return Err(unsupported!("a first value other than null for the Workgroup variable {}", self.describe(id)));
         }
         let number = some(home).unwrap_or_else(|| {
             // Blocks with explicit layouts all start at one address.
@@ -186,17 +186,21 @@ impl Cx<'_> {
     /// A pointer to one of OpenCL's program-scope variables.
     fn program_pointer(&mut self, index: u32) -> Result<Pointer> {
         let Variable { id, storage, pointee, home, initializer } = self.globals.variables[index as usize];
-        let (natural, writable) = (self.usable(pointee)?.layout, storage == storage_class::CrossWorkgroup);
+        let (natural, is_constant) = (self.usable(pointee)?.layout, storage != storage_class::CrossWorkgroup);
+        let writable = !is_constant || self.needs_code(initializer);
         let asked = self.ids.decoration(id, decoration::Alignment).filter(|align| align.is_power_of_two());
         let layout = Layout { align: natural.align.max(asked.unwrap_or(1)).clamp(4, 256), ..natural };
         if home == NONE {
             if initializer == 0 && self.ids.has(id, decoration::LinkageAttributes) {
                 return Err(unsupported!("the variable {}, which is not defined", self.describe(id)));
             }
-            self.globals.variables[index as usize].home = self.add_data(layout, initializer, writable)?;
+            let offset = self.reserve_data(layout, writable)?;
+            self.globals.variables[index as usize].home = offset;
+            self.fill_data(offset, initializer, writable)?;
         }
         let mut pointer =
             self.data_pointer(pointee, self.globals.variables[index as usize].home, layout.align, writable);
+        pointer.target.access.invariant = is_constant;
         pointer.target.zeros = !writable && self.ids.get(initializer).def == Def::Null;
         Ok(pointer)
     }
@@ -315,8 +319,10 @@ impl Cx<'_> {
         ensure!((result.class, result.count) == (Class::Pointer, base_type.count), "the result has the wrong type");
         if result.element != pointer.target.pointee {
             // LLVM's own back end gives a chain whatever pointer type its users want.
-            ensure!(self.globals.physical && pointer.target.place == Place::Memory, "the result has the wrong type");
-            pointer.target.pointee = result.element;
+            if self.globals.physical && pointer.target.place == Place::Memory {
+                pointer.target.pointee = result.element;
+            }
+            ensure!(self.types.same_shape(result.element, pointer.target.pointee), "the result has the wrong type");
         }
         self.define_pointer(inst.word(2), pointer)
     }

@@ -366,6 +366,9 @@ impl Cx<'_> {
                 self.scan.copies.push(Copy { phi: phi as u32, value: pair[0], next });
             }
         }
+        if self.scan.blocks.len() == blocks {
+            (roots as u32..self.scan.roots.len() as u32).for_each(|root| self.scan.escape(root));
+        }
         function.parameters = Span::between(parameters, self.scan.parameters.len());
         function.blocks = Span::between(blocks, self.scan.blocks.len());
         function.roots = Span::between(roots, self.scan.roots.len());

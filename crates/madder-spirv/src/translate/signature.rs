@@ -52,6 +52,8 @@ impl Environment {
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
     pub function: u32,
+    /// Where its `OpEntryPoint` is.
+    pub offset: usize,
     pub environment: Environment,
 }
 
@@ -95,7 +97,6 @@ impl Cx<'_> {
         if self.globals.physical {
             return Ok(());
         }
-        self.globals.uniform_workgroups = true;
         self.collect_bindings()?;
         let mut arguments = std::mem::take(&mut self.globals.arguments);
         for index in 0..self.globals.bindings.len() {
@@ -259,7 +260,7 @@ impl Cx<'_> {
             let inst = Inst::at(self.words, offset)?;
             let name = inst.string(3);
             if wanted.is_empty() || wanted.contains(&name) {
-                self.add_entry(inst, name.clone()).map_err(|error| self.placed(error, offset))?;
+                self.add_entry(inst, offset, name.clone()).map_err(|error| self.placed(error, offset))?;
             }
             names.push(name);
         }
@@ -278,7 +279,7 @@ impl Cx<'_> {
         }
     }
 
-    fn add_entry(&mut self, inst: Inst, name: String) -> Result<()> {
+    fn add_entry(&mut self, inst: Inst, offset: usize, name: String) -> Result<()> {
         let is_kernel = inst.word(1) == execution_model::Kernel;
         if !is_kernel && inst.word(1) != execution_model::GLCompute {
             let model = Kind::ExecutionModel.show(inst.word(1));
@@ -322,7 +323,7 @@ impl Cx<'_> {
             uniform_workgroups: self.globals.uniform_workgroups,
             float_mode: environment.float_mode,
         });
-        self.globals.entries.push(Entry { function: self.function_index(inst.word(2))?, environment });
+        self.globals.entries.push(Entry { function: self.function_index(inst.word(2))?, offset, environment });
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use crate::binary::Inst;
 use crate::error::{Result, ensure, invalid, unsupported};
 use crate::grammar::{memory_semantics, op, scope};
 
-const ORDERS: Fence = Fence::ACQUIRE.union(Fence::RELEASE);
+pub const ORDERS: Fence = Fence::ACQUIRE.union(Fence::RELEASE);
 const SPACES: Fence = Fence::GLOBAL.union(Fence::SHARED);
 
 /// What an atomic instruction does to memory.
@@ -24,7 +24,7 @@ pub enum Update {
 }
 
 /// Emits the fence with only some of its orders, if any are left and it covers any memory.
-fn emit_fence(b: &mut Builder, fence: Fence, orders: Fence) {
+pub fn emit_fence(b: &mut Builder, fence: Fence, orders: Fence) {
     if fence.intersects(orders) && fence.intersects(SPACES) {
         b.fence(fence - ORDERS | fence & orders);
     }
@@ -154,6 +154,8 @@ impl Cx<'_> {
                 synchronise(self.b, Fence::SHARED)
             }
             Scope::Workgroup => fenced_barrier(self.b, fence),
+            // LLVM's own back end gives `work_group_barrier` its memory scope twice.
+            _ if self.globals.physical => fenced_barrier(self.b, fence),
             Scope::Device | Scope::System => return Err(unsupported!("a barrier that is wider than a workgroup")),
         }
         Ok(())

@@ -316,7 +316,8 @@ impl Cx<'_> {
         };
         match class {
             Class::Vector => {
-                ensure!(inner.class == Class::Scalar && (2..=16).contains(&count), "a vector has 2 to 16 scalars");
+                // LLVM's own back end leaves some vectors of one.
+                ensure!(inner.class == Class::Scalar && (1..=16).contains(&count), "a vector has 2 to 16 scalars");
                 if self.globals.physical {
                     let size = inner.layout.size * count.next_power_of_two();
                     ty.layout = Layout { size, align: size };

@@ -189,7 +189,11 @@ impl Cx<'_> {
         let layout = self.variable_layout(constant, pointee)?;
         let offset = match self.globals.tables.get(&constant) {
             Some(&offset) => offset,
-            None => self.add_data(layout, constant, false)?,
+            None => {
+                let offset = self.reserve_data(layout, false)?;
+                self.fill_data(offset, constant, false)?;
+                offset
+            }
         };
         self.globals.tables.insert(constant, offset);
         Ok(self.data_pointer(pointee, offset, layout.align, false))

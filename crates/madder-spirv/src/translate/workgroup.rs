@@ -3,13 +3,16 @@
 use madder_ir::{Access, Builder, Fence, IntCond, Layout, LoopHint, Op, Reduction, ScanKind, Space, Type, Value};
 
 use super::Cx;
+use super::globals::Variable;
 use super::groups::{as_number, reduce};
+use super::ids::Def;
 use super::memory::{copy_bytes, count_up, displaced};
 use super::pointers::Place;
 use super::sync::synchronise;
 use super::values::Want;
 use crate::binary::Inst;
 use crate::error::{Result, ensure};
+use crate::grammar::storage_class;
 
 /// Each wave has a slot for the widest scalar.
 const SLOT_BYTES: u32 = 8;
@@ -62,6 +65,39 @@ impl Cx<'_> {
             self.module.shared.len() as u32 - 1
         });
         Workgroup { slots: self.b.shared_addr(number), wave: self.subgroup_id(), waves: self.subgroup_count() }
+    }
+
+    /// Clears the shared variables that start as null. `interface` lists those that the kernel uses, if it is known.
+    pub(super) fn clear_shared(&mut self, interface: Option<&[u32]>) -> Result<()> {
+        let is_cleared = |variable: &&Variable| {
+            variable.storage == storage_class::Workgroup && self.ids.get(variable.initializer).def == Def::Null
+        };
+        let variable = |&id: &u32| {
+            if let Def::Global(index) = self.ids.get(id).def {
+                self.globals.variables.get(index as usize)
+            } else {
+                None
+            }
+        };
+        let cleared: Vec<Variable> = match interface {
+            Some(ids) => ids.iter().filter_map(variable).filter(is_cleared).copied().collect(),
+            None => self.globals.variables.iter().filter(is_cleared).copied().collect(),
+        };
+        self.spend(interface.map_or(self.globals.variables.len(), <[u32]>::len) / 8 + 64 * cleared.len())?;
+        for variable in &cleared {
+            let (pointer, size) = (self.pointer(variable.id)?, self.types[variable.pointee].layout.size);
+            let piece = 1 << (size | 4).trailing_zeros();
+            let (first, step, count) = (self.local_index(), self.invocations(), self.b.u32(size / piece));
+            count_up(self.b, first, step, count, |b, index| {
+                let bytes = b.binary_imm(Op::IMul, index, piece.into());
+                let (to, piece) = (displaced(b, &pointer, bytes, piece), b.u32(piece));
+                copy_bytes(b, &to, None, piece);
+            });
+        }
+        if !cleared.is_empty() {
+            synchronise(self.b, Fence::SHARED);
+        }
+        Ok(())
     }
 
     pub(super) fn broadcast_in_workgroup(&mut self, inst: Inst) -> Result<()> {
