@@ -7,7 +7,7 @@ use std::path::Path;
 
 use madder_codegen::Codegen;
 use madder_ir::Module;
-use madder_object::{Data, Program};
+use madder_object::{Data, DataPointer, Place, Program};
 
 pub use build_options::BuildOptionError;
 pub use madder_source::Language;
@@ -71,6 +71,11 @@ impl Compiler {
     }
 }
 
+fn relocation(pointer: &madder_ir::DataPointer) -> DataPointer {
+    let place = if pointer.to_writable { Place::Variable } else { Place::Constant };
+    DataPointer { offset: pointer.offset.into(), place: place(pointer.target) }
+}
+
 fn generate(codegen: &mut Codegen, module: &Module, options: &Options) -> Result<Vec<u8>, Error> {
     if options.emit == Emit::InputIr {
         return Ok(module.to_string().into_bytes());
@@ -79,7 +84,10 @@ fn generate(codegen: &mut Codegen, module: &Module, options: &Options) -> Result
     let data = |bytes: &[u8]| Data { bytes: bytes.to_vec(), align: DATA_ALIGN, ..Data::default() };
     let mut program = Program {
         constants: data(&module.constant_data),
-        variables: data(&module.writable_data),
+        variables: Data {
+            pointers: module.data_pointers.iter().map(relocation).collect(),
+            ..data(&module.writable_data)
+        },
         printf: module.printf_formats.clone(),
         ..Program::default()
     };

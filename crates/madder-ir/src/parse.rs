@@ -130,6 +130,12 @@ impl<'a> Parser<'a> {
             "shared" => module.shared.push(words.layout()?),
             "constant_data" => words.bytes(&mut module.constant_data)?,
             "writable_data" => words.bytes(&mut module.writable_data)?,
+            "data_pointer" => module.data_pointers.push(crate::DataPointer {
+                offset: words.number()?,
+                to_writable: words.take("writable"),
+                target: words.number()?,
+            }),
+            "printf_format" => module.printf_formats.push(words.string()?),
             "kernel" => {
                 module.kernels.push(Kernel { name: words.string()?, function: words.number()?, ..Kernel::default() });
                 self.kernel_lines.push(self.line);

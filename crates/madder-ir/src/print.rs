@@ -74,6 +74,10 @@ impl Display for Module {
                 writeln!(out)?;
             }
         }
+        for crate::DataPointer { offset, to_writable, target } in &self.data_pointers {
+            writeln!(out, "data_pointer {offset} {}{target}", if *to_writable { "writable " } else { "" })?;
+        }
+        self.printf_formats.iter().try_for_each(|format| writeln!(out, "printf_format {format:?}"))?;
         for kernel in &self.kernels {
             writeln!(out, "kernel {:?} {}", kernel.name, kernel.function)?;
             if let Some([x, y, z]) = kernel.workgroup_size {
