@@ -7,7 +7,7 @@
 //!
 //! Cost: a few walks. If those do not settle it, every block and loop parameter is taken to be divergent.
 
-use madder_ir::{Builtin, Fence, Function, Op, Reduction, ScanKind, Space, Type, Value};
+use madder_ir::{Builtin, Fence, Function, ImageAccess, ImageDim, Op, Reduction, ScanKind, Space, Type, Value};
 use madder_target::Wave;
 
 const MAX_WALKS: usize = 16;
@@ -32,10 +32,10 @@ pub(crate) struct Divergence {
 }
 
 impl Divergence {
-    pub(crate) fn analyze(&mut self, function: &Function, wave: Wave) {
+    pub(crate) fn analyze(&mut self, function: &Function, wave: Wave, is_kernel: bool) {
         self.variations.clear();
         self.variations.resize(function.insts.len(), Variation::Scalar);
-        self.first_global_write = first_global_write(function).0;
+        self.first_global_write = if is_kernel { first_global_write(function).0 } else { 0 };
         if (0..MAX_WALKS).any(|_| !self.walk(function, wave)) {
             return;
         }
@@ -58,7 +58,7 @@ impl Divergence {
     /// Whether a load can go through the scalar cache, which does not see vector stores.
     pub(crate) fn is_scalar_load(&self, function: &Function, load: Value) -> bool {
         let (inst, access) = (&function[load], function[load].access());
-        access.space == Space::Global
+        inst.ty > Type::B128 || access.space == Space::Global
             && access.is_plain()
             && access.align_log2 >= 2
             && inst.ty >= Type::B32
@@ -102,7 +102,7 @@ impl Divergence {
                     }
                     continue;
                 }
-                Op::Result => {
+                Op::Result if function[inst.args[0]].op == Op::End => {
                     let [end, position, _] = inst.args;
                     let incoming =
                         function.exits(end).iter().map(|&exit| self.of(function.carried(exit)[position.index()]));
@@ -115,7 +115,8 @@ impl Divergence {
                 Op::Load if self.is_scalar_load(function, value) => Variation::Scalar,
                 // Every lane has private memory of its own at one address.
                 Op::Load if inst.access().space.overlaps(Space::Private) => Variation::Divergent,
-                Op::Atomic | Op::CompareExchange | Op::CountBelowLane => Variation::Divergent,
+                Op::Atomic | Op::CompareExchange | Op::ImageAtomic | Op::CountBelowLane | Op::MatrixMulAdd => Variation::Divergent,
+                Op::Arg | Op::Result => Variation::Divergent,
                 Op::Ballot | Op::ReadFirstLane | Op::ReadLane => Variation::Scalar,
                 Op::Shuffle if !self.is_divergent(inst.args[0]) || !self.is_divergent(inst.args[1]) => {
                     Variation::Scalar
@@ -147,6 +148,7 @@ impl Divergence {
 fn needs_vector_unit(op: Op) -> bool {
     (Op::FAdd as u8..=Op::SToF as u8).contains(&(op as u8)) && !matches!(op, Op::FNeg | Op::FAbs)
         || matches!(op, Op::Load | Op::Dot4)
+        || op.accesses_image()
 }
 
 /// The first place that a write to global memory, this kernel's or another's, may have come before.
@@ -165,6 +167,8 @@ fn first_global_write(function: &Function) -> Value {
             }
             Op::Store | Op::Atomic | Op::CompareExchange => inst.access().space.overlaps(Space::Global),
             Op::Fence => Fence::from_bits_retain(inst.attr).contains(Fence::ACQUIRE | Fence::DEVICE | Fence::GLOBAL),
+            Op::ImageStore | Op::ImageAtomic => ImageAccess::from_attr(inst.attr).dim == ImageDim::Buffer,
+            Op::Call => true,
             _ => false,
         };
         if writes {

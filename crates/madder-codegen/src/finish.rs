@@ -6,11 +6,20 @@ use madder_isa::{Inst, Operand, Reg};
 use madder_target::{Target, Wave};
 
 use crate::copies::{Sequencer, Step};
-use crate::mir::{Code, Incoming, Kind, When};
+use crate::mir::{Code, Incoming, Kind, RETURN_ADDRESS, When};
 use crate::registers::Allocator;
 
 /// More copies than this on a masked edge are cheaper with EXEC narrowed than as selections.
 const MAX_SELECTED_COPIES: usize = 6;
+
+/// Where a function's spills start: after those of its callers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stack {
+    /// For SGPRs, in the reserved VGPRs.
+    pub lane: u32,
+    /// For VGPRs, in scratch.
+    pub byte: u32,
+}
 
 pub(crate) struct Finisher<'a> {
     pub code: &'a Code,
@@ -22,8 +31,7 @@ pub(crate) struct Finisher<'a> {
     /// A pair of SGPRs that the allocator leaves alone.
     pub spare_sgprs: Reg,
     pub uses_spare_sgprs: bool,
-    /// Where the spilled VGPRs start in scratch.
-    pub spill_base: u32,
+    pub stack: Stack,
 }
 
 impl Finisher<'_> {
@@ -37,7 +45,16 @@ impl Finisher<'_> {
             }
             let mut inst = machine.inst;
             match machine.kind {
-                Kind::Removed | Kind::Entry => {}
+                Kind::Removed | Kind::Receive(_) => {}
+                Kind::Send(first) => {
+                    let homes = self.code.regs[machine.uses()].iter().map(|reg| assignment.homes[reg.index()].into());
+                    self.sequencer.order(self.code.fixed[first as usize..].iter().copied().zip(homes));
+                    self.emit_steps();
+                }
+                Kind::Call(callee) => {
+                    self.emitter.address_of(RETURN_ADDRESS, callee);
+                    self.emitter.push(Inst::new(S_SWAPPC_B64, &[RETURN_ADDRESS], &[RETURN_ADDRESS.into()]));
+                }
                 Kind::Pure | Kind::Effect => self.emitter.push(inst),
                 Kind::ReadsVcc => {
                     let mask = std::mem::take(&mut inst.sources[3]);
@@ -122,6 +139,7 @@ impl Finisher<'_> {
     fn access_slot(&mut self, place: u32, inst: &Inst) {
         let (loaded, stored) = (inst.defs[0], inst.sources[0]);
         if !loaded.or(stored.reg()).is_some_and(Reg::is_vgpr) {
+            let place = self.stack.lane + place;
             let holder = Reg::v((self.allocator.first_lane_vgpr + place / self.wave.lanes()) as u16);
             let lane = Operand::Const(place % self.wave.lanes());
             return self.emitter.push(match loaded {
@@ -129,7 +147,7 @@ impl Finisher<'_> {
                 None => Inst::new(V_WRITELANE_B32, &[holder], &[stored, lane]),
             });
         }
-        let (mut base, mut offset) = (Operand::None, self.spill_base + 4 * place);
+        let (mut base, mut offset) = (Operand::None, self.stack.byte + 4 * place);
         if !self.target.limits().scratch_offset.contains(offset.into()) {
             self.uses_spare_sgprs = true;
             self.emitter.push(Inst::new(S_MOV_B32, &[self.spare_sgprs], &[Operand::Const(offset)]));

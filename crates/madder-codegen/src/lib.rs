@@ -5,25 +5,26 @@ mod divergence;
 mod finish;
 mod lower;
 mod mir;
+mod optimize;
 mod registers;
 mod schedule;
 mod select;
 
 use madder_emit::{EmitError, Emitter};
-use madder_ir::{Builder, Function, Kernel, Module, Uses};
+use madder_ir::{Function, Kernel, Module};
 use madder_isa::Reg;
 use madder_object::{FloatMode, KernelInfo};
-use madder_opt::{Expander, MemoryRules, Merger, Source, TooLarge, UnrollBudget};
+use madder_opt::{InlineBudget, Source, TooLarge, UnrollBudget};
 use madder_target::{Target, Wave};
 
-use crate::finish::Finisher;
+use crate::finish::{Finisher, Stack};
+use crate::optimize::Optimizer;
+use crate::select::Linkage;
 use crate::mir::File;
 use crate::schedule::Budget;
 
 pub use madder_emit::supports;
 
-/// Work, by `Op::cost`, that may be done needlessly to save a branch.
-const SPECULATION_BUDGET: u32 = 12;
 /// The largest workgroup that a kernel without a required size must be able to run with.
 const DEFAULT_WORKGROUP_SIZE: u32 = 256;
 
@@ -32,6 +33,7 @@ const DEFAULT_WORKGROUP_SIZE: u32 = 256;
 pub struct Options {
     pub target: Target,
     pub wave: Wave,
+    pub inline: InlineBudget,
     pub unroll: UnrollBudget,
     /// Spill rather than use more VGPRs than this.
     pub max_vgprs: Option<u32>,
@@ -54,13 +56,7 @@ pub enum Error {
 /// Compiles kernels one at a time, and keeps its memory for the next.
 #[derive(Default)]
 pub struct Codegen {
-    builder: Builder,
-    expander: Expander,
-    lowerer: lower::Lowerer,
-    merger: Merger,
-    lowered: Function,
-    merged: Function,
-    uses: Uses,
+    optimizer: Optimizer,
     divergence: divergence::Divergence,
     scheduler: schedule::Scheduler,
     selection: select::State,
@@ -70,137 +66,166 @@ pub struct Codegen {
     emitter: Emitter,
 }
 
+/// What a kernel and the functions that it calls have in common.
+struct Job<'a> {
+    module: &'a Module,
+    kernel: &'a Kernel,
+    options: &'a Options,
+    /// How many registers of each file may be allocated. A spare pair of SGPRs comes after those.
+    limits: [u32; 2],
+    /// If there are calls, one more than the last VGPR that every function sets aside.
+    reserved_with_calls: Option<u32>,
+    /// The kernel's position in the program.
+    first_function: usize,
+}
+
 impl Codegen {
     /// Must come before the kernels of each module.
     pub fn begin_module(&mut self, module: &Module) {
-        self.expander.begin_module(module);
+        self.optimizer.begin_module(module);
     }
 
-    /// The optimised IR of the last kernel.
-    pub fn optimized(&self) -> &Function {
-        &self.merged
+    /// The optimised IR of the last kernel and of the functions that it calls.
+    pub fn optimized(&self) -> impl Iterator<Item = &Function> {
+        self.optimizer.units().iter().map(|unit| &unit.function)
     }
 
-    /// Compiles one kernel of the module.
+    /// Appends one kernel of the module to a program's functions, and then those that it calls.
     pub fn compile(
         &mut self,
         module: &Module,
         kernel: &Kernel,
         options: &Options,
-    ) -> Result<madder_object::Function, Error> {
+        functions: &mut Vec<madder_object::Function>,
+    ) -> Result<(), Error> {
         let Options { target, wave, .. } = *options;
         let mut info = initial_info(kernel, options)?;
-        self.optimize(module, kernel, options, &mut info)?;
+        self.optimizer.optimize(module, kernel, options, &mut info)?;
         check(target, "bytes of LDS", info.lds_bytes.into(), target.limits().lds_bytes)?;
 
         let vgprs_for =
             |workgroup_size| target.max_vgprs_for_waves(wave, target.min_waves_for_workgroup(wave, workgroup_size));
         let most_vgprs = vgprs_for(kernel.workgroup_size.map_or(DEFAULT_WORKGROUP_SIZE, |size| size.iter().product()));
-        let spare_sgprs =
-            (options.max_sgprs.unwrap_or(u32::MAX).min(target.limits().addressable_sgprs) & !1).saturating_sub(2);
-        let limits = [spare_sgprs, options.max_vgprs.unwrap_or(u32::MAX).min(most_vgprs)];
+        let sgprs = options.max_sgprs.unwrap_or(u32::MAX).min(target.limits().addressable_sgprs) & !1;
+        let limits = [sgprs.saturating_sub(2), options.max_vgprs.unwrap_or(u32::MAX).min(most_vgprs)];
+        let first_lane_vgpr = registers::first_lane_vgpr(true);
+        let reserved_with_calls = (self.optimizer.units().len() > 1).then_some(first_lane_vgpr + 1);
+        let mut job = Job { module, kernel, options, limits, reserved_with_calls, first_function: functions.len() };
 
-        let (function, divergence) = (&self.merged, &mut self.divergence);
-        let source = Source { function, uses: &self.uses, constant_data: &module.constant_data };
-        divergence.analyze(function, wave);
-        for budget in [Budget::GENEROUS, Budget::FRUGAL] {
-            self.scheduler.schedule(source, divergence, budget);
-            let (code, state, float_mode) = (&mut self.code, &mut self.selection, kernel.float_mode);
-            select::Selector { source, function, divergence, target, wave, float_mode, info: &mut info, code, state }
-                .select(&self.scheduler.order);
-            if self.allocator.measure(&mut self.code, limits) {
-                break;
+        let slot_bytes = info.scratch_bytes;
+        loop {
+            let lanes = self.generate_all(&job, slot_bytes, &mut info, functions)?;
+            let needed = first_lane_vgpr + lanes.div_ceil(wave.lanes());
+            // How many VGPRs must be set aside for spilled SGPRs is known only now.
+            match &mut job.reserved_with_calls {
+                Some(reserved) if *reserved < needed => *reserved = needed,
+                _ => break,
             }
+            functions.truncate(job.first_function);
         }
-        self.allocator.allocate(&mut self.code, target, wave, limits).map_err(|file| Error::Registers {
-            file: if file == File::Vector { "VGPRs" } else { "SGPRs" },
-            limit: limits[file as usize],
-        })?;
-        let (code, fixups) = self.emit(options, Reg::s(spare_sgprs as u16), &mut info)?;
-
         while kernel.workgroup_size.is_none() && vgprs_for(info.max_workgroup_size) < info.vgprs {
             info.max_workgroup_size /= 2;
         }
-        Ok(madder_object::Function { name: kernel.name.clone(), code, fixups, kernel: Some(info) })
-    }
-
-    /// Leaves the kernel's final IR in `merged`, and its use counts in `uses`.
-    fn optimize(
-        &mut self,
-        module: &Module,
-        kernel: &Kernel,
-        options: &Options,
-        info: &mut KernelInfo,
-    ) -> Result<(), Error> {
-        let builder = &mut self.builder;
-        (builder.float_mode, builder.workgroup_size, builder.speculation_budget) =
-            (kernel.float_mode, kernel.workgroup_size, 0);
-        let expanded = self.expander.expand(builder, module, kernel.function, options.unroll)?;
-
-        builder.speculation_budget = SPECULATION_BUDGET;
-        self.lowerer.lower(builder, expanded, module, kernel, info);
-        builder.finish(&[], &mut self.lowered);
-        self.uses.count(&self.lowered);
-
-        let lowered = Source { function: &self.lowered, uses: &self.uses, constant_data: &module.constant_data };
-        let negative_reach = options.target.limits().global_offset.min.unsigned_abs();
-        self.merger.merge(builder, lowered, MemoryRules { unaligned_global: true, negative_reach });
-        builder.finish(&[], &mut self.merged);
-        self.merged.name.clone_from(&kernel.name);
-        self.uses.count(&self.merged);
-        debug_assert_eq!(madder_ir::verify(&self.merged).map_err(|error| error.to_string()), Ok(()));
+        functions[job.first_function].kernel = Some(info);
         Ok(())
     }
 
-    /// Encodes the allocated code, and notes in `info` what it uses.
+    /// Generates each function after its callers. Returns how many lanes the spilled SGPRs take.
+    fn generate_all(
+        &mut self,
+        job: &Job,
+        slot_bytes: u32,
+        info: &mut KernelInfo,
+        functions: &mut Vec<madder_object::Function>,
+    ) -> Result<u32, Error> {
+        let Options { target, wave, .. } = *job.options;
+        let room = target.limits().scratch_bytes_per_wave / wave.lanes();
+        let check_scratch = |bytes| check(target, "bytes of scratch for each work-item", bytes, room);
+        check_scratch(slot_bytes.into())?;
+        (info.sgpr_spills, info.vgpr_spills) = (0, 0);
+        let mut stacks = vec![Stack { lane: 0, byte: slot_bytes.next_multiple_of(4) }; self.optimizer.units().len()];
+        let mut most_lanes = 0;
+        for index in 0..stacks.len() {
+            self.select_and_allocate(job, index, info)?;
+            let (start, [lanes, dwords]) = (stacks[index], self.allocator.spiller.place_counts);
+            check_scratch(u64::from(start.byte) + 4 * u64::from(dwords))?;
+            let end = Stack { lane: start.lane + lanes, byte: start.byte + 4 * dwords };
+            for &callee in &self.optimizer.units()[index].callees {
+                let stack = &mut stacks[self.optimizer.callees[callee as usize].unit];
+                *stack = Stack { lane: stack.lane.max(end.lane), byte: stack.byte.max(end.byte) };
+            }
+            (most_lanes, info.scratch_bytes) = (most_lanes.max(end.lane), info.scratch_bytes.max(end.byte));
+            functions.push(self.emit(job, index, start, info)?);
+        }
+        Ok(most_lanes)
+    }
+
+    fn select_and_allocate(&mut self, job: &Job, index: usize, info: &KernelInfo) -> Result<(), Error> {
+        let Options { target, wave, .. } = *job.options;
+        let (unit, callees) = (&self.optimizer.units()[index], &self.optimizer.callees[..]);
+        let (function, divergence) = (&unit.function, &mut self.divergence);
+        let source = Source { function, uses: &unit.uses, constant_data: &job.module.constant_data };
+        let linkage = Linkage {
+            parameters: (index > 0).then_some(&callees[unit.number as usize].parameters),
+            callees,
+            passed: self.optimizer.passed,
+            first_vgpr: job.reserved_with_calls.unwrap_or(0) as u16,
+            first_function: job.first_function,
+        };
+        divergence.analyze(function, wave, index == 0);
+        for budget in [Budget::GENEROUS, Budget::FRUGAL] {
+            self.scheduler.schedule(source, divergence, budget);
+            let (code, state, float_mode) = (&mut self.code, &mut self.selection, job.kernel.float_mode);
+            select::Selector { source, function, divergence, target, wave, float_mode, linkage, info, code, state }
+                .select(&self.scheduler.order);
+            if self.allocator.measure(&mut self.code, job.limits) {
+                break;
+            }
+        }
+        let allocated = self.allocator.allocate(&mut self.code, target, wave, job.limits, job.reserved_with_calls);
+        allocated.map_err(|file| Error::Registers {
+            file: if file == File::Vector { "VGPRs" } else { "SGPRs" },
+            limit: job.limits[file as usize],
+        })
+    }
+
+    /// Encodes the allocated code, and notes in `info` the registers that it uses.
     fn emit(
         &mut self,
-        options: &Options,
-        spare_sgprs: Reg,
+        job: &Job,
+        index: usize,
+        stack: Stack,
         info: &mut KernelInfo,
-    ) -> Result<(Vec<u32>, Vec<madder_object::Fixup>), Error> {
-        let Options { target, wave, .. } = *options;
+    ) -> Result<madder_object::Function, Error> {
+        let Options { target, wave, .. } = *job.options;
         let Codegen { code, allocator, emitter, sequencer, .. } = self;
-        let spill_base = u64::from(info.scratch_bytes).next_multiple_of(4);
-        let scratch_bytes = spill_base + 4 * u64::from(allocator.spiller.place_counts[File::Vector as usize]);
-        check(
-            target,
-            "bytes of scratch for each work-item",
-            scratch_bytes,
-            target.limits().scratch_bytes_per_wave / wave.lanes(),
-        )?;
-        info.scratch_bytes = scratch_bytes as u32;
-        [info.sgpr_spills, info.vgpr_spills] = allocator.spiller.spilled;
+        info.sgpr_spills += allocator.spiller.spilled[File::Scalar as usize];
+        info.vgpr_spills += allocator.spiller.spilled[File::Vector as usize];
         let [sgprs, vgprs] = allocator.assignment.counts.map(|count| count as u32);
-        info.vgprs = vgprs.max(allocator.reserved_vgprs);
+        info.vgprs = info.vgprs.max(vgprs).max(allocator.reserved_vgprs);
 
-        let spill_base = spill_base as u32;
-        let mut finisher = Finisher {
-            code,
-            allocator,
-            emitter,
-            sequencer,
-            target,
-            wave,
-            spare_sgprs,
-            uses_spare_sgprs: false,
-            spill_base,
-        };
+        let spare_sgprs = Reg::s(job.limits[File::Scalar as usize] as u16);
+        let mut finisher =
+            Finisher { code, allocator, emitter, sequencer, target, wave, spare_sgprs, uses_spare_sgprs: false, stack };
         finisher.run();
         let uses_spare_sgprs = finisher.uses_spare_sgprs;
-        let release_vgprs =
-            info.vgprs > target.max_vgprs_for_waves(wave, target.limits().waves_per_simd) && scratch_bytes == 0;
-        let output = emitter.finish(
-            target,
-            wave,
-            &madder_emit::Options { release_vgprs, long_branch_sgprs: Some(spare_sgprs), ..Default::default() },
-        )?;
+        let release_vgprs = info.vgprs > target.max_vgprs_for_waves(wave, target.limits().waves_per_simd)
+            && info.scratch_bytes == 0
+            && job.reserved_with_calls.is_none();
+        let (is_kernel, long_branch_sgprs) = (index == 0, Some(spare_sgprs));
+        let emitting = madder_emit::Options { is_kernel, release_vgprs, long_branch_sgprs, ..Default::default() };
+        let output = emitter.finish(target, wave, &emitting)?;
 
         const VCC_SGPRS: u32 = 2;
         let inputs = info.user_sgpr_count(target) + (info.inputs - madder_object::Inputs::USER).sgpr_count();
-        let spare = if uses_spare_sgprs || output.used_long_branch_sgprs { u32::from(spare_sgprs.0) + 2 } else { 0 };
-        info.sgprs = sgprs.max(inputs).max(spare) + VCC_SGPRS;
-        Ok((output.code.clone(), output.fixups.clone()))
+        let after = |pair: Reg, is_used: bool| if is_used { u32::from(pair.0) + 2 } else { 0 };
+        let spare = after(spare_sgprs, uses_spare_sgprs || output.used_long_branch_sgprs);
+        let most = sgprs.max(inputs).max(spare).max(after(mir::RETURN_ADDRESS, !is_kernel));
+        info.sgprs = info.sgprs.max(most + VCC_SGPRS);
+
+        let own_name = &self.optimizer.units()[index].function.name;
+        let name = if is_kernel { own_name.clone() } else { format!("{}.{index}.{own_name}", job.kernel.name) };
+        Ok(madder_object::Function { name, code: output.code.clone(), fixups: output.fixups.clone(), kernel: None })
     }
 }
 

@@ -1,13 +1,13 @@
 //! Replaces what the machine or the HSA ABI has no instruction for, and converts cheap branches to selections.
 //!
-//! Needs a kernel without calls. Leaves no division, generic cast, slot or shared variable; no built-in but those
+//! Leaves no division, generic cast, slot or shared variable; no built-in but those
 //! that arrive in registers; and every address as `split_address` leaves it. Cost: one replay.
 
 use madder_ir::{
-    Access, ArgumentKind, AtomicOp, Builder, Builtin, Facts, Fence, Inst, IntCond, Kernel, Layout, LoopHint, Module,
+    Access, ArgumentKind, AtomicOp, Builder, Builtin, Facts, Fence, Function, Inst, IntCond, Kernel, Layout, LoopHint, Module,
     Op, Reduction, ScanKind, Space, Type, Value,
 };
-use madder_object::{AddressSpace, Arg, ArgKind, HiddenArg, KernelInfo, Signature};
+use madder_object::{AddressSpace, Arg, ArgKind, HiddenArg, Inputs, KernelInfo, Signature};
 use madder_opt::{Replay, Source, divide, multiply_high, split_address};
 use madder_target::Wave;
 
@@ -19,10 +19,10 @@ struct Frame {
 }
 
 impl Frame {
-    fn clear(&mut self, variables: usize) {
+    fn clear(&mut self, variables: usize, first_byte: u32) {
         self.offsets.clear();
         self.offsets.resize(variables, None);
-        self.size = 0;
+        self.size = first_byte;
     }
 
     fn place(&mut self, variable: u32, layouts: &[Layout]) -> u32 {
@@ -37,35 +37,63 @@ impl Frame {
     }
 }
 
+/// The registers that a launch must fill for some code.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Needs {
+    pub sgprs: Inputs,
+    /// How many dimensions of the work-item's id.
+    pub local_ids: u8,
+}
+
+impl Needs {
+    /// Notes what an argument or a built-in was lowered to.
+    fn note(&mut self, inst: &Inst) {
+        match (inst.op == Op::Builtin).then(|| Builtin::from_attr(inst.attr).split_dimension()) {
+            _ if inst.op.is_constant() => {}
+            None | Some((Builtin::KernelArgAddr, _)) => self.sgprs |= Inputs::KERNARG_PTR,
+            Some((Builtin::GroupIdX, dimension)) => self.sgprs |= Inputs::WORKGROUP_ID[dimension],
+            Some((Builtin::LocalIdX, dimension)) => self.local_ids = self.local_ids.max(dimension as u8 + 1),
+            Some(_) => {}
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Lowerer {
+    /// What the functions since it was last taken need.
+    pub needs: Needs,
     replay: Replay,
     shared: Frame,
     private: Frame,
 }
 
 impl Lowerer {
-    /// Replays the kernel into `b`, and notes in `info` the arguments and memory that it uses.
+    pub(crate) fn begin_kernel(&mut self, module: &Module, kernel: &Kernel, info: &mut KernelInfo) {
+        info.signature = signature(kernel);
+        self.shared.clear(module.shared.len(), 0);
+        self.needs = Needs::default();
+    }
+
+    /// Replays a function into `lowered`, and notes in `info` the arguments and memory that it uses. Its slots go
+    /// from `first_byte` on in scratch; returns where they end.
     pub(crate) fn lower(
         &mut self,
         b: &mut Builder,
         source: Source,
         module: &Module,
-        kernel: &Kernel,
         info: &mut KernelInfo,
-    ) {
+        first_byte: u32,
+        lowered: &mut Function,
+    ) -> u32 {
         let function = source.function;
-        info.signature = signature(kernel);
         self.replay.begin(function);
-        self.shared.clear(module.shared.len());
-        self.private.clear(function.slots.len());
-        let is_one_wave = kernel.workgroup_size.is_some_and(|size| size.iter().product::<u32>() <= info.wave.lanes());
+        self.private.clear(function.slots.len(), first_byte);
+        let is_one_wave = b.workgroup_size.is_some_and(|size| size.iter().product::<u32>() <= info.wave.lanes());
         for value in function.values().filter(|&value| source.is_needed(value)) {
             let inst = function[value];
             let is_wide = inst.ty == Type::B64;
             let mut operands = |b: &mut Builder| self.replay.operands(b, function, value);
             let lowered = match inst.op {
-                Op::Return => continue,
                 Op::Barrier if is_one_wave => continue,
                 Op::Fence
                     if inst.attr & Fence::DEVICE.bits() == 0
@@ -114,10 +142,16 @@ impl Lowerer {
                     continue;
                 }
             };
+            if matches!(inst.op, Op::KernelArg | Op::Builtin) {
+                self.needs.note(&b.function()[lowered]);
+            }
             self.replay.set(value, lowered);
         }
+        let results = self.replay.results(b, function);
+        b.finish(&results, lowered);
         info.lds_bytes = self.shared.size;
-        info.scratch_bytes = self.private.size;
+        info.scratch_bytes = info.scratch_bytes.max(self.private.size);
+        self.private.size
     }
 }
 

@@ -76,8 +76,12 @@ pub(crate) enum Kind {
     Effect,
     /// As `Pure`; its fourth source is a mask that it reads from VCC.
     ReadsVcc,
-    /// Defines the registers that the launch fills, as [`Code::inputs`] lists them.
-    Entry,
+    /// Defines registers that a launch, a caller or a callee has filled, as [`Code::fixed`] lists them from here on.
+    Receive(u32),
+    /// Copies its sources to such registers, when nothing else is live.
+    Send(u32),
+    /// Calls a function, which overwrites every register.
+    Call(Place),
     /// Defines a pair with the address of some data.
     Address(Place),
     Join(u32),
@@ -143,8 +147,7 @@ pub(crate) struct Code {
     pub joins: Vec<Join>,
     pub phis: Vec<Option<VReg>>,
     pub incoming: Vec<Incoming>,
-    /// Where each result of the entry instruction is.
-    pub inputs: Vec<Reg>,
+    pub fixed: Vec<Reg>,
     /// The first register of each mask that is written more than once.
     pub rewritten_masks: Vec<VReg>,
     /// How many registers a mask has.
@@ -156,6 +159,8 @@ pub(crate) struct Code {
 /// VGPRs that are written in inactive lanes too, and so hold nothing else.
 pub(crate) const WHOLE_WAVE_TEMPORARIES: [Reg; 2] = [Reg::v(1), Reg::v(2)];
 
+pub(crate) const RETURN_ADDRESS: Reg = Reg::s(16);
+
 impl Code {
     pub(crate) fn clear(&mut self) {
         self.insts.clear();
@@ -163,7 +168,7 @@ impl Code {
         self.joins.clear();
         self.phis.clear();
         self.incoming.clear();
-        self.inputs.clear();
+        self.fixed.clear();
         self.rewritten_masks.clear();
         self.uses_whole_wave_temporaries = false;
         self.reg_count = 0;

@@ -6,7 +6,7 @@
 //!
 //! Cost: one walk, and a bounded look ahead from each batch of loads.
 
-use madder_ir::{Effect, Function, Op, Space, Type, Value};
+use madder_ir::{Effect, Function, ImageAccess, ImageFlags, Op, Space, Type, Value};
 use madder_opt::{Source, may_alias};
 use smallvec::SmallVec;
 
@@ -73,7 +73,7 @@ impl Scheduler {
             let value = self.hoisted_order[position];
             match self.states[value.index()] {
                 State::Placed => {}
-                _ if is_plain(function, value, Op::Load) => self.place_batch(function, divergence, position, budget),
+                _ if is_movable_load(function, value) => self.place_batch(function, divergence, position, budget),
                 _ => self.place(value),
             }
         }
@@ -163,9 +163,9 @@ impl Scheduler {
             match inst.op.effect() {
                 Effect::Computed | Effect::Pure | Effect::Convergent => {}
                 _ if is_plain(function, value, Op::Store) && stores.len() < MAX_STORES_PASSED => stores.push(value),
-                _ if !is_plain(function, value, Op::Load) => break,
-                _ if is_ready && !stores.iter().any(|&store| may_alias(function, store, value)) => {
-                    let used = &mut in_flight[usize::from(divergence.is_scalar_load(function, value))];
+                _ if !is_movable_load(function, value) => break,
+                _ if is_ready && !stores.iter().any(|&store| must_follow(function, value, store)) => {
+                    let used = &mut in_flight[usize::from(divergence.of(value) == Variation::Scalar)];
                     *used += inst.ty.dwords();
                     if *used > budget.in_flight && position != first {
                         break;
@@ -178,7 +178,7 @@ impl Scheduler {
         }
         let window = first..end + 1;
         for &value in self.hoisted_order[window.clone()].iter().rev() {
-            if self.states[value.index()] == State::Wanted || function[value].op == Op::Load && loads.contains(&value) {
+            if self.states[value.index()] == State::Wanted || function[value].op.effect() == Effect::Reads && loads.contains(&value) {
                 for operand in function.operands(value) {
                     let state = &mut self.states[operand.index()];
                     *state = if *state == State::Placed { State::Placed } else { State::Wanted };
@@ -192,7 +192,8 @@ impl Scheduler {
         }
         // The slowest kind goes first.
         loads.sort_by_key(|&load| {
-            (function[load].access().space == Space::Shared, divergence.is_scalar_load(function, load))
+            let is_shared = function[load].op == Op::Load && function[load].access().space == Space::Shared;
+            (is_shared, divergence.of(load) == Variation::Scalar)
         });
         loads.into_iter().for_each(|load| self.place(load));
     }
@@ -200,4 +201,19 @@ impl Scheduler {
 
 fn is_plain(function: &Function, value: Value, op: Op) -> bool {
     function[value].op == op && function[value].access().is_plain()
+}
+
+fn is_movable_load(function: &Function, value: Value) -> bool {
+    match function[value].op {
+        Op::ImageLoad => !ImageAccess::from_attr(function[value].attr).flags.contains(ImageFlags::COHERENT),
+        Op::ImageSample | Op::ImageSize => true,
+        _ => is_plain(function, value, Op::Load),
+    }
+}
+
+fn must_follow(function: &Function, load: Value, store: Value) -> bool {
+    match function[load].op {
+        Op::Load => may_alias(function, store, load),
+        op => op == Op::ImageLoad && function[store].access().space.overlaps(Space::Global),
+    }
 }

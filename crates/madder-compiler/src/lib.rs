@@ -94,10 +94,10 @@ fn generate(codegen: &mut Codegen, module: &Module, options: &Options) -> Result
     let mut listing = String::new();
     codegen.begin_module(module);
     for kernel in &module.kernels {
-        let function = codegen.compile(module, kernel, &back_end);
-        program.functions.push(function.map_err(|cause| Error::Kernel { name: kernel.name.clone(), cause })?);
+        let compiled = codegen.compile(module, kernel, &back_end, &mut program.functions);
+        compiled.map_err(|cause| Error::Kernel { name: kernel.name.clone(), cause })?;
         if options.emit == Emit::Ir {
-            listing += &codegen.optimized().to_string();
+            listing.extend(codegen.optimized().map(ToString::to_string));
         }
     }
     Ok(if options.emit == Emit::Ir { listing.into_bytes() } else { program.link(options.target) })

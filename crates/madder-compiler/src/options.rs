@@ -1,6 +1,6 @@
 //! Everything that a compile can be told.
 
-use madder_opt::UnrollBudget;
+use madder_opt::{InlineBudget, UnrollBudget};
 use madder_target::{Target, Wave};
 
 use crate::Error;
@@ -19,7 +19,7 @@ pub enum Emit {
     Ir,
 }
 
-/// How much code may grow for speed. The levels differ in which loops are unrolled.
+/// How much code may grow for speed. The levels differ in which loops are unrolled, and in how much is inlined.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum OptLevel {
     /// None.
@@ -114,7 +114,15 @@ impl Options {
             OptLevel::Size => [8, 100, 100],
         };
         let unroll = UnrollBudget { plain, private_array, requested };
+        let (base, growth) = match self.opt_level {
+            OptLevel::O0 => (0, 0),
+            OptLevel::Size => (500, 2),
+            OptLevel::O1 | OptLevel::O2 => (30_000, 16),
+            OptLevel::O3 => (120_000, 32),
+        };
+        let max_passed_dwords = self.max_vgprs.map_or(48, |vgprs| (vgprs / 2).min(48));
         madder_codegen::Options {
+            inline: InlineBudget { base, growth, max_passed_dwords },
             target: self.target,
             wave,
             unroll,

@@ -193,6 +193,77 @@ impl Reduction {
     }
 }
 
+attribute_enum! {
+    /// The shape of an image. A cube's third coordinate is its face, plus eight for each layer if it is sampled.
+    ImageDim { D1, D2, D3, Cube, D1Array, D2Array, D2Multisampled, D2MultisampledArray, Buffer }
+}
+
+/// How an image is accessed.
+///
+/// A descriptor is the hardware's: `b256`, or `b128` for a texel buffer or a sampler, and the same in all lanes. An
+/// address is `b32` values in this order: the offset, the depth to compare with, the gradients along x and then y,
+/// the coordinates (with layer and sample last), and the level. Sampling takes floats, and the rest integers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ImageAccess {
+    pub dim: ImageDim,
+    pub flags: ImageFlags,
+    /// The channel that is gathered.
+    pub channel: u8,
+    /// Used by `image_atomic` alone.
+    pub atomic: AtomicOp,
+}
+
+impl ImageAccess {
+    /// An access to level 0 with nothing but coordinates.
+    pub fn new(dim: ImageDim) -> ImageAccess {
+        ImageAccess { dim, flags: ImageFlags::empty(), channel: 0, atomic: AtomicOp::IAdd }
+    }
+
+    /// Packs it into an attribute.
+    pub fn to_attr(self) -> u16 {
+        self.dim as u16 | self.flags.bits() << 4 | u16::from(self.channel) << 10 | (self.atomic as u16) << 12
+    }
+
+    /// Unpacks an attribute.
+    pub fn from_attr(attr: u16) -> ImageAccess {
+        ImageAccess {
+            dim: ImageDim::from_attr(attr & 15),
+            flags: ImageFlags::from_bits_truncate(attr >> 4),
+            channel: (attr >> 10 & 3) as u8,
+            atomic: AtomicOp::from_attr(attr >> 12),
+        }
+    }
+}
+
+attribute_enum! {
+    /// The element types of a matrix product: the sum's, then the factors'.
+    ///
+    /// Lane `i` holds row `i % 16` of the first factor and column `i % 16` of the second, with elements packed.
+    /// Dword `k` of the sum holds, in lane `i`, column `i % 16` of row `k * lanes / 16 + i / 16`; a 16-bit element
+    /// is in its low half.
+    MatrixKind { F32F16, F32Bf16, F16F16, Bf16Bf16, I32I8 }
+}
+
+/// What `matrix_mul_add` computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MatrixProduct {
+    pub kind: MatrixKind,
+    /// For integers.
+    pub flags: DotFlags,
+}
+
+impl MatrixProduct {
+    /// Packs it into an attribute.
+    pub fn to_attr(self) -> u16 {
+        self.kind as u16 | self.flags.bits() << 4
+    }
+
+    /// Unpacks an attribute.
+    pub fn from_attr(attr: u16) -> MatrixProduct {
+        MatrixProduct { kind: MatrixKind::from_attr(attr & 15), flags: DotFlags::from_bits_truncate(attr >> 4) }
+    }
+}
+
 impl AtomicOp {
     /// The operation that combines two values; an exchange has none.
     pub fn combiner(self) -> Option<crate::Op> {
@@ -227,6 +298,20 @@ bitflags! {
         const WORKGROUP = 16;
         /// The device, and the system.
         const DEVICE = 32;
+    }
+
+    /// What an image address has besides coordinates, and how it is used.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct ImageFlags: u16 {
+        const LEVEL = 1;
+        /// A signed six-bit texel offset in each of the low three bytes. A gather cannot have a level too.
+        const OFFSET = 2;
+        const COMPARE = 4;
+        /// Not with a level, or in a gather.
+        const GRADIENTS = 8;
+        const GATHER = 16;
+        /// A load sees the writes of other workgroups.
+        const COHERENT = 32;
     }
 
     /// The outcomes for which an integer comparison holds.

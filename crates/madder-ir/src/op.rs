@@ -184,7 +184,8 @@ operations! {
     /// Whether a generic address is in the attribute's space.
     InSpace "in_space" 1 Pure 1;
     /// `(base, offset)`: memory at `base` plus the unsigned `b32` offset; a 32-bit sum wraps, and an offset from a
-    /// 64-bit base stays 64 KiB short of 2^32. The attribute of memory operations is an [`Access`](crate::Access).
+    /// 64-bit base stays 64 KiB short of 2^32. A load wider than `b128` is of a descriptor: global, invariant, and
+    /// from one address in all lanes. The attribute of memory operations is an [`Access`](crate::Access).
     Load "load" 2 Reads 2;
     /// `(base, offset, value)`.
     Store "store" 3 Writes 2;
@@ -192,6 +193,19 @@ operations! {
     Atomic "atomic" 3 Writes 2;
     /// `(base, offset, value, expected)`: gives the old value.
     CompareExchange "compare_exchange" LIST Writes 2;
+    /// `(descriptor, address...)`: the four `b32` channels of a texel, as a `b128`. The attribute of image operations
+    /// is an [`ImageAccess`](crate::ImageAccess), which says what the operands are.
+    ImageLoad "image_load" LIST Reads 3;
+    /// `(descriptor, sampler, address...)`: a filtered texel, or one channel of four texels.
+    ImageSample "image_sample" LIST Reads 3;
+    /// `(descriptor, level)`: a `b128` of the level's size along each coordinate, padded to three, and the number of
+    /// levels. Not for texel buffers.
+    ImageSize "image_size" LIST Reads 2;
+    /// `(descriptor, channels, address...)`, with `b32` to `b128` of channels.
+    ImageStore "image_store" LIST Writes 3;
+    /// `(descriptor, value, address...)`: an integer atomic that gives the old `b32` or `b64`. With a value twice as
+    /// wide as that, it writes the lower half if the texel equals the upper half.
+    ImageAtomic "image_atomic" LIST Writes 3;
     /// Orders memory accesses. The attribute is a [`Fence`](crate::Fence).
     Fence "fence" 0 Writes 1;
     /// Waits for the whole workgroup, and orders nothing by itself.
@@ -211,6 +225,10 @@ operations! {
     Shuffle "shuffle" 2 Convergent 2;
     /// Combines the active lanes in an unspecified order. The attribute is a [`Reduction`](crate::Reduction).
     Reduce "reduce" 1 Convergent 12;
+    /// `(a, b, sum)`: adds the product of two 16x16 matrices to a third, with all lanes active. Each operand is a
+    /// `vector` in the layout that [`MatrixKind`](crate::MatrixKind) gives; the attribute is a
+    /// [`MatrixProduct`](crate::MatrixProduct).
+    MatrixMulAdd "matrix_mul_add" 3 Convergent 2;
 
     /// Opens a region. The first field is its `end`.
     Block "block" 0 Control 0;
@@ -278,6 +296,12 @@ impl Op {
         use Op::*;
         matches!(self, IAdd | IMul | UMulHi | SMulHi | UMul24 | SMul24 | And | Or | Xor | UMin | UMax | SMin | SMax)
             || matches!(self, UAddSat | SAddSat | FAdd | FMul | Fma | FMin | FMax)
+    }
+
+    /// Whether it has a descriptor and an [`ImageAccess`](crate::ImageAccess).
+    #[inline]
+    pub fn accesses_image(self) -> bool {
+        matches!(self, Op::ImageLoad | Op::ImageSample | Op::ImageSize | Op::ImageStore | Op::ImageAtomic)
     }
 
     /// Whether it has a base, an offset and an [`Access`](crate::Access).

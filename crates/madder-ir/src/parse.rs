@@ -296,7 +296,7 @@ fn read_operation(word: &str, ty: Type) -> Result<Inst, String> {
         _ => true,
     };
     let has_result = !matches!(op.effect(), crate::Effect::Control | crate::Effect::Writes) && op != Op::Nop
-        || matches!(op, Op::Param | Op::Result | Op::Atomic | Op::CompareExchange | Op::Clock);
+        || matches!(op, Op::Param | Op::Result | Op::Atomic | Op::CompareExchange | Op::ImageAtomic | Op::Clock);
     if !is_valid {
         Err(format!("{attr:#x} is not an attribute of `{name}`"))
     } else if has_result != (ty != Type::Void) {

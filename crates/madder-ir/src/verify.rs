@@ -157,6 +157,11 @@ pub(crate) fn is_well_typed(function: &Function, value: Value) -> bool {
         Atomic | CompareExchange => {
             types[..2] == [address(), B32] && is_word(ty) && types[2..].iter().all(|&data| data == ty)
         }
+        ImageLoad | ImageSize => ty == B128 && is_image_access(&types, 1),
+        ImageSample => ty == B128 && is_image_access(&types, 2) && types[1] == B128,
+        ImageStore => is_image_access(&types, 2) && (B32..=B128).contains(&types[1]),
+        ImageAtomic => is_word(ty) && is_image_access(&types, 2) && [1, 2].map(|n| n * ty.bits()).contains(&types[1].bits()),
+        MatrixMulAdd => matches!(ty, B128 | B256) && matches!(from, B128 | B256) && types[1..] == [from, ty],
         Ballot => from == Bool && is_word(ty),
         CountBelowLane => (from, ty) == (B64, B32),
         Builtin => crate::Builtin::ALL.get(usize::from(inst.attr)).is_some_and(|builtin| builtin.ty() == ty),
@@ -166,4 +171,10 @@ pub(crate) fn is_well_typed(function: &Function, value: Value) -> bool {
         Param | Result => inst.args[0].0.checked_add(inst.args[1].0) == Some(value.0 - 1),
         _ => true,
     }
+}
+
+fn is_image_access(operands: &[Type], first_address: usize) -> bool {
+    operands.len() > first_address
+        && matches!(operands[0], Type::B128 | Type::B256)
+        && operands[first_address..].iter().all(|&ty| ty == Type::B32)
 }

@@ -1,12 +1,13 @@
 //! Inlines calls, unrolls loops and promotes private memory.
 //!
-//! Needs a module whose functions do not recurse. Leaves one function without calls.
+//! Needs a module whose functions do not recurse. Leaves one function, which calls only those that are to stay.
 //!
 //! The three feed each other: a promoted counter lets a loop unroll, and that fixes the offsets into an array. So
 //! one replay does all that is possible so far, and another follows only if it has work, up to a fixed number.
 
 use madder_ir::{Builder, Function, Module, Op, Uses, Value, Values};
 
+use crate::inline::{CallGraph, InlineBudget};
 use crate::promote::Promoter;
 use crate::unroll::{Known, UnrollBudget, Unroller};
 use crate::{Replay, Source};
@@ -40,6 +41,7 @@ struct Frame {
 pub struct Expander {
     /// The use counts of the module's functions, where they have been needed.
     module_uses: Vec<(bool, Uses)>,
+    calls: CallGraph,
     uses: Uses,
     previous: Function,
     round: Round,
@@ -57,9 +59,23 @@ impl Expander {
     pub fn begin_module(&mut self, module: &Module) {
         self.module_uses.resize_with(module.functions.len(), Default::default);
         self.module_uses.iter_mut().for_each(|(counted, _)| *counted = false);
+        self.calls.begin_module(module);
     }
 
-    /// Expands one of the module's functions.
+    /// Decides what a kernel inlines. Returns its function and then those that stay, callers first.
+    pub fn begin_kernel(&mut self, module: &Module, kernel: u32, budget: InlineBudget) -> Vec<u32> {
+        self.calls.plan(module, kernel, budget);
+        for index in self.calls.reachable.iter().map(|&index| index as usize) {
+            let (counted, uses) = &mut self.module_uses[index];
+            if !std::mem::replace(counted, true) {
+                uses.count(&module.functions[index]);
+            }
+        }
+        let callers_first = self.calls.reachable.iter().rev().copied();
+        callers_first.filter(|&index| index == kernel || self.calls.stays(index as usize)).collect()
+    }
+
+    /// Expands one of the functions that `begin_kernel` returned.
     pub fn expand<'a>(
         &'a mut self,
         builder: &mut Builder,
@@ -67,15 +83,12 @@ impl Expander {
         root: u32,
         budget: UnrollBudget,
     ) -> Result<Source<'a>, TooLarge> {
-        let root = root as usize;
-        self.count_reachable(module, root);
-        let mut current = Some(root);
+        let (mut current, module_uses, calls) = (Some(root as usize), &self.module_uses[..], &self.calls);
         for round in 0..MAX_ROUNDS {
-            let sources =
-                Sources { module, module_uses: &self.module_uses, previous: &self.previous, uses: &self.uses };
+            let sources = Sources { module, module_uses, calls, previous: &self.previous, uses: &self.uses };
             let source = sources.get(current);
             let Round { promoter, unroller, .. } = &mut self.round;
-            let has_calls = current.is_some() && source.function.insts.iter().any(|inst| inst.op == Op::Call);
+            let has_calls = current.is_some_and(|index| calls.has_calls(index));
             promoter.clear();
             let has_work = has_calls
                 || source.function.is_verbatim
@@ -85,30 +98,19 @@ impl Expander {
             if !has_work {
                 break;
             }
-            self.round.run(builder, &sources, current, budget)?;
-            builder.finish(&[], &mut self.previous);
+            let results = self.round.run(builder, &sources, current, budget)?;
+            builder.finish(&results, &mut self.previous);
             self.uses.count(&self.previous);
             current = None;
         }
-        Ok(Sources { module, module_uses: &self.module_uses, previous: &self.previous, uses: &self.uses }.get(current))
-    }
-
-    fn count_reachable(&mut self, module: &Module, root: usize) {
-        let mut pending = vec![root];
-        while let Some(index) = pending.pop() {
-            let (function, (counted, uses)) = (&module.functions[index], &mut self.module_uses[index]);
-            if !std::mem::replace(counted, true) {
-                uses.count(function);
-                pending
-                    .extend(function.insts.iter().filter(|inst| inst.op == Op::Call).map(|call| call.target().index()));
-            }
-        }
+        Ok(Sources { module, module_uses, calls, previous: &self.previous, uses: &self.uses }.get(current))
     }
 }
 
 struct Sources<'a> {
     module: &'a Module,
     module_uses: &'a [(bool, Uses)],
+    calls: &'a CallGraph,
     previous: &'a Function,
     uses: &'a Uses,
 }
@@ -148,11 +150,11 @@ impl Round {
         sources: &Sources,
         root: Option<usize>,
         budget: UnrollBudget,
-    ) -> Result<(), TooLarge> {
+    ) -> Result<Values, TooLarge> {
         let (mut depth, mut steps) = (0, 0);
         self.enter(0, sources, root, Values::new());
         loop {
-            match self.copy_body(builder, sources.get(self.frames[depth].function), depth, budget) {
+            match self.copy_body(builder, sources, depth, budget) {
                 Pause::Call(callee, arguments) => {
                     steps += sources.module.functions[callee].insts.len();
                     if steps > MAX_STEPS {
@@ -162,7 +164,7 @@ impl Round {
                     depth += 1;
                     self.enter(depth, sources, Some(callee), arguments);
                 }
-                Pause::Return(_) if depth == 0 => return Ok(()),
+                Pause::Return(values) if depth == 0 => return Ok(values),
                 Pause::Return(values) => {
                     depth -= 1;
                     let caller = &mut self.frames[depth];
@@ -185,8 +187,9 @@ impl Round {
         frame.slots.resize(body.slots.len(), None);
     }
 
-    fn copy_body(&mut self, builder: &mut Builder, source: Source, depth: usize, budget: UnrollBudget) -> Pause {
+    fn copy_body(&mut self, builder: &mut Builder, sources: &Sources, depth: usize, budget: UnrollBudget) -> Pause {
         let Round { frames, promoter, unroller } = self;
+        let source = sources.get(frames[depth].function);
         let Frame { next, replay, arguments, slots, loops, .. } = &mut frames[depth];
         let function = source.function;
         while (*next as usize) < function.insts.len() {
@@ -229,9 +232,11 @@ impl Round {
                         replay.begin_loop(builder, source, value, vars);
                     }
                 }
-                Op::Call => return Pause::Call(inst.target().index(), replay.operands(builder, function, value)),
+                Op::Call if !sources.calls.stays(inst.target().index()) => {
+                    return Pause::Call(inst.target().index(), replay.operands(builder, function, value));
+                }
                 Op::Return => return Pause::Return(replay.operands(builder, function, value)),
-                Op::Arg => replay.set(value, arguments[inst.number() as usize]),
+                Op::Arg if depth > 0 => replay.set(value, arguments[inst.number() as usize]),
                 _ if promoter.rewrite(builder, replay, source, value) => {}
                 Op::SlotAddr => {
                     let number = inst.number() as usize;

@@ -5,6 +5,7 @@
 mod address;
 mod divide;
 mod expand;
+mod inline;
 mod merge;
 mod promote;
 mod replay;
@@ -13,6 +14,7 @@ mod unroll;
 pub use address::split_address;
 pub use divide::{divide, multiply_high};
 pub use expand::{Expander, TooLarge};
+pub use inline::InlineBudget;
 pub use merge::{MemoryRules, Merger, may_alias};
 pub use replay::{Replay, Source};
 pub use unroll::UnrollBudget;

@@ -97,18 +97,19 @@ pub struct Merger {
 }
 
 impl Merger {
-    /// Replays a kernel into `builder`, which the caller finishes.
-    pub fn merge(&mut self, builder: &mut Builder, source: Source, rules: MemoryRules) {
+    /// Replays a function into `merged`.
+    pub fn merge(&mut self, builder: &mut Builder, source: Source, rules: MemoryRules, merged: &mut Function) {
         let function = source.function;
         self.plan(source, rules);
         self.replay.begin(function);
         for value in function.values().filter(|&value| source.is_needed(value)) {
             match function[value].op {
-                Op::Return => {}
                 op if op.accesses_memory() => self.copy_access(builder, function, value, rules),
                 _ => self.replay.copy(builder, source, value),
             }
         }
+        let results = self.replay.results(builder, function);
+        builder.finish(&results, merged);
     }
 
     fn plan(&mut self, source: Source, rules: MemoryRules) {

@@ -88,7 +88,14 @@ impl Replay {
         function.operands(value).iter().map(|&operand| self.get(builder, function, operand)).collect()
     }
 
-    /// Copies one instruction that is neither `call` nor `return`.
+    /// What the function's results have become, for [`Builder::finish`].
+    pub fn results(&mut self, builder: &mut Builder, function: &Function) -> Values {
+        let last = function.values().rfind(|&value| !function[value].op.is_constant() && function[value].op != Op::Nop);
+        last.filter(|&last| function[last].op == Op::Return)
+            .map_or_else(Values::new, |last| self.operands(builder, function, last))
+    }
+
+    /// Copies one instruction. A `return` is left to [`Replay::results`].
     #[inline]
     pub fn copy(&mut self, builder: &mut Builder, source: Source, value: Value) {
         let function = source.function;
@@ -106,6 +113,13 @@ impl Replay {
                 return builder.end_loop(&nexts);
             }
             Op::Exit | Op::ExitIf => return self.exit(builder, source, value),
+            Op::Return => return,
+            Op::Call => {
+                let arguments = self.operands(builder, function, value);
+                let types: Vec<_> = function.outputs(value).map(|result| function[result].ty).collect();
+                let results = builder.call(inst.target().0, &arguments, &types);
+                return function.outputs(value).zip(results).for_each(|(result, copy)| self.set(result, copy));
+            }
             Op::Arg => builder.arg(inst.ty, inst.number()),
             Op::KernelArg => builder.kernel_arg(inst.ty, inst.number()),
             Op::Builtin => builder.builtin(madder_ir::Builtin::from_attr(inst.attr)),

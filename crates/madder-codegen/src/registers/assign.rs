@@ -8,7 +8,7 @@
 
 use std::ops::Range;
 
-use madder_isa::{Opcode, Reg};
+use madder_isa::{Extra, Format, Inst, Latency, Memory, Opcode, Reg};
 
 use super::hints::Hints;
 use super::liveness::Liveness;
@@ -25,6 +25,8 @@ pub(super) struct Supply {
     /// Going past these costs occupancy, so hints give way first.
     pub preferred: [RegSet; 2],
     pub mask_len: usize,
+    /// An image address of up to this many dwords need not be in a row.
+    pub image_addresses: usize,
 }
 
 /// A copy that must come before an instruction.
@@ -63,6 +65,12 @@ fn alignment(file: File, len: usize) -> usize {
     if file == File::Vector { 1 } else { len.next_power_of_two().min(4) }
 }
 
+/// Image and buffer atomics must return their result where their data was, and a matrix product does best to.
+fn overwrites_third_source(inst: &Inst) -> bool {
+    let info = inst.info();
+    info.latency == Latency::Matrix || info.memory == Memory::Atomic && matches!(info.format, Format::Mimg | Format::Mubuf)
+}
+
 impl Assignment {
     /// Writes physical registers into every instruction, or names the file that ran out.
     pub(super) fn assign(&mut self, code: &mut Code, liveness: &Liveness, supply: &Supply) -> Result<(), File> {
@@ -70,13 +78,18 @@ impl Assignment {
         let mut edges = 0;
         for position in 0..code.insts.len() {
             match code.insts[position].kind {
-                Kind::Removed | Kind::Branch { .. } => {}
-                Kind::Entry => {
-                    for (entry, &home) in
-                        code.insts[position].defs().zip(&code.inputs).filter(|&(entry, _)| !liveness.dies[entry])
-                    {
+                Kind::Removed | Kind::Branch { .. } | Kind::Call(_) => {}
+                Kind::Receive(first) => {
+                    let results = code.insts[position].defs().zip(&code.fixed[first as usize..]);
+                    for (entry, &home) in results.filter(|&(entry, _)| !liveness.dies[entry]) {
                         self.occupy(code.regs[entry], home.index().into());
                     }
+                }
+                Kind::Send(first) => {
+                    for (entry, fixed) in code.insts[position].uses().zip(&code.fixed[first as usize..]) {
+                        self.take(code.regs[entry].file(), fixed.index().into());
+                    }
+                    self.free_all(supply);
                 }
                 Kind::Join(join) => self.enter_join(code, liveness, supply, join)?,
                 Kind::Edge { join, when, incoming } => {
@@ -184,14 +197,32 @@ impl Assignment {
         let machine = code.insts[position];
         let mut inst = machine.inst;
         let first_copy = self.copies.len();
+        let mut tied = None;
         for (operand, entries) in machine.operands().filter(|&(operand, _)| operand >= DEFS) {
-            let regs = &code.regs[entries];
-            let first =
-                if let [only] = regs { self.homes[only.index()] } else { self.line_up(supply, regs, position)? };
+            let regs = &code.regs[entries.clone()];
+            let first = match (regs, &mut inst.extra) {
+                ([only], _) => self.homes[only.index()],
+                ([first, rest @ ..], Extra::Image(image)) if operand == DEFS && regs.len() <= supply.image_addresses => {
+                    let index = |reg: &VReg| self.homes[reg.index()].index();
+                    if !rest.iter().map(index).eq((index(first) + 1..).take(rest.len())) {
+                        image.nsa_len = rest.len() as u8;
+                        image.nsa.iter_mut().zip(rest).for_each(|(slot, reg)| *slot = index(reg) as u8);
+                    }
+                    self.homes[first.index()]
+                }
+                _ => self.line_up(supply, regs, position)?,
+            };
             inst.sources[operand - DEFS] = first.into();
+            if operand == DEFS + 2 && overwrites_third_source(&inst) {
+                let is_spent = |(entry, index): (usize, u16)| {
+                    liveness.dies[entry] || self.homes[code.regs[entry].index()].index() != index
+                };
+                tied = entries.zip(first.index()..).all(is_spent).then_some(first.index().into());
+            }
         }
-        // The result of these must not overlap a source.
-        let keeps_sources = matches!(inst.opcode, Opcode::V_MAD_U64_U32 | Opcode::V_MAD_I64_I32);
+        // The result of these must not overlap a source, unless it is tied to it.
+        let keeps_sources = matches!(inst.opcode, Opcode::V_MAD_U64_U32 | Opcode::V_MAD_I64_I32)
+            || inst.info().latency == Latency::Matrix && tied.is_none();
         if !keeps_sources {
             self.release_sources(code, liveness, &machine, position, first_copy);
         }
@@ -203,6 +234,7 @@ impl Assignment {
                 reg.is_vgpr() && matches!(inst.opcode, Opcode::V_FMA_F32 | Opcode::V_FMA_F16 | Opcode::V_DOT2_F32_F16)
             });
             let first = rewritten
+                .or(tied)
                 .or_else(|| self.vcc_for(&machine, liveness, supply, regs, position))
                 .or_else(|| self.choose(code, supply, regs, accumulator.map(|reg| reg.index().into())))
                 .ok_or(regs[0].file())?;

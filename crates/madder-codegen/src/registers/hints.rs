@@ -49,6 +49,12 @@ impl Hints {
             .iter()
             .filter(|machine| machine.kind != Kind::Removed && machine.lens[DEFS..].iter().any(|&len| len > 1))
         {
+            if let Kind::Send(first) = machine.kind {
+                for (&reg, fixed) in code.regs[machine.uses()].iter().zip(&code.fixed[first as usize..]) {
+                    self.family(reg).home.get_or_insert(fixed.index());
+                }
+                continue;
+            }
             for (_, entries) in machine.operands().filter(|(position, entries)| *position >= DEFS && entries.len() > 1)
             {
                 for entry in entries.clone() {

@@ -19,6 +19,8 @@ pub(crate) struct Liveness {
     pub pressure: Vec<[u32; 2]>,
     /// For each register, the last position where it is live.
     pub last_live: Vec<u32>,
+    /// What some call must not overwrite, with repeats.
+    pub across_calls: Vec<VReg>,
     lists: Vec<VReg>,
     /// What is live at each join, without its own registers.
     at_join: Vec<Range<usize>>,
@@ -63,6 +65,7 @@ impl Liveness {
 
     fn walk(&mut self, code: &mut Code) {
         self.on_edge.clear();
+        self.across_calls.clear();
         self.live.iter_mut().for_each(Vec::clear);
         let mut scc_is_live = false;
         for position in (0..code.insts.len()).rev() {
@@ -76,6 +79,7 @@ impl Liveness {
                 Kind::Pure | Kind::ReadsVcc | Kind::Address(_) | Kind::Reload(_) if !is_needed() => {
                     code.insts[position].kind = Kind::Removed
                 }
+                Kind::Call(_) => self.across_calls.extend(self.live.iter().flatten()),
                 Kind::Join(join) => self.pass_join(code, join),
                 Kind::Edge { join, when, incoming } => {
                     scc_is_live |= matches!(when, When::Scc(_));

@@ -28,6 +28,11 @@ pub(crate) struct Allocator {
     pub reserved_vgprs: u32,
 }
 
+/// v0 holds the work-item ids at first, so what is set aside comes after it.
+pub(crate) fn first_lane_vgpr(has_whole_wave_temporaries: bool) -> u32 {
+    u32::from(if has_whole_wave_temporaries { WHOLE_WAVE_TEMPORARIES[1] } else { Reg::v(0) }.index()) + 1
+}
+
 impl Allocator {
     /// Removes dead code, and returns whether the rest fits in `limits` without spilling.
     pub(crate) fn measure(&mut self, code: &mut Code, limits: [u32; 2]) -> bool {
@@ -43,14 +48,17 @@ impl Allocator {
         target: Target,
         wave: Wave,
         limits: [u32; 2],
+        reserved_with_calls: Option<u32>,
     ) -> Result<(), File> {
+        if !self.liveness.across_calls.is_empty() {
+            self.spiller.spill_around_calls(code, &self.liveness);
+            self.liveness.analyze(code);
+        }
+        self.first_lane_vgpr = first_lane_vgpr(code.uses_whole_wave_temporaries || reserved_with_calls.is_some());
         let mut margins = [0; 2];
         loop {
-            // v0 holds the work-item ids at first, so what is set aside comes after it.
-            let last_temporary = if code.uses_whole_wave_temporaries { WHOLE_WAVE_TEMPORARIES[1] } else { Reg::v(0) };
-            self.first_lane_vgpr = u32::from(last_temporary.index()) + 1;
-            self.reserved_vgprs =
-                self.first_lane_vgpr + self.spiller.place_counts[File::Scalar as usize].div_ceil(wave.lanes());
+            let lane_vgprs = self.spiller.place_counts[File::Scalar as usize].div_ceil(wave.lanes());
+            self.reserved_vgprs = reserved_with_calls.unwrap_or(self.first_lane_vgpr + lane_vgprs);
             let room = [limits[0], limits[1].checked_sub(self.reserved_vgprs).ok_or(File::Vector)? + 1];
             let peaks = FILES.map(|file| self.liveness.peak(file));
             let crowded = match FILES.into_iter().find(|&file| peaks[file as usize] > room[file as usize]) {
@@ -88,6 +96,7 @@ impl Allocator {
             allowed,
             preferred: [allowed[0], RegSet::below(roomy as usize)],
             mask_len: wave.mask_dwords() as usize,
+            image_addresses: target.limits().image_addresses as usize,
         }
     }
 }

@@ -56,10 +56,7 @@ impl Spiller {
     /// Brings the pressure in one file down to about `goal`. Returns whether there was anything to spill.
     pub(super) fn spill(&mut self, code: &mut Code, liveness: &Liveness, file: File, goal: u32) -> bool {
         let (is_first_round, slots_before) = (self.spilled[file as usize] == 0, self.slot_count);
-        self.candidates.resize(code.reg_count(), Candidate::default());
-        self.candidates.iter_mut().for_each(|candidate| {
-            *candidate = Candidate { is_temporary: candidate.is_temporary, ..Candidate::default() }
-        });
+        self.begin_round(code);
         self.weigh(code);
         self.choose(code, liveness, file, goal);
         self.spilled[file as usize] += self.slot_count - slots_before;
@@ -69,6 +66,24 @@ impl Spiller {
             self.place_slots(code);
         }
         found_any
+    }
+
+    /// Spills everything that is live across a call.
+    pub(super) fn spill_around_calls(&mut self, code: &mut Code, liveness: &Liveness) {
+        self.begin_round(code);
+        for reg in &liveness.across_calls {
+            self.spilled[reg.file() as usize] += u32::from(self.slot_of(*reg).is_none());
+            self.give_slot(reg.index());
+        }
+        self.rewrite(code, RELOAD_REACH);
+        self.place_slots(code);
+    }
+
+    fn begin_round(&mut self, code: &Code) {
+        self.candidates.resize(code.reg_count(), Candidate::default());
+        self.candidates.iter_mut().for_each(|candidate| {
+            *candidate = Candidate { is_temporary: candidate.is_temporary, ..Candidate::default() }
+        });
     }
 
     fn weigh(&mut self, code: &Code) {
@@ -186,7 +201,7 @@ impl Spiller {
                     self.candidates[reg.index()].loaded = Some((code.regs[entry], position));
                 }
             }
-            if matches!(machine.kind, Kind::Join(_) | Kind::Edge { .. } | Kind::Branch { .. }) {
+            if matches!(machine.kind, Kind::Join(_) | Kind::Edge { .. } | Kind::Branch { .. } | Kind::Call(_)) {
                 stretch_start = position + 1;
             }
         }

@@ -75,7 +75,7 @@ impl Selector<'_> {
             }
         }
         let last = order.iter().rev().map(|&value| &self.function[value]).find(|inst| inst.op != Op::Return);
-        *last_block = last.filter(|inst| inst.op == Op::End).map(|end| end.target());
+        *last_block = last.filter(|inst| inst.op == Op::End && self.linkage.parameters.is_none()).map(|end| end.target());
     }
 
     /// Whether every lane of the wave is sure to be on here.
@@ -85,6 +85,7 @@ impl Selector<'_> {
         let Control { open, first_unprepared, .. } = &self.state.control;
         fills_its_waves
             && self.info.uniform_workgroups
+            && self.linkage.parameters.is_none()
             && open[..*first_unprepared].last().is_none_or(|region| region.meeting.is_none())
     }
 
@@ -105,6 +106,7 @@ impl Selector<'_> {
                 self.branch(S_BRANCH, join, false);
             }
             Op::Exit | Op::ExitIf => self.exit(value),
+            Op::Return if self.linkage.parameters.is_some() => self.select_return(value),
             _ => {}
         }
         self.end_stretch();

@@ -19,6 +19,13 @@ pub(super) enum Loc {
     Parts(u32, u8),
 }
 
+impl Loc {
+    /// How many registers it has.
+    fn len(self) -> usize {
+        if let Loc::Regs(_, len) | Loc::Parts(_, len) = self { len.into() } else { 0 }
+    }
+}
+
 impl From<u32> for Loc {
     fn from(bits: u32) -> Loc {
         Loc::Const(bits.into())
@@ -301,12 +308,13 @@ impl Selector<'_> {
             let Some(&operand) = info.sources.get(position).filter(|_| source.loc != Loc::None) else { continue };
             let has_scalar_base = sources.get(1).is_some_and(|base| base.loc != Loc::None);
             let len = match operand.ty {
+                OperandType::Address | OperandType::Texel if info.format == Format::Mimg => source.loc.len(),
                 OperandType::Address if info.format == Format::Scratch || has_scalar_base => 1,
                 OperandType::Address => 2,
                 ty => ty.dwords(self.wave).into(),
             };
             debug_assert!(
-                !matches!(source.loc, Loc::Regs(_, count) | Loc::Parts(_, count) if usize::from(count) != len),
+                [0, len].contains(&source.loc.len()),
                 "source {position} of {:?} has {len} dwords, unlike {source:?}",
                 inst.opcode
             );

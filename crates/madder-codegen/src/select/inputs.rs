@@ -3,18 +3,22 @@
 use madder_ir::{Builtin, Op, Value};
 use madder_isa::{Opcode, Reg};
 use madder_object::{Inputs as Enabled, Place};
+use smallvec::SmallVec;
 
 use super::Selector;
+use super::calls::Passed;
 use super::emit::Loc;
-use crate::mir::{File, Kind};
+use crate::lower::Needs;
+use crate::mir::{File, Kind, RETURN_ADDRESS};
 
 /// Arguments past this many dwords are loaded where they are used, to spare SGPRs.
 const MAX_PRELOADED_DWORDS: usize = 56;
 
 #[derive(Debug, Default)]
 pub(super) struct Inputs {
-    /// The kernel-argument address, the three group ids and the packed local ids.
-    registers: [Option<Loc>; 5],
+    /// The kernel-argument address, the three group ids, the packed local ids and the return address.
+    registers: [Option<Loc>; 6],
+    parameters: Vec<Loc>,
     is_used: Vec<bool>,
     arguments: Vec<Loc>,
 }
@@ -22,55 +26,53 @@ pub(super) struct Inputs {
 const ARGUMENT_ADDRESS: usize = 0;
 const GROUP_IDS: usize = 1;
 const LOCAL_IDS: usize = 4;
+const RETURN: usize = 5;
 
 impl Selector<'_> {
     /// Emits the entry instruction and the argument loads.
     pub(super) fn select_inputs(&mut self, order: &[Value]) {
-        let mut enabled = Enabled::empty();
-        let mut local_dimensions = 0;
         let is_used = &mut self.state.inputs.is_used;
         is_used.clear();
         is_used.resize(self.info.signature.size as usize / 4, false);
-        for inst in order.iter().map(|&value| &self.function[value]) {
-            match inst.op {
-                Op::KernelArg => {
-                    enabled |= Enabled::KERNARG_PTR;
-                    is_used
-                        .iter_mut()
-                        .skip(inst.number() as usize / 4)
-                        .take(inst.ty.dwords() as usize)
-                        .for_each(|used| *used = true);
-                }
-                Op::Builtin => match Builtin::from_attr(inst.attr).split_dimension() {
-                    (Builtin::KernelArgAddr, _) => enabled |= Enabled::KERNARG_PTR,
-                    (Builtin::GroupIdX, dimension) => enabled |= Enabled::WORKGROUP_ID[dimension],
-                    (Builtin::LocalIdX, dimension) => local_dimensions = local_dimensions.max(dimension as u8 + 1),
-                    _ => {}
-                },
-                _ => {}
-            }
+        for inst in order.iter().map(|&value| &self.function[value]).filter(|inst| inst.op == Op::KernelArg) {
+            let dwords = is_used.iter_mut().skip(inst.number() as usize / 4).take(inst.ty.dwords() as usize);
+            dwords.for_each(|used| *used = true);
         }
-        self.info.inputs = enabled;
-        self.info.workitem_id_dimensions = local_dimensions.max(1);
 
-        let [x, y, z] = Enabled::WORKGROUP_ID;
-        let mut defs = Vec::new();
-        for (slot, input) in
-            [Enabled::KERNARG_PTR, x, y, z].into_iter().enumerate().filter(|&(_, input)| enabled.contains(input))
-        {
-            let (first, len) = (self.info.first_sgpr(self.target, input) as u16, input.sgpr_count() as usize);
-            let loc = self.new_loc(File::Scalar, len);
-            self.code.inputs.extend((0..len as u16).map(|index| Reg::s(first + index)));
-            defs.extend((0..len).map(|index| self.part(loc, index)));
+        let mut received = Passed::new();
+        let kernel = Needs { sgprs: self.info.inputs, local_ids: 1 };
+        let launch = self.launch_registers(if self.linkage.parameters.is_some() { self.linkage.passed } else { kernel });
+        for (slot, first, len) in launch.into_iter().chain(self.linkage.parameters.map(|_| (RETURN, RETURN_ADDRESS, 2))) {
+            let loc = self.new_loc(if first.is_vgpr() { File::Vector } else { File::Scalar }, len.into());
+            received.extend((0..len).map(|index| (self.part(loc, index.into()), first.offset(index))));
             self.state.inputs.registers[slot] = Some(loc);
         }
-        let local_ids = self.new_loc(File::Vector, 1);
-        self.code.inputs.push(Reg::v(0));
-        defs.push(local_ids);
-        self.state.inputs.registers[LOCAL_IDS] = Some(local_ids);
-        let defs = self.join(&defs);
-        self.pseudo(Kind::Entry, defs, Loc::None);
+        self.state.inputs.parameters =
+            self.expect_values(self.linkage.parameters.unwrap_or_default().iter().copied(), &mut received);
+        self.transfer(Kind::Receive, &received);
         self.load_arguments();
+    }
+
+    /// For each input in `needs`: its slot, the first register that the launch puts it in, and how many it has.
+    fn launch_registers(&self, needs: Needs) -> SmallVec<[(usize, Reg, u16); 5]> {
+        let [x, y, z] = Enabled::WORKGROUP_ID;
+        let sgprs = [Enabled::KERNARG_PTR, x, y, z].into_iter().enumerate();
+        let place = |(slot, input): (usize, Enabled)| {
+            (slot, Reg::s(self.info.first_sgpr(self.target, input) as u16), input.sgpr_count() as u16)
+        };
+        let local_ids = (needs.local_ids > 0).then_some((LOCAL_IDS, Reg::v(0), 1));
+        sgprs.filter(|&(_, input)| needs.sgprs.contains(input)).map(place).chain(local_ids).collect()
+    }
+
+    pub(super) fn inputs_to_pass(&self) -> Passed {
+        let dwords = |(slot, first, len): (usize, Reg, u16)| {
+            (0..len).map(move |index| (self.part(self.input(slot), index.into()), first.offset(index)))
+        };
+        self.launch_registers(self.linkage.passed).into_iter().flat_map(dwords).collect()
+    }
+
+    pub(super) fn return_address(&self) -> Loc {
+        self.input(RETURN)
     }
 
     fn input(&self, slot: usize) -> Loc {
@@ -107,10 +109,11 @@ impl Selector<'_> {
     pub(super) fn select_input(&mut self, value: Value) -> Loc {
         let inst = &self.function[value];
         match inst.op {
+            Op::Arg => self.received(inst.ty, self.state.inputs.parameters[inst.number() as usize]),
             Op::KernelArg => {
                 let (start, len) = (inst.number() as usize / 4, inst.ty.dwords() as usize);
                 match self.state.inputs.arguments.get(start..start + len).filter(|parts| !parts.contains(&Loc::None)) {
-                    Some(parts) => self.join(&smallvec::SmallVec::<[Loc; 2]>::from_slice(parts)),
+                    Some(parts) => self.join(&SmallVec::<[Loc; 2]>::from_slice(parts)),
                     None => self.scalar_load(len, self.input(ARGUMENT_ADDRESS), Loc::None, inst.number() as i32),
                 }
             }

@@ -84,7 +84,11 @@ impl Selector<'_> {
         let op = if is_scalar { inst.op } else { self.narrowest_op(value) };
         match op {
             Op::Shl | Op::LShr | Op::AShr => self.shift(op, a, b),
-            Op::Dot4 => self.dot4(DotFlags::from_bits_retain(inst.attr), a, b, c),
+            Op::Dot4 => {
+                let flags = DotFlags::from_bits_retain(inst.attr);
+                let opcode = if (flags - DotFlags::SATURATE).is_empty() { V_DOT4_U32_U8 } else { V_DOT4_I32_IU8 };
+                self.multiply_marked(opcode, flags, [a, b, c])
+            }
             _ => {
                 let (scalar, vector) = opcodes(op);
                 let result = self.op(scalar.filter(|_| is_scalar).unwrap_or(vector), sources);
@@ -115,9 +119,9 @@ impl Selector<'_> {
         }
     }
 
-    fn dot4(&mut self, flags: DotFlags, a: Loc, b: Loc, sum: Loc) -> Loc {
+    /// A product of vectors or matrices whose integer factors each have a mark for being signed.
+    pub(super) fn multiply_marked(&mut self, opcode: Opcode, flags: DotFlags, [a, b, sum]: [Loc; 3]) -> Loc {
         let marked = |loc: Loc, sign: DotFlags| Arg { neg: flags.contains(sign), ..loc.into() };
-        let opcode = if (flags - DotFlags::SATURATE).is_empty() { V_DOT4_U32_U8 } else { V_DOT4_I32_IU8 };
         let result =
             self.op(opcode, [marked(a, DotFlags::FIRST_SIGNED), marked(b, DotFlags::SECOND_SIGNED), sum.into()]);
         self.last().flags.set(Flags::CLAMP, flags.contains(DotFlags::SATURATE));

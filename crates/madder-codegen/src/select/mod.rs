@@ -6,10 +6,12 @@
 //! absorbs an operand simply reads that operand's sources; what this leaves unused goes with the other dead code.
 //! A `bool` is a lane mask whose inactive bits are unspecified. An 8- or 16-bit value has any bits above it.
 
+mod calls;
 mod compare;
 mod control;
 mod emit;
 mod float;
+mod image;
 mod inputs;
 mod integer;
 mod lds;
@@ -25,6 +27,7 @@ use madder_object::KernelInfo;
 use madder_opt::Source;
 use madder_target::{Target, Wave};
 
+pub(crate) use self::calls::Linkage;
 use self::emit::Loc;
 use crate::divergence::Divergence;
 use crate::mir::Code;
@@ -39,6 +42,8 @@ struct Selected {
     is_fused: bool,
     /// The position of the last machine instruction made for it.
     position: u32,
+    /// For a texel, a bit for each channel that is read.
+    channels: u8,
 }
 
 /// What the selector keeps from one kernel to the next for its memory alone.
@@ -65,7 +70,8 @@ pub(crate) struct Selector<'a> {
     pub target: Target,
     pub wave: Wave,
     pub float_mode: FloatMode,
-    pub info: &'a mut KernelInfo,
+    pub linkage: Linkage<'a>,
+    pub info: &'a KernelInfo,
     pub code: &'a mut Code,
     pub state: &'a mut State,
 }
@@ -83,12 +89,16 @@ impl Selector<'_> {
                 (Op::Undef, _) => Loc::Const(0),
                 _ => Loc::None,
             };
-            Selected { loc, stretch: 0, mask: compare::MaskBits::Any, is_fused: false, position: 0 }
+            Selected { loc, stretch: 0, mask: compare::MaskBits::Any, is_fused: false, position: 0, channels: 0 }
         }));
         self.plan_control(order);
         self.end_stretch();
         self.select_inputs(order);
+        let mut has_planned_channels = false;
         for &value in order {
+            if self.function[value].op.accesses_image() && !std::mem::replace(&mut has_planned_channels, true) {
+                self.plan_channels(order);
+            }
             if self.function[value].op.effect() == Effect::Control {
                 self.select_control(value);
             } else {
@@ -98,14 +108,19 @@ impl Selector<'_> {
                     (loc, self.state.stretch, self.code.insts.len() as u32 - 1);
             }
         }
-        self.op_immediate(Opcode::S_ENDPGM, 0);
+        if self.code.insts.last().is_none_or(|last| last.inst.opcode != Opcode::S_SETPC_B64) {
+            self.op_immediate(Opcode::S_ENDPGM, 0);
+        }
     }
 
     fn select_value(&mut self, value: Value) -> Loc {
         use Op::*;
         let inst = &self.function[value];
         match inst.op {
-            KernelArg | Builtin | DataAddr => self.select_input(value),
+            Arg | KernelArg | Builtin | DataAddr => self.select_input(value),
+            Call => self.select_call(value),
+            MatrixMulAdd => self.select_matrix_product(value),
+            op if op.accesses_image() => self.select_image(value),
             Copy | ZExt | SExt | AnyExt | Extract | Pair | Vector => self.select_parts(value),
             ICmp | FCmp | FClass => self.select_comparison(value),
             And | Or | Xor if inst.ty == Type::Bool => self.select_logic(value),

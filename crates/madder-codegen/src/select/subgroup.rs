@@ -3,7 +3,7 @@
 //! A reduction combines lanes in a fixed pattern, so inactive lanes take part and must hold the identity. It runs
 //! with all lanes on, in the registers that are set aside for that.
 
-use madder_ir::{AtomicOp, Builtin, Effect, FloatMode, Op, Reduction, ScanKind, Type, Value, eval};
+use madder_ir::{AtomicOp, Builtin, Effect, FloatMode, MatrixKind, MatrixProduct, Op, Reduction, ScanKind, Type, Value, eval};
 use madder_isa::Opcode::{self, *};
 use madder_isa::{Dpp8, Dpp16, Extra, Props};
 use madder_target::Wave;
@@ -56,6 +56,21 @@ impl Selector<'_> {
                 })
             }
         }
+    }
+
+    pub(super) fn select_matrix_product(&mut self, value: Value) -> Loc {
+        let inst = &self.function[value];
+        let MatrixProduct { kind, flags } = MatrixProduct::from_attr(inst.attr);
+        let opcode = match kind {
+            MatrixKind::F32F16 => V_WMMA_F32_16X16X16_F16,
+            MatrixKind::F32Bf16 => V_WMMA_F32_16X16X16_BF16,
+            MatrixKind::F16F16 => V_WMMA_F16_16X16X16_F16,
+            MatrixKind::Bf16Bf16 => V_WMMA_BF16_16X16X16_BF16,
+            MatrixKind::I32I8 => V_WMMA_I32_16X16X16_IU8,
+        };
+        let [a, b, sum] = inst.args.map(|operand| self.loc(operand));
+        let is_zero = (0..inst.ty.dwords() as usize).all(|index| self.part(sum, index) == Loc::Const(0));
+        self.multiply_marked(opcode, flags, [a, b, if is_zero { Loc::Const(0) } else { sum }])
     }
 
     pub(super) fn count_below_lane(&mut self, mask: Loc) -> Loc {

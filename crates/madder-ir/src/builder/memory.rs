@@ -96,6 +96,8 @@ impl Builder {
             self.resolve_generic(&mut inst.attr, &mut operands[0]);
             inst.args[0] = operands[0];
             self.memory.clobber(inst.access().space);
+        } else if inst.op.accesses_image() {
+            self.memory.clobber(Space::Global);
         } else {
             self.memory.clobber_all();
         }

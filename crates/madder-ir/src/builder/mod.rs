@@ -160,7 +160,11 @@ impl Builder {
         }
         let mut inst = Inst::bare(op, ty, attr);
         if op.arity().is_none() {
-            return if op == Op::Vector { self.vector(operands) } else { self.write(inst, operands) };
+            return match op.effect() {
+                Effect::Pure => self.vector(operands),
+                Effect::Reads => self.append_list(inst, operands),
+                _ => self.write(inst, operands),
+            };
         }
         for (field, &operand) in inst.args.iter_mut().zip(operands) {
             *field = operand;

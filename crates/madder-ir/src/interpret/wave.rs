@@ -255,6 +255,9 @@ impl<'a> Wave<'a> {
                 0 => space().null(),
                 address => address & inst.ty.mask(),
             }),
+            op if op.accesses_image() || op == Op::MatrixMulAdd => {
+                return Err(format!("`{}` needs the hardware's layouts, so only the emulator runs it", op.name()));
+            }
             op if op.accesses_memory() => {
                 for lane in lanes_of(frame.active) {
                     access(frame, workgroup, &mut self.private[lane], lane)

@@ -148,20 +148,10 @@ impl Program {
             original.slots.iter().for_each(|&slot| _ = builder.new_slot(slot));
             let source = madder_opt::Source { function: &original, uses: &uses, constant_data: &[] };
             for value in original.values().filter(|&value| source.is_needed(value)) {
-                let inst = original[value];
-                if !matches!(inst.op, madder_ir::Op::Call | madder_ir::Op::Return) {
-                    replay.copy(&mut builder, source, value);
-                    continue;
-                }
-                let operands = replay.operands(&mut builder, &original, value);
-                if inst.op == madder_ir::Op::Return {
-                    builder.finish(&operands, function);
-                } else {
-                    let types: Vec<_> = original.outputs(value).map(|result| original[result].ty).collect();
-                    let results = builder.call(inst.target().0, &operands, &types);
-                    original.outputs(value).zip(results).for_each(|(result, copy)| replay.set(result, copy));
-                }
+                replay.copy(&mut builder, source, value);
             }
+            let results = replay.results(&mut builder, &original);
+            builder.finish(&results, function);
             function.name = original.name;
         }
         module.to_string()

@@ -1,0 +1,139 @@
+//! Images and texel buffers.
+
+use madder_ir::{AtomicOp, ImageAccess, ImageDim, ImageFlags, Op, Type, Value};
+use madder_isa::Opcode::{self, *};
+use madder_isa::{Dim, Flags};
+use smallvec::SmallVec;
+
+use super::Selector;
+use super::emit::{DISCARD, Loc};
+use crate::mir::File;
+
+const ALL_CHANNELS: u8 = 0b1111;
+
+/// The opcode for an image, and the opcodes for 32 and 64 bits of a texel buffer. No `op` means compare and exchange.
+fn atomic_opcodes(op: Option<AtomicOp>) -> [Opcode; 3] {
+    use AtomicOp::*;
+    match op {
+        None => [IMAGE_ATOMIC_CMPSWAP, BUFFER_ATOMIC_CMPSWAP_B32, BUFFER_ATOMIC_CMPSWAP_B64],
+        Some(Exchange) => [IMAGE_ATOMIC_SWAP, BUFFER_ATOMIC_SWAP_B32, BUFFER_ATOMIC_SWAP_B64],
+        Some(IAdd) => [IMAGE_ATOMIC_ADD, BUFFER_ATOMIC_ADD_U32, BUFFER_ATOMIC_ADD_U64],
+        Some(ISub) => [IMAGE_ATOMIC_SUB, BUFFER_ATOMIC_SUB_U32, BUFFER_ATOMIC_SUB_U64],
+        Some(SMin) => [IMAGE_ATOMIC_SMIN, BUFFER_ATOMIC_MIN_I32, BUFFER_ATOMIC_MIN_I64],
+        Some(UMin) => [IMAGE_ATOMIC_UMIN, BUFFER_ATOMIC_MIN_U32, BUFFER_ATOMIC_MIN_U64],
+        Some(SMax) => [IMAGE_ATOMIC_SMAX, BUFFER_ATOMIC_MAX_I32, BUFFER_ATOMIC_MAX_I64],
+        Some(UMax) => [IMAGE_ATOMIC_UMAX, BUFFER_ATOMIC_MAX_U32, BUFFER_ATOMIC_MAX_U64],
+        Some(And) => [IMAGE_ATOMIC_AND, BUFFER_ATOMIC_AND_B32, BUFFER_ATOMIC_AND_B64],
+        Some(Or) => [IMAGE_ATOMIC_OR, BUFFER_ATOMIC_OR_B32, BUFFER_ATOMIC_OR_B64],
+        Some(Xor) => [IMAGE_ATOMIC_XOR, BUFFER_ATOMIC_XOR_B32, BUFFER_ATOMIC_XOR_B64],
+        Some(other) => unreachable!("the IR has no {other:?} atomic on images"),
+    }
+}
+
+fn sample_opcode(flags: ImageFlags) -> Opcode {
+    // By comparison, then by offset.
+    let opcodes = match (flags.contains(ImageFlags::GATHER), flags.contains(ImageFlags::LEVEL)) {
+        (true, true) => return [IMAGE_GATHER4_L, IMAGE_GATHER4_C_L][usize::from(flags.contains(ImageFlags::COMPARE))],
+        (true, false) => [[IMAGE_GATHER4_LZ, IMAGE_GATHER4_LZ_O], [IMAGE_GATHER4_C_LZ, IMAGE_GATHER4_C_LZ_O]],
+        (false, true) => [[IMAGE_SAMPLE_L, IMAGE_SAMPLE_L_O], [IMAGE_SAMPLE_C_L, IMAGE_SAMPLE_C_L_O]],
+        _ if flags.contains(ImageFlags::GRADIENTS) => {
+            [[IMAGE_SAMPLE_D, IMAGE_SAMPLE_D_O], [IMAGE_SAMPLE_C_D, IMAGE_SAMPLE_C_D_O]]
+        }
+        _ => [[IMAGE_SAMPLE_LZ, IMAGE_SAMPLE_LZ_O], [IMAGE_SAMPLE_C_LZ, IMAGE_SAMPLE_C_LZ_O]],
+    };
+    opcodes[usize::from(flags.contains(ImageFlags::COMPARE))][usize::from(flags.contains(ImageFlags::OFFSET))]
+}
+
+impl Selector<'_> {
+    /// Notes which channels of each texel are read.
+    pub(super) fn plan_channels(&mut self, order: &[Value]) {
+        let function = self.function;
+        for &user in order {
+            for &texel in function.operands(user).iter().filter(|&&operand| function[operand].op.accesses_image()) {
+                let Some(first) = (function[user].op == Op::Extract).then_some(function[user].attr / 32) else {
+                    self.state.values[texel.index()].channels = ALL_CHANNELS;
+                    continue;
+                };
+                self.state.values[texel.index()].channels |= ((1 << function[user].ty.dwords()) - 1) << first;
+            }
+        }
+    }
+
+    pub(super) fn select_image(&mut self, value: Value) -> Loc {
+        let (inst, operands) = (&self.function[value], self.function.operands(value));
+        let mut access = ImageAccess::from_attr(inst.attr);
+        let is_buffer = access.dim == ImageDim::Buffer;
+        let mut address = &operands[if matches!(inst.op, Op::ImageLoad | Op::ImageSize) { 1 } else { 2 }..];
+        if let [rest @ .., level] = address
+            && access.flags.contains(ImageFlags::LEVEL)
+            && inst.op != Op::ImageSize
+            && self.function.constant(*level) == Some(0)
+        {
+            (address, access.flags) = (rest, access.flags - ImageFlags::LEVEL);
+        }
+        let parts: SmallVec<[Loc; 4]> = address.iter().map(|&part| self.in_vgprs(self.loc(part), 1)).collect();
+        let (address, descriptor) = (self.join(&parts), self.loc(operands[0]));
+        let level = usize::from(access.flags.contains(ImageFlags::LEVEL));
+        let last = match inst.op {
+            Op::ImageSample => self.loc(operands[1]),
+            _ if is_buffer => Loc::Const(0),
+            _ => Loc::None,
+        };
+
+        let data_len = self.function[operands[1]].ty.dwords() as usize;
+        let (result, dmask) = match inst.op {
+            Op::ImageStore => {
+                let opcodes =
+                    [BUFFER_STORE_FORMAT_X, BUFFER_STORE_FORMAT_XY, BUFFER_STORE_FORMAT_XYZ, BUFFER_STORE_FORMAT_XYZW];
+                let opcode = if is_buffer { opcodes[data_len - 1] } else { [IMAGE_STORE, IMAGE_STORE_MIP][level] };
+                let data = self.map_parts(self.loc(operands[1]), data_len, |this, part| {
+                    if this.is_vector(part) { part } else { this.op(V_MOV_B32, [part]) }
+                });
+                (self.op(opcode, [address, descriptor, data, last]), (1 << data_len) - 1)
+            }
+            Op::ImageAtomic => {
+                let opcodes = atomic_opcodes((data_len == inst.ty.dwords() as usize).then_some(access.atomic));
+                let opcode = opcodes[if is_buffer { 1 + usize::from(inst.ty == Type::B64) } else { 0 }];
+                // The result overwrites the data.
+                let data = self.map_parts(self.loc(operands[1]), data_len, |this, part| this.op(V_MOV_B32, [part]));
+                let def = if self.source.uses.of(value) == 0 { DISCARD } else { self.new_loc(File::Vector, data_len) };
+                self.op_to(opcode, def, [address, descriptor, data, last]);
+                (self.slice(def, 0, inst.ty.dwords() as usize), (1 << data_len) - 1)
+            }
+            _ => {
+                let gathers = access.flags.contains(ImageFlags::GATHER);
+                let channels = match self.state.values[value.index()].channels {
+                    wanted if wanted == 0 || gathers => ALL_CHANNELS,
+                    wanted if is_buffer => u8::MAX >> wanted.leading_zeros(),
+                    wanted => wanted,
+                };
+                let len = channels.count_ones() as usize;
+                let opcode = match inst.op {
+                    Op::ImageSample => sample_opcode(access.flags),
+                    Op::ImageSize => IMAGE_GET_RESINFO,
+                    _ if is_buffer => {
+                        [BUFFER_LOAD_FORMAT_X, BUFFER_LOAD_FORMAT_XY, BUFFER_LOAD_FORMAT_XYZ, BUFFER_LOAD_FORMAT_XYZW]
+                            [len - 1]
+                    }
+                    _ => [IMAGE_LOAD, IMAGE_LOAD_MIP][level],
+                };
+                let packed = self.new_loc(File::Vector, len);
+                self.op_to(opcode, packed, [address, descriptor, Loc::None, last]);
+                let texel = [0, 1, 2, 3].map(|channel| match (channels & ((1 << channel) - 1)).count_ones() {
+                    before if channels >> channel & 1 != 0 => self.part(packed, before as usize),
+                    _ => Loc::Const(0),
+                });
+                (self.join(&texel), if gathers { 1 << access.channel } else { channels })
+            }
+        };
+        let machine = self.last();
+        if is_buffer {
+            machine.flags |= Flags::IDXEN;
+        } else {
+            *machine = machine.with_image(Dim::ALL[access.dim as usize], dmask);
+            machine.flags.set(Flags::UNORM, inst.op != Op::ImageSample);
+        }
+        machine.flags.set(Flags::GLC, inst.op == Op::ImageLoad && access.flags.contains(ImageFlags::COHERENT));
+        result
+    }
+}

@@ -1,0 +1,118 @@
+//! Decides which functions stay real functions.
+//!
+//! Everything is inlined unless that would make the kernel far larger than its source. Then the functions that are
+//! called from several places stay if they are larger than a threshold, which is lowered until the whole is small.
+//! Cost: a few walks over the call graph.
+
+use madder_ir::{Function, Module, Op, Value};
+
+/// How large a kernel may get by inlining, in IR instructions.
+#[derive(Clone, Copy, Debug)]
+pub struct InlineBudget {
+    /// Inline everything if the result is at most this, plus `growth` times the source.
+    pub base: u64,
+    pub growth: u64,
+    /// A function with more dwords of arguments or of results is always inlined.
+    pub max_passed_dwords: u32,
+}
+
+/// Once there are calls anyway, the aim is this fraction of the budget.
+const SHARE_WITH_CALLS: u64 = 4;
+const THRESHOLDS: [u64; 6] = [16_384, 4096, 1024, 256, 64, 0];
+
+#[derive(Clone, Debug, Default)]
+struct Node {
+    /// The function that each of its calls names.
+    callees: Vec<u32>,
+    passed_dwords: u32,
+    /// The plan that last reached it.
+    plan: u32,
+    call_sites: u32,
+    /// With its callees inlined.
+    size: u64,
+    stays: bool,
+}
+
+/// A module's calls, and what has been decided for one of its kernels.
+#[derive(Debug, Default)]
+pub(crate) struct CallGraph {
+    nodes: Vec<Node>,
+    plan: u32,
+    /// What the kernel reaches, callees first.
+    pub reachable: Vec<u32>,
+}
+
+impl CallGraph {
+    pub(crate) fn begin_module(&mut self, module: &Module) {
+        self.plan = 0;
+        self.nodes.clear();
+        self.nodes.resize(module.functions.len(), Node::default());
+        for (caller, function) in module.functions.iter().enumerate().filter(|_| module.functions.len() > 1) {
+            for call in function.values().filter(|&value| function[value].op == Op::Call) {
+                let callee = function[call].target();
+                self.nodes[caller].callees.push(callee.0);
+                self.nodes[callee.index()].passed_dwords = passed_dwords(function, call);
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn stays(&self, function: usize) -> bool {
+        self.nodes[function].stays
+    }
+
+    pub(crate) fn has_calls(&self, function: usize) -> bool {
+        !self.nodes[function].callees.is_empty()
+    }
+
+    pub(crate) fn plan(&mut self, module: &Module, kernel: u32, budget: InlineBudget) {
+        self.find_reachable(kernel);
+        let source: u64 = self.reachable.iter().map(|&index| module.functions[index as usize].insts.len() as u64).sum();
+        let allowed = budget.base + budget.growth * source;
+        if self.size_with(module, u64::MAX, budget) > allowed {
+            THRESHOLDS.iter().any(|&threshold| self.size_with(module, threshold, budget) <= allowed / SHARE_WITH_CALLS);
+        }
+    }
+
+    fn find_reachable(&mut self, kernel: u32) {
+        self.plan += 1;
+        self.reachable.clear();
+        self.nodes[kernel as usize].call_sites = 0;
+        let mut path = vec![(kernel, 0)];
+        while let Some((caller, next)) = path.pop() {
+            let Some(&callee) = self.nodes[caller as usize].callees.get(next) else {
+                self.reachable.push(caller);
+                continue;
+            };
+            path.push((caller, next + 1));
+            let node = &mut self.nodes[callee as usize];
+            if node.plan != self.plan {
+                (node.plan, node.call_sites) = (self.plan, 0);
+                path.push((callee, 0));
+            }
+            node.call_sites += 1;
+        }
+    }
+
+    /// Lets the shared functions above `threshold` stay, and returns the size of them and the kernel.
+    fn size_with(&mut self, module: &Module, threshold: u64, budget: InlineBudget) -> u64 {
+        let mut total = 0u64;
+        for index in self.reachable.iter().map(|&index| index as usize) {
+            let callees = self.nodes[index].callees.iter().map(|&callee| &self.nodes[callee as usize]);
+            let own = module.functions[index].insts.len() as u64;
+            let size = callees.filter(|callee| !callee.stays).fold(own, |size, callee| size.saturating_add(callee.size));
+            let node = &mut self.nodes[index];
+            node.size = size;
+            node.stays = size > threshold && node.call_sites > 1 && node.passed_dwords <= budget.max_passed_dwords;
+            if node.stays || node.call_sites == 0 {
+                total = total.saturating_add(size);
+            }
+        }
+        total
+    }
+}
+
+fn passed_dwords(function: &Function, call: Value) -> u32 {
+    let dwords = |value: Value| function[value].ty.dwords();
+    function.operands(call).iter().copied().map(dwords).sum::<u32>().max(function.outputs(call).map(dwords).sum())
+}
