@@ -1,7 +1,9 @@
 //! The `madder` command. Each subcommand is a file with an `Args` and a `run`.
 
 mod check;
+mod compile;
 mod disasm;
+mod flags;
 mod input;
 mod output;
 mod run;
@@ -17,6 +19,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "madder", version)]
 enum Command {
+    Compile(compile::Args),
     Run(run::Args),
     Check(check::Args),
     Stats(stats::Args),
@@ -28,6 +31,7 @@ impl Command {
     /// `out` is standard output. Commands write to it, and not with `println!`, which panics on a closed pipe.
     fn run(self, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Compile(args) => compile::run(args, out),
             Self::Run(args) => run::run(args, out),
             Self::Check(args) => check::run(args, out),
             Self::Stats(args) => stats::run(args, out),

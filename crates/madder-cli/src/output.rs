@@ -32,6 +32,11 @@ pub fn report(error: &anyhow::Error) {
     let _ = writeln!(io::stderr(), "error: {error:#}");
 }
 
+/// Passes on what a source language's compiler printed.
+pub fn warn(warnings: &str) {
+    let _ = io::stderr().write_all(warnings.as_bytes());
+}
+
 /// Writes a file whole or not at all. A device or a pipe, which cannot be replaced, is written directly.
 pub fn write_file(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let write = || {

@@ -4,21 +4,24 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::Context;
 use madder_analysis::KernelStats;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{input, output};
+use crate::output;
 
 /// Print each kernel's registers, spills, memory, occupancy, code size and instruction mix
 #[derive(clap::Args)]
 pub struct Args {
-    /// Code objects; - is standard input
+    /// Code objects, or inputs to compile first; - is standard input
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// How to print; JSON and CSV have the whole instruction mix
     #[arg(long, value_enum, default_value = "table")]
     format: Format,
+    #[command(flatten)]
+    flags: crate::flags::Flags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -94,7 +97,8 @@ fn csv(rows: &[Row], out: &mut dyn Write) -> anyhow::Result<()> {
 pub fn run(args: Args, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
     let (mut rows, mut status) = (Vec::new(), ExitCode::SUCCESS);
     for path in &args.files {
-        match input::analyse(path, madder_analysis::stats) {
+        let analyse = |(object, _)| madder_analysis::stats(&object).with_context(|| path.display().to_string());
+        match args.flags.load(path).and_then(analyse) {
             Ok(kernels) => {
                 rows.extend(kernels.into_iter().map(|kernel| Row { file: path.display().to_string(), kernel }))
             }

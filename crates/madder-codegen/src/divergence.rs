@@ -58,12 +58,13 @@ impl Divergence {
     /// Whether a load can go through the scalar cache, which does not see vector stores.
     pub(crate) fn is_scalar_load(&self, function: &Function, load: Value) -> bool {
         let (inst, access) = (&function[load], function[load].access());
-        inst.ty > Type::B128 || access.space == Space::Global
-            && access.is_plain()
-            && access.align_log2 >= 2
-            && inst.ty >= Type::B32
-            && (access.invariant || load.0 < self.first_global_write)
-            && !inst.args[..2].iter().any(|&operand| self.is_divergent(operand))
+        inst.ty > Type::B128
+            || access.space == Space::Global
+                && access.is_plain()
+                && access.align_log2 >= 2
+                && inst.ty >= Type::B32
+                && (access.invariant || load.0 < self.first_global_write)
+                && !inst.args[..2].iter().any(|&operand| self.is_divergent(operand))
     }
 
     /// Returns whether it changed something that it had already relied on.
@@ -115,7 +116,9 @@ impl Divergence {
                 Op::Load if self.is_scalar_load(function, value) => Variation::Scalar,
                 // Every lane has private memory of its own at one address.
                 Op::Load if inst.access().space.overlaps(Space::Private) => Variation::Divergent,
-                Op::Atomic | Op::CompareExchange | Op::ImageAtomic | Op::CountBelowLane | Op::MatrixMulAdd => Variation::Divergent,
+                Op::Atomic | Op::CompareExchange | Op::ImageAtomic | Op::CountBelowLane | Op::MatrixMulAdd => {
+                    Variation::Divergent
+                }
                 Op::Arg | Op::Result => Variation::Divergent,
                 Op::Ballot | Op::ReadFirstLane | Op::ReadLane => Variation::Scalar,
                 Op::Shuffle if !self.is_divergent(inst.args[0]) || !self.is_divergent(inst.args[1]) => {

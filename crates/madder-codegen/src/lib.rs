@@ -18,10 +18,10 @@ use madder_opt::{InlineBudget, Source, TooLarge, UnrollBudget};
 use madder_target::{Target, Wave};
 
 use crate::finish::{Finisher, Stack};
-use crate::optimize::Optimizer;
-use crate::select::Linkage;
 use crate::mir::File;
+use crate::optimize::Optimizer;
 use crate::schedule::Budget;
+use crate::select::Linkage;
 
 pub use madder_emit::supports;
 

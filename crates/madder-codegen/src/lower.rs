@@ -4,8 +4,8 @@
 //! that arrive in registers; and every address as `split_address` leaves it. Cost: one replay.
 
 use madder_ir::{
-    Access, ArgumentKind, AtomicOp, Builder, Builtin, Facts, Fence, Function, Inst, IntCond, Kernel, Layout, LoopHint, Module,
-    Op, Reduction, ScanKind, Space, Type, Value,
+    Access, ArgumentKind, AtomicOp, Builder, Builtin, Facts, Fence, Function, Inst, IntCond, Kernel, Layout, LoopHint,
+    Module, Op, Reduction, ScanKind, Space, Type, Value,
 };
 use madder_object::{AddressSpace, Arg, ArgKind, HiddenArg, Inputs, KernelInfo, Signature};
 use madder_opt::{Replay, Source, divide, multiply_high, split_address};

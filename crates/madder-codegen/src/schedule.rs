@@ -178,7 +178,9 @@ impl Scheduler {
         }
         let window = first..end + 1;
         for &value in self.hoisted_order[window.clone()].iter().rev() {
-            if self.states[value.index()] == State::Wanted || function[value].op.effect() == Effect::Reads && loads.contains(&value) {
+            if self.states[value.index()] == State::Wanted
+                || function[value].op.effect() == Effect::Reads && loads.contains(&value)
+            {
                 for operand in function.operands(value) {
                     let state = &mut self.states[operand.index()];
                     *state = if *state == State::Placed { State::Placed } else { State::Wanted };

@@ -1,4 +1,24 @@
 //! A compiler from SPIR-V to AMD GPU code objects, with no LLVM inside.
+//!
+//! ```
+//! use madder::{Compiler, Input, Options, Target};
+//!
+//! let shader = r#"
+//!     OpCapability Shader
+//!     OpMemoryModel Logical GLSL450
+//!     OpEntryPoint GLCompute %main "main"
+//!     OpExecutionMode %main LocalSize 64 1 1
+//!     %void = OpTypeVoid
+//!     %signature = OpTypeFunction %void
+//!     %main = OpFunction %void None %signature
+//!     %entry = OpLabel
+//!     OpReturn
+//!     OpFunctionEnd
+//! "#;
+//! let output = Compiler::default().compile(&[Input::new(shader.as_bytes())], &Options::new(Target::GFX1100))?;
+//! assert!(output.bytes.starts_with(b"\x7fELF"));
+//! # Ok::<(), madder::Error>(())
+//! ```
 
 mod build_options;
 mod options;
@@ -8,6 +28,7 @@ use std::path::Path;
 use madder_codegen::Codegen;
 use madder_ir::Module;
 use madder_object::{Data, DataPointer, Place, Program};
+use madder_spirv::Translator;
 
 pub use build_options::BuildOptionError;
 pub use madder_source::Language;
@@ -61,10 +82,27 @@ pub enum Error {
 /// Compiles any number of programs, one at a time. It keeps its memory between them, so reusing one is faster.
 #[derive(Default)]
 pub struct Compiler {
+    words: Vec<u32>,
+    translator: Translator,
+    module: Module,
     codegen: Codegen,
 }
 
 impl Compiler {
+    /// Compiles the inputs into one program.
+    pub fn compile(&mut self, inputs: &[Input], options: &Options) -> Result<Output, Error> {
+        let [input] = inputs else { return Err(Error::InputCount(inputs.len())) };
+        let source = madder_source::to_spirv(input.bytes, input.path, &options.source, &mut self.words)?;
+        let bytes = if options.emit == Emit::Spirv {
+            self.words.iter().flat_map(|word| word.to_le_bytes()).collect()
+        } else {
+            let translation = options.for_translation(options.checked_wave()?, source.language);
+            self.translator.translate(&self.words, &translation, &mut self.module)?;
+            generate(&mut self.codegen, &self.module, options)?
+        };
+        Ok(Output { bytes, warnings: source.warnings })
+    }
+
     /// Compiles a module that is already in madder's IR.
     pub fn compile_ir(&mut self, module: &Module, options: &Options) -> Result<Vec<u8>, Error> {
         generate(&mut self.codegen, module, options)

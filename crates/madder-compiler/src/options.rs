@@ -1,9 +1,10 @@
 //! Everything that a compile can be told.
 
+use madder_ir::FloatFlags;
 use madder_opt::{InlineBudget, UnrollBudget};
 use madder_target::{Target, Wave};
 
-use crate::Error;
+use crate::{Error, Language};
 
 /// What to make.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -102,6 +103,26 @@ impl Options {
             (false, _) => Err(Error::Target(self.target)),
             (_, false) => Err(Error::Wave(self.target)),
             _ => Ok(wave),
+        }
+    }
+
+    pub(crate) fn for_translation(&self, wave: Wave, language: Language) -> madder_spirv::Options {
+        let mut float_flags = FloatFlags::empty();
+        float_flags.set(FloatFlags::CONTRACT, self.math.contract == Some(true));
+        float_flags.set(FloatFlags::NO_SIGNED_ZERO, self.math.no_signed_zeros);
+        float_flags.set(FloatFlags::FINITE, self.math.finite_only);
+        float_flags.set(FloatFlags::REASSOCIATE, self.math.reassociate);
+        madder_spirv::Options {
+            spec_constants: self.spec_constants.clone(),
+            entries: self.entries.clone(),
+            wave_size: wave.lanes(),
+            robust: self.robust || language == Language::Wgsl,
+            float_flags,
+            no_contraction: self.math.contract == Some(false),
+            relaxed_math: self.math.relaxed_functions,
+            exact_divide_sqrt: self.math.exact_divide_sqrt,
+            flush_denormals: self.math.flush_denormals,
+            uniform_workgroups: self.uniform_workgroups,
         }
     }
 

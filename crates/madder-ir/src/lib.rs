@@ -41,7 +41,8 @@ mod uses;
 mod verify;
 
 pub use attr::{
-    Access, AtomicOp, Builtin, DotFlags, Fence, FloatCond, FloatFlags, ImageAccess, ImageDim, ImageFlags, IntCond, LoopHint, MatrixKind, MatrixProduct, Reduction, ScanKind, Scope, Space, WrapFlags,
+    Access, AtomicOp, Builtin, DotFlags, Fence, FloatCond, FloatFlags, ImageAccess, ImageDim, ImageFlags, IntCond,
+    LoopHint, MatrixKind, MatrixProduct, Reduction, ScanKind, Scope, Space, WrapFlags,
 };
 pub use builder::{Builder, Label, Values, Var};
 pub use eval::eval;

@@ -160,7 +160,9 @@ pub(crate) fn is_well_typed(function: &Function, value: Value) -> bool {
         ImageLoad | ImageSize => ty == B128 && is_image_access(&types, 1),
         ImageSample => ty == B128 && is_image_access(&types, 2) && types[1] == B128,
         ImageStore => is_image_access(&types, 2) && (B32..=B128).contains(&types[1]),
-        ImageAtomic => is_word(ty) && is_image_access(&types, 2) && [1, 2].map(|n| n * ty.bits()).contains(&types[1].bits()),
+        ImageAtomic => {
+            is_word(ty) && is_image_access(&types, 2) && [1, 2].map(|n| n * ty.bits()).contains(&types[1].bits())
+        }
         MatrixMulAdd => matches!(ty, B128 | B256) && matches!(from, B128 | B256) && types[1..] == [from, ty],
         Ballot => from == Bool && is_word(ty),
         CountBelowLane => (from, ty) == (B64, B32),

@@ -100,7 +100,8 @@ impl CallGraph {
         for index in self.reachable.iter().map(|&index| index as usize) {
             let callees = self.nodes[index].callees.iter().map(|&callee| &self.nodes[callee as usize]);
             let own = module.functions[index].insts.len() as u64;
-            let size = callees.filter(|callee| !callee.stays).fold(own, |size, callee| size.saturating_add(callee.size));
+            let size =
+                callees.filter(|callee| !callee.stays).fold(own, |size, callee| size.saturating_add(callee.size));
             let node = &mut self.nodes[index];
             node.size = size;
             node.stays = size > threshold && node.call_sites > 1 && node.passed_dwords <= budget.max_passed_dwords;

@@ -65,6 +65,8 @@ pub struct Args {
     full: bool,
     #[command(flatten)]
     checks: Checks,
+    #[command(flatten)]
+    flags: crate::flags::Flags,
 }
 
 fn parse_save(text: &str) -> Result<(String, PathBuf)> {
@@ -72,12 +74,8 @@ fn parse_save(text: &str) -> Result<(String, PathBuf)> {
 }
 
 pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
-    let load = || -> Result<CodeObject> {
-        let object = CodeObject::read(&std::fs::read(&args.file)?)?;
-        Emulator::new(&object)?;
-        Ok(object)
-    };
-    let object = load().with_context(|| args.file.display().to_string())?;
+    let (object, compile_time) = args.flags.load(&args.file)?;
+    Emulator::new(&object).with_context(|| args.file.display().to_string())?;
     if let Some(path) = &args.cases {
         return cases::run(&object, path, &args.checks, args.exact_bounds, out);
     }
@@ -108,6 +106,9 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
         }
     }
     print_figures(&object, kernel, &outcome, out)?;
+    if let Some(elapsed) = compile_time {
+        writeln!(out, "compiled:  in {:.2} ms", elapsed.as_secs_f64() * 1e3)?;
+    }
     Ok(ExitCode::SUCCESS)
 }
 

@@ -68,7 +68,8 @@ fn alignment(file: File, len: usize) -> usize {
 /// Image and buffer atomics must return their result where their data was, and a matrix product does best to.
 fn overwrites_third_source(inst: &Inst) -> bool {
     let info = inst.info();
-    info.latency == Latency::Matrix || info.memory == Memory::Atomic && matches!(info.format, Format::Mimg | Format::Mubuf)
+    info.latency == Latency::Matrix
+        || info.memory == Memory::Atomic && matches!(info.format, Format::Mimg | Format::Mubuf)
 }
 
 impl Assignment {
@@ -202,7 +203,9 @@ impl Assignment {
             let regs = &code.regs[entries.clone()];
             let first = match (regs, &mut inst.extra) {
                 ([only], _) => self.homes[only.index()],
-                ([first, rest @ ..], Extra::Image(image)) if operand == DEFS && regs.len() <= supply.image_addresses => {
+                ([first, rest @ ..], Extra::Image(image))
+                    if operand == DEFS && regs.len() <= supply.image_addresses =>
+                {
                     let index = |reg: &VReg| self.homes[reg.index()].index();
                     if !rest.iter().map(index).eq((index(first) + 1..).take(rest.len())) {
                         image.nsa_len = rest.len() as u8;

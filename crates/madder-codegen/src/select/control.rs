@@ -75,7 +75,8 @@ impl Selector<'_> {
             }
         }
         let last = order.iter().rev().map(|&value| &self.function[value]).find(|inst| inst.op != Op::Return);
-        *last_block = last.filter(|inst| inst.op == Op::End && self.linkage.parameters.is_none()).map(|end| end.target());
+        *last_block =
+            last.filter(|inst| inst.op == Op::End && self.linkage.parameters.is_none()).map(|end| end.target());
     }
 
     /// Whether every lane of the wave is sure to be on here.

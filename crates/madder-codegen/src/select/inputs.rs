@@ -41,8 +41,10 @@ impl Selector<'_> {
 
         let mut received = Passed::new();
         let kernel = Needs { sgprs: self.info.inputs, local_ids: 1 };
-        let launch = self.launch_registers(if self.linkage.parameters.is_some() { self.linkage.passed } else { kernel });
-        for (slot, first, len) in launch.into_iter().chain(self.linkage.parameters.map(|_| (RETURN, RETURN_ADDRESS, 2))) {
+        let launch =
+            self.launch_registers(if self.linkage.parameters.is_some() { self.linkage.passed } else { kernel });
+        for (slot, first, len) in launch.into_iter().chain(self.linkage.parameters.map(|_| (RETURN, RETURN_ADDRESS, 2)))
+        {
             let loc = self.new_loc(if first.is_vgpr() { File::Vector } else { File::Scalar }, len.into());
             received.extend((0..len).map(|index| (self.part(loc, index.into()), first.offset(index))));
             self.state.inputs.registers[slot] = Some(loc);

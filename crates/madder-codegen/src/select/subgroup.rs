@@ -3,7 +3,9 @@
 //! A reduction combines lanes in a fixed pattern, so inactive lanes take part and must hold the identity. It runs
 //! with all lanes on, in the registers that are set aside for that.
 
-use madder_ir::{AtomicOp, Builtin, Effect, FloatMode, MatrixKind, MatrixProduct, Op, Reduction, ScanKind, Type, Value, eval};
+use madder_ir::{
+    AtomicOp, Builtin, Effect, FloatMode, MatrixKind, MatrixProduct, Op, Reduction, ScanKind, Type, Value, eval,
+};
 use madder_isa::Opcode::{self, *};
 use madder_isa::{Dpp8, Dpp16, Extra, Props};
 use madder_target::Wave;

@@ -1,0 +1,111 @@
+//! The flags of every command that may compile its input.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use madder::{Compiler, Input, Language, OptLevel, Options, Target, Wave};
+use madder_object::CodeObject;
+
+use crate::{input, output};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Compiling")]
+pub struct Flags {
+    /// The processor, as `madder targets` lists them
+    #[arg(long, default_value = "gfx1100")]
+    target: Target,
+    /// Lanes in a wave [default: 32 where the target has it]
+    #[arg(long, value_name = "32|64", value_parser = parse_wave)]
+    wave: Option<Wave>,
+    /// The calling convention
+    #[arg(long, value_enum, default_value = "hsa")]
+    abi: Abi,
+    /// Set a specialisation constant; 0x... is the raw bits, anything else is read as the constant's type
+    #[arg(long, value_name = "ID=VALUE", value_parser = parse_constant)]
+    spec: Vec<(u32, String)>,
+    /// Compile only this entry point; repeatable
+    #[arg(long, value_name = "NAME")]
+    entry: Vec<String>,
+    /// OpenCL build options, such as '-cl-mad-enable -D SIZE=4'
+    #[arg(long, value_name = "STRING", allow_hyphen_values = true)]
+    options: Vec<String>,
+    /// Stray buffer loads give zero and stray stores are dropped; always so for WGSL
+    #[arg(long)]
+    robust: bool,
+    /// How much code may grow for speed [default: 2]
+    #[arg(short = 'O', value_name = "0|1|2|3|s", value_parser = parse_level)]
+    level: Option<OptLevel>,
+    /// Define a macro for OpenCL C or GLSL
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    define: Vec<String>,
+    /// Look for included files in this folder too
+    #[arg(short = 'I', value_name = "FOLDER")]
+    include: Vec<PathBuf>,
+    /// spirv, spvasm, wgsl, opencl or glsl [default: by content, then by extension]
+    #[arg(long)]
+    language: Option<Language>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Abi {
+    /// For HIP, OpenCL and ROCr
+    Hsa,
+}
+
+fn parse_wave(text: &str) -> Result<Wave> {
+    text.parse().ok().and_then(Wave::from_lanes).context("a wave has 32 or 64 lanes")
+}
+
+fn parse_constant(text: &str) -> Result<(u32, String)> {
+    let parts = text.split_once('=').and_then(|(id, value)| Some((id.parse().ok()?, value.into())));
+    parts.context("expected a number, `=` and a value")
+}
+
+fn parse_level(text: &str) -> Result<OptLevel> {
+    Ok(match text {
+        "0" => OptLevel::O0,
+        "1" => OptLevel::O1,
+        "2" => OptLevel::O2,
+        "3" => OptLevel::O3,
+        "s" => OptLevel::Size,
+        _ => anyhow::bail!("the levels are 0, 1, 2, 3 and s"),
+    })
+}
+
+impl Flags {
+    /// Exits with the status for wrong usage if the build options are malformed.
+    pub fn options(&self) -> Options {
+        let Abi::Hsa = self.abi;
+        let mut options = Options::new(self.target);
+        (options.wave, options.robust, options.source.language) = (self.wave, self.robust, self.language);
+        (options.spec_constants, options.entries) = (self.spec.clone(), self.entry.clone());
+        (options.source.defines, options.source.include_dirs) = (self.define.clone(), self.include.clone());
+        if let Err(error) = self.options.iter().try_for_each(|text| options.apply_build_options(text)) {
+            clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{error}\n")).exit();
+        }
+        options.opt_level = self.level.unwrap_or(options.opt_level);
+        options
+    }
+
+    /// Reads a code object, or compiles any other input and says how long that took.
+    pub fn load(&self, path: &Path) -> Result<(CodeObject, Option<Duration>)> {
+        let bytes = input::read(path)?;
+        let load = || -> Result<_> {
+            if CodeObject::is_code_object(&bytes) {
+                return Ok((CodeObject::read(&bytes)?, None));
+            }
+            let (options, start) = (self.options(), Instant::now());
+            let compiled = Compiler::default().compile(&[as_input(path, &bytes)], &options)?;
+            let elapsed = start.elapsed();
+            output::warn(&compiled.warnings);
+            Ok((CodeObject::read(&compiled.bytes)?, Some(elapsed)))
+        };
+        load().with_context(|| path.display().to_string())
+    }
+}
+
+/// The contents of a file or of standard input, for the compiler.
+pub fn as_input<'a>(path: &'a Path, bytes: &'a [u8]) -> Input<'a> {
+    Input { bytes, path: (path != "-").then_some(path) }
+}
