@@ -39,6 +39,10 @@ impl Code {
         self.index(address).is_some()
     }
 
+    pub fn bytes_reached(&self) -> u64 {
+        self.prepared.iter().flatten().map(|prepared| prepared.bytes).sum()
+    }
+
     #[inline]
     pub fn fetch(&mut self, object: &CodeObject, address: u64) -> Result<&Prepared, Trap> {
         let index = self.index(address).ok_or_else(|| Trap::new("control has left the code"))?;

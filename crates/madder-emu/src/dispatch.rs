@@ -91,6 +91,9 @@ pub struct Emulator<'a> {
     /// Whether it is a fault to load only bytes of LDS or scratch that nothing has written. Correct code may do that
     /// too, if it then ignores them.
     pub check_uninitialised: bool,
+    /// Whether workgroups, waves and the lanes of a memory access go last to first. A result that this changes
+    /// depends on a race.
+    pub reverse_order: bool,
     object: &'a CodeObject,
     /// Where the object is loaded.
     base: u64,
@@ -133,6 +136,7 @@ impl<'a> Emulator<'a> {
             instruction_limit,
             check_races: false,
             check_uninitialised: false,
+            reverse_order: false,
             object,
             base,
             printf,
@@ -189,6 +193,11 @@ impl<'a> Emulator<'a> {
         self.printf.map_or(String::new(), |buffer| self.object.printed_text(self.memory.contents(buffer)))
     }
 
+    /// How many bytes of instructions the launches so far have executed at least once.
+    pub fn code_bytes_reached(&self) -> u64 {
+        self.code.bytes_reached()
+    }
+
     /// The kernel called `name`.
     pub fn kernel(&self, name: &str) -> Result<&'a Kernel, Error> {
         self.object.kernel(name).ok_or_else(|| {
@@ -227,7 +236,11 @@ impl<'a> Emulator<'a> {
                 packet,
                 statistics: Statistics::default(),
             };
-            points(grid.group_counts()).try_for_each(|group| self.run_workgroup(&mut launch, group))?;
+            let counts = grid.group_counts();
+            for group in points(counts) {
+                let mirrored = [0, 1, 2].map(|axis| counts[axis] - 1 - group[axis]);
+                self.run_workgroup(&mut launch, if self.reverse_order { mirrored } else { group })?;
+            }
             Ok(launch.statistics)
         });
         self.memory.free_from(kernarg);
@@ -249,6 +262,9 @@ impl<'a> Emulator<'a> {
         for (index, wave_ids) in (0..).zip(&ids) {
             let wave = self.start_wave(launch, group, index, ids.len() as u32, wave_ids);
             running.push(wave.map_err(|trap| fault(trap, index, launch.kernel.entry))?);
+        }
+        if self.reverse_order {
+            running.reverse();
         }
         launch.statistics.waves += running.len() as u64;
         let mut lds = Lds::new(launch.lds_bytes as usize, self.check_races);
@@ -287,6 +303,7 @@ impl<'a> Emulator<'a> {
             target,
             base,
             check_uninitialised: self.check_uninitialised,
+            reverse_order: self.reverse_order,
             following: 0,
             clock: 0,
         };

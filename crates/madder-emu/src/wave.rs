@@ -38,6 +38,13 @@ pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
     })
 }
 
+/// The same lanes, in descending order if `is_reversed`.
+#[inline]
+pub(crate) fn lanes_in_order(mask: u64, is_reversed: bool) -> impl Iterator<Item = usize> {
+    let (mask, flip) = if is_reversed { (mask.reverse_bits(), 63) } else { (mask, 0) };
+    lanes_of(mask).map(move |lane| lane ^ flip)
+}
+
 impl Wave {
     pub fn new(index: u32, size: madder_target::Wave, pc: u64, vgprs: u32, mode: FloatMode, scratch: Storage) -> Self {
         let vgprs = vgprs.min(256) as usize;

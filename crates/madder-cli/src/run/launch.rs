@@ -35,6 +35,9 @@ pub struct Checks {
     /// Fail if a load gets only local or private memory that nothing has written
     #[arg(long, alias = "check-uninitialized")]
     check_uninitialised: bool,
+    /// Run workgroups, waves and lanes last to first; a result that changes depends on a race
+    #[arg(long)]
+    reverse_order: bool,
     /// Take a launch to hang after this many instructions
     #[arg(long, value_name = "N", default_value_t = Emulator::DEFAULT_INSTRUCTION_LIMIT)]
     max_instructions: u64,
@@ -86,7 +89,7 @@ pub fn launch(
 ) -> Result<Outcome> {
     let mut emulator = Emulator::new(object)?;
     (emulator.check_races, emulator.instruction_limit) = (checks.check_races, checks.max_instructions);
-    emulator.check_uninitialised = checks.check_uninitialised;
+    (emulator.check_uninitialised, emulator.reverse_order) = (checks.check_uninitialised, checks.reverse_order);
     let info = &emulator.kernel(kernel)?.info;
     let grid = shape.grid(info)?;
     let (mut arguments, mut buffers) = (Vec::new(), vec![None; values.len()]);

@@ -10,7 +10,7 @@ use crate::error::Trap;
 use crate::lds::Use;
 use crate::memory::{little_endian, within};
 use crate::waits::Queue;
-use crate::wave::{Lanes, lanes_of};
+use crate::wave::{Lanes, lanes_in_order, lanes_of};
 
 /// A vector memory or LDS instruction.
 pub(crate) struct Access {
@@ -96,7 +96,7 @@ impl Access {
         for piece in &self.pieces {
             let read = |operand| Source::new(operand, data_type).read(machine.wave);
             let (mut values, others) = (read(piece.data[0])?, read(piece.data[1])?);
-            for lane in lanes_of(exec) {
+            for lane in lanes_in_order(exec, machine.reverse_order) {
                 let (location, data) = (locations[lane].plus(piece.offset), [values[lane], others[lane]]);
                 let (value, is_initialised) =
                     self.in_lane(machine, location, lane, ticket, data).map_err(|trap| trap.in_lane(lane))?;

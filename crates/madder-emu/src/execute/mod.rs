@@ -34,6 +34,7 @@ pub(crate) struct Machine<'a> {
     /// Where the object is loaded.
     pub base: u64,
     pub check_uninitialised: bool,
+    pub reverse_order: bool,
     /// The address, in the object, of the instruction after this one.
     pub following: u64,
     /// What the time counters read.
