@@ -21,6 +21,7 @@
 //! ```
 
 mod build_options;
+mod hardware;
 mod options;
 
 use std::path::Path;
@@ -75,8 +76,13 @@ pub enum Error {
     Target(Target),
     #[error("{0} has no waves of 32 lanes")]
     Wave(Target),
-    #[error("linking {0} inputs is not supported; give exactly one")]
-    InputCount(usize),
+    #[error("there is no input")]
+    NoInput,
+    /// One of several inputs is at fault; `name` is its path or its position.
+    #[error("in {name}: {cause}")]
+    Input { name: String, cause: madder_source::Error },
+    #[error("linked modules cannot be written as SPIR-V; give one input")]
+    LinkedSpirv,
 }
 
 /// Compiles any number of programs, one at a time. It keeps its memory between them, so reusing one is faster.
@@ -91,16 +97,42 @@ pub struct Compiler {
 impl Compiler {
     /// Compiles the inputs into one program.
     pub fn compile(&mut self, inputs: &[Input], options: &Options) -> Result<Output, Error> {
-        let [input] = inputs else { return Err(Error::InputCount(inputs.len())) };
-        let source = madder_source::to_spirv(input.bytes, input.path, &options.source, &mut self.words)?;
+        let (has_wgsl, warnings) = self.read(inputs, options)?;
         let bytes = if options.emit == Emit::Spirv {
             self.words.iter().flat_map(|word| word.to_le_bytes()).collect()
         } else {
-            let translation = options.for_translation(options.checked_wave()?, source.language);
+            let translation = options.for_translation(options.checked_wave()?, has_wgsl);
             self.translator.translate(&self.words, &translation, &mut self.module)?;
             generate(&mut self.codegen, &self.module, options)?
         };
-        Ok(Output { bytes, warnings: source.warnings })
+        Ok(Output { bytes, warnings })
+    }
+
+    /// Leaves one module in `words`. Returns whether any input is WGSL, and what the languages' compilers printed.
+    fn read(&mut self, inputs: &[Input], options: &Options) -> Result<(bool, String), Error> {
+        let (mut modules, mut has_wgsl, mut warnings) = (Vec::new(), false, String::new());
+        match inputs.len() {
+            0 => return Err(Error::NoInput),
+            2.. if options.emit == Emit::Spirv => return Err(Error::LinkedSpirv),
+            _ => {}
+        }
+        for (number, input) in (1..).zip(inputs) {
+            let source = madder_source::to_spirv(input.bytes, input.path, &options.source, &mut self.words);
+            let source = source.map_err(|cause| match input.path {
+                _ if inputs.len() == 1 => Error::Source(cause),
+                Some(path) => Error::Input { name: path.display().to_string(), cause },
+                None => Error::Input { name: format!("input {number}"), cause },
+            })?;
+            has_wgsl |= source.language == Language::Wgsl;
+            warnings += &source.warnings;
+            if inputs.len() > 1 {
+                modules.push(std::mem::take(&mut self.words));
+            }
+        }
+        if !modules.is_empty() {
+            self.words = madder_spirv::link(&modules)?;
+        }
+        Ok((has_wgsl, warnings))
     }
 
     /// Compiles a module that is already in madder's IR.

@@ -4,7 +4,7 @@ use madder_ir::FloatFlags;
 use madder_opt::{InlineBudget, UnrollBudget};
 use madder_target::{Target, Wave};
 
-use crate::{Error, Language};
+use crate::{Error, hardware};
 
 /// What to make.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -106,7 +106,7 @@ impl Options {
         }
     }
 
-    pub(crate) fn for_translation(&self, wave: Wave, language: Language) -> madder_spirv::Options {
+    pub(crate) fn for_translation(&self, wave: Wave, has_wgsl: bool) -> madder_spirv::Options {
         let mut float_flags = FloatFlags::empty();
         float_flags.set(FloatFlags::CONTRACT, self.math.contract == Some(true));
         float_flags.set(FloatFlags::NO_SIGNED_ZERO, self.math.no_signed_zeros);
@@ -116,7 +116,9 @@ impl Options {
             spec_constants: self.spec_constants.clone(),
             entries: self.entries.clone(),
             wave_size: wave.lanes(),
-            robust: self.robust || language == Language::Wgsl,
+            descriptors: hardware::descriptor_format(self.target),
+            fragments: hardware::fragment_layout(self.target, wave),
+            robust: self.robust || has_wgsl,
             float_flags,
             no_contraction: self.math.contract == Some(false),
             relaxed_math: self.math.relaxed_functions,

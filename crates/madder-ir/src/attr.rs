@@ -237,10 +237,6 @@ impl ImageAccess {
 
 attribute_enum! {
     /// The element types of a matrix product: the sum's, then the factors'.
-    ///
-    /// Lane `i` holds row `i % 16` of the first factor and column `i % 16` of the second, with elements packed.
-    /// Dword `k` of the sum holds, in lane `i`, column `i % 16` of row `k * lanes / 16 + i / 16`; a 16-bit element
-    /// is in its low half.
     MatrixKind { F32F16, F32Bf16, F16F16, Bf16Bf16, I32I8 }
 }
 

@@ -225,9 +225,8 @@ operations! {
     Shuffle "shuffle" 2 Convergent 2;
     /// Combines the active lanes in an unspecified order. The attribute is a [`Reduction`](crate::Reduction).
     Reduce "reduce" 1 Convergent 12;
-    /// `(a, b, sum)`: adds the product of two 16x16 matrices to a third, with all lanes active. Each operand is a
-    /// `vector` in the layout that [`MatrixKind`](crate::MatrixKind) gives; the attribute is a
-    /// [`MatrixProduct`](crate::MatrixProduct).
+    /// `(a, b, sum)`: adds the product of two 16x16 matrices to a third, with all lanes active. Each operand is
+    /// the registers that the target's instruction takes; the attribute is a [`MatrixProduct`](crate::MatrixProduct).
     MatrixMulAdd "matrix_mul_add" 3 Convergent 2;
 
     /// Opens a region. The first field is its `end`.

@@ -163,7 +163,7 @@ pub(crate) fn is_well_typed(function: &Function, value: Value) -> bool {
         ImageAtomic => {
             is_word(ty) && is_image_access(&types, 2) && [1, 2].map(|n| n * ty.bits()).contains(&types[1].bits())
         }
-        MatrixMulAdd => matches!(ty, B128 | B256) && matches!(from, B128 | B256) && types[1..] == [from, ty],
+        MatrixMulAdd => ty >= B64 && from >= B32 && types[1..] == [from, ty],
         Ballot => from == Bool && is_word(ty),
         CountBelowLane => (from, ty) == (B64, B32),
         Builtin => crate::Builtin::ALL.get(usize::from(inst.attr)).is_some_and(|builtin| builtin.ty() == ty),

@@ -22,7 +22,11 @@ pub fn compile(source: &str, path: Option<&Path>, options: &Options) -> Result<V
         lang_version: (1, 3),
         flags: spv::WriterFlags::DEBUG,
         // Buffers are left to robust access, which costs less than naga's checks.
-        bounds_check_policies: BoundsCheckPolicies { index: BoundsCheckPolicy::Restrict, ..Default::default() },
+        bounds_check_policies: BoundsCheckPolicies {
+            index: BoundsCheckPolicy::Restrict,
+            binding_array: BoundsCheckPolicy::Restrict,
+            ..Default::default()
+        },
         force_loop_bounding: false,
         ..Default::default()
     };

@@ -3,10 +3,12 @@
 pub mod binary;
 mod error;
 pub mod grammar;
+mod hardware;
 mod link;
 pub mod text;
 mod translate;
 
 pub use error::{Error, ErrorKind, Place};
+pub use hardware::{DescriptorFormat, FragmentLayout};
 pub use link::link;
 pub use translate::{Options, Translator, translate};

@@ -68,7 +68,7 @@ impl Symbols {
 }
 
 /// One module with the entry points, functions and variables of all. An import that none defines stays an import.
-pub fn link(modules: &[&[u32]]) -> Result<Vec<u32>> {
+pub fn link(modules: &[Vec<u32>]) -> Result<Vec<u32>> {
     let (mut symbols, mut bases, mut version) = (Symbols::default(), vec![0], 0);
     for (index, words) in modules.iter().enumerate() {
         let header = Header::read(words)?;

@@ -51,7 +51,8 @@ impl Cx<'_> {
             }
             _ if inst.from(3).iter().any(|&part| self.needs_code(part)) => later,
             _ => {
-                let replicated = !matches!(opcode, op::ConstantComposite | op::SpecConstantComposite);
+                let replicated = !matches!(opcode, op::ConstantComposite | op::SpecConstantComposite)
+                    || ty.class == Class::Cooperative;
                 let parts = inst.from(3);
                 ensure!(parts.len() == if replicated { 1 } else { ty.count as usize }, "wrong number of constituents");
                 self.spend(ty.count as usize)?;
@@ -134,10 +135,13 @@ impl Cx<'_> {
         let (opcode, operands) = match inst.opcode() {
             op::SpecConstantOp => (inst.word(3), inst.from(4)),
             op::ConstantComposite | op::SpecConstantComposite => (op::CompositeConstruct, inst.from(3)),
+            op::ConstantSampler => return self.literal_sampler(inst),
             opcode => return Err(unsupported!("{}", opcode_name(opcode))),
         };
-        let is_pure = matches!(opcode, op::AccessChain..=op::PtrAccessChain | op::InBoundsPtrAccessChain)
-            || (op::VectorExtractDynamic..=op::BitCount).contains(&opcode);
+        let is_pure = matches!(
+            opcode,
+            op::AccessChain..=op::PtrAccessChain | op::InBoundsPtrAccessChain | op::CooperativeMatrixLengthKHR
+        ) || (op::VectorExtractDynamic..=op::BitCount).contains(&opcode);
         ensure!(is_pure, "{} cannot make a constant", opcode_name(opcode));
         let mut words =
             SmallVec::<[u32; 8]>::from_slice(&[(operands.len() as u32 + 3) << 16 | opcode, inst.word(1), inst.word(2)]);
@@ -260,7 +264,9 @@ impl Cx<'_> {
                 self.module.data_pointers.push(DataPointer { offset, to_writable: function[base].attr == 1, target })
             }
             _ => {
-                return Err(unsupported!("a first value that is neither a number nor the address of a global variable"));
+                return Err(unsupported!(
+                    "a first value that is neither a number nor the address of a global variable"
+                ));
             }
         }
         Ok(0)

@@ -4,7 +4,7 @@ use madder_ir::Type;
 use madder_math::{Conversion, Function, Math, Number as Kind, Precision, Rounding};
 
 use super::Cx;
-use super::types::Number;
+use super::types::{Class, Number};
 use super::values::Want;
 use crate::binary::Inst;
 use crate::error::{Result, ensure, invalid};
@@ -38,6 +38,9 @@ impl Cx<'_> {
         let (id, opcode) = (inst.word(2), inst.opcode());
         if opcode == op::QuantizeToF16 {
             return self.apply(inst, 3, Function::QuantizeToF16, Precision::Full);
+        }
+        if self.types[self.result_type(inst)].class == Class::Cooperative {
+            self.check_same_tiles(inst)?;
         }
         let mut from =
             self.kind_of(inst.word(3), matches!(opcode, op::ConvertSToF | op::SConvert | op::SatConvertSToU))?;

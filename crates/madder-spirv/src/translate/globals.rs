@@ -31,6 +31,8 @@ pub struct Globals {
     pub has_lengths: bool,
     /// Whether a pointer of unknown origin may lead to coherent or volatile memory.
     pub has_coherent: bool,
+    /// Whether lanes may disagree on which descriptor they use.
+    pub has_non_uniform: bool,
     pub uniform_workgroups: bool,
     /// Whether every source is OpenCL C before 2.0, if there is one.
     is_opencl_1: Option<bool>,
@@ -59,7 +61,7 @@ pub struct Globals {
 
 impl Globals {
     fn reset(&mut self) {
-        (self.physical, self.has_coherent, self.workgroup_size) = (false, false, 0);
+        (self.physical, self.has_coherent, self.has_non_uniform, self.workgroup_size) = (false, false, false, 0);
         (self.shared_block, self.shared_scratch, self.is_opencl_1) = (None, None, None);
         self.bits.clear();
         self.variables.clear();
@@ -190,7 +192,8 @@ impl Cx<'_> {
 
     fn decorate(&mut self, id: u32, found: Decoration) {
         match found.kind {
-            decoration::RelaxedPrecision | decoration::NonReadable | decoration::NonUniform => return,
+            decoration::RelaxedPrecision | decoration::NonReadable => return,
+            decoration::NonUniform => return self.globals.has_non_uniform = true,
             decoration::Coherent | decoration::Volatile => self.globals.has_coherent = true,
             _ => {}
         }

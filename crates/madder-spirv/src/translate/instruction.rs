@@ -64,6 +64,24 @@ impl Cx<'_> {
                 self.define_values(inst.word(2), &parts)
             }
 
+            op::SampledImage | op::Image => self.combine_image(inst),
+            op::ImageFetch | op::ImageRead => self.read_image(inst),
+            op::ImageWrite => self.write_image(inst),
+            op::ImageTexelPointer => self.texel_pointer(inst),
+            op::ImageSampleExplicitLod
+            | op::ImageSampleDrefExplicitLod
+            | op::ImageSampleProjExplicitLod
+            | op::ImageSampleProjDrefExplicitLod
+            | op::ImageGather
+            | op::ImageDrefGather => self.sample_image(inst),
+            op::ImageQueryFormat..=op::ImageQuerySize | op::ImageQueryLevels | op::ImageQuerySamples => {
+                self.query_image(inst)
+            }
+
+            op::CooperativeMatrixLoadKHR | op::CooperativeMatrixStoreKHR => self.move_matrix(inst),
+            op::CooperativeMatrixMulAddKHR => self.multiply_matrices(inst),
+            op::CooperativeMatrixLengthKHR => self.cooperative_length(inst),
+
             op::ArrayLength => self.array_length(inst),
             op::PtrCastToGeneric | op::GenericCastToPtr | op::GenericCastToPtrExplicit => self.cast_pointer(inst),
             op::PtrEqual | op::PtrNotEqual | op::PtrDiff => self.compare_pointers(inst),
@@ -118,11 +136,12 @@ impl Cx<'_> {
 /// Names an instruction, or a type, with the feature that it belongs to.
 #[cold]
 pub fn refusal(opcode: u32) -> Error {
-    const FEATURES: [(&[&str], &str); 4] = [
+    const FEATURES: [(&[&str], &str); 5] = [
         (&["Ray", "AccelerationStructure", "HitObject", "ExecuteCallable"], "ray tracing"),
         (&["Pipe", "ReserveId"], "pipes"),
         (&["Enqueue", "Queue", "Event", "NDRange", "GetKernel"], "device-side enqueue"),
         (&["Sparse"], "sparse images"),
+        (&["ImplicitLod", "QueryLod", "DPd", "Fwidth"], "derivatives in compute shaders"),
     ];
     let name = opcode_name(opcode);
     match FEATURES.iter().find(|(marks, _)| marks.iter().any(|mark| name.contains(mark))) {

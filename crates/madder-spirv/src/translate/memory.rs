@@ -164,7 +164,7 @@ impl Cx<'_> {
         self.b.icmp(IntCond::ULT, pointer.offset, limit)
     }
 
-    fn load_leaves(&mut self, pointer: &Pointer, leaves: &[Leaf]) {
+    pub(super) fn load_leaves(&mut self, pointer: &Pointer, leaves: &[Leaf]) {
         let bool_type = self.bool_in_memory();
         let load = |b: &mut Builder, leaf: Leaf| match leaf.ty {
             Type::Bool => {
@@ -238,7 +238,7 @@ impl Cx<'_> {
         self.store(&pointer, Span::between(first, self.pool.len()))
     }
 
-    fn store_leaves(&mut self, pointer: &Pointer, leaves: &[Leaf], values: Span) {
+    pub(super) fn store_leaves(&mut self, pointer: &Pointer, leaves: &[Leaf], values: Span) {
         let (bool_type, fits) =
             (self.bool_in_memory(), self.is_checked(pointer).then(|| self.in_bounds(pointer, end_of(leaves))));
         let values = &self.pool[values.range()];

@@ -12,18 +12,22 @@ mod calls;
 mod composite;
 mod constants;
 mod conversions;
+mod cooperative;
+mod descriptors;
 mod extended;
 mod function;
 mod globals;
 mod graph;
 mod groups;
 mod ids;
+mod images;
 mod instruction;
 mod library;
 mod linear;
 mod memory;
 mod pointers;
 mod printf;
+mod sampling;
 mod scan;
 mod signature;
 mod structure;
@@ -37,7 +41,7 @@ mod workgroup;
 use madder_ir::{Builder, FloatFlags, Module, Value};
 
 use crate::error::{Error, Result, unsupported};
-use crate::text;
+use crate::{DescriptorFormat, FragmentLayout, text};
 use structure::NONE;
 
 /// What a module is translated for.
@@ -50,6 +54,10 @@ pub struct Options {
     pub entries: Vec<String>,
     /// Lanes in a wave: 32 or 64.
     pub wave_size: u32,
+    /// Images are refused without it.
+    pub descriptors: Option<DescriptorFormat>,
+    /// Cooperative matrices are refused without it.
+    pub fragments: Option<FragmentLayout>,
     /// Stray buffer loads give zero, and stray stores are dropped.
     pub robust: bool,
     /// Allowed of every float operation that is not decorated otherwise, besides what the module allows.
@@ -72,6 +80,8 @@ impl Default for Options {
             spec_constants: Vec::new(),
             entries: Vec::new(),
             wave_size: 32,
+            descriptors: None,
+            fragments: None,
             robust: false,
             float_flags: FloatFlags::empty(),
             no_contraction: false,

@@ -147,10 +147,7 @@ impl Cx<'_> {
                     _ => Pointer::at(Place::Descriptors(variable.home), pointee),
                 }
             }
-            storage_class::UniformConstant => {
-                self.usable(pointee)?;
-                return Err(unsupported!("images and samplers ({})", self.describe(id)));
-            }
+            storage_class::UniformConstant => self.opaque_pointer(variable)?,
             _ => return Err(unsupported!("{} variables ({})", Kind::StorageClass.show(storage), self.describe(id))),
         };
         if self.globals.has_coherent {
@@ -203,6 +200,31 @@ impl Cx<'_> {
         pointer.target.access.invariant = is_constant;
         pointer.target.zeros = !writable && self.ids.get(initializer).def == Def::Null;
         Ok(pointer)
+    }
+
+    /// A pointer to the addresses of an image's or a sampler's descriptors, which the host passes.
+    fn opaque_pointer(&mut self, Variable { id, pointee, home, .. }: Variable) -> Result<Pointer> {
+        let (binding, outer) = (self.globals.bindings[home as usize], *self.usable(pointee)?);
+        let class = if binding.descriptors == Descriptors::One { outer.class } else { self.types[outer.element].class };
+        if !matches!(class, Class::Image | Class::Sampler | Class::SampledImage) {
+            return Err(unsupported!(
+                "{}, which is not an image, a sampler or a plain array of them",
+                self.describe(id)
+            ));
+        }
+        let is_half = binding.class == Class::SampledImage && class != Class::SampledImage;
+        match binding.descriptors {
+            Descriptors::One if is_half && class == Class::Sampler => {
+                Ok(self.argument_pointer(pointee, binding.offset + 8))
+            }
+            Descriptors::One => Ok(self.argument_pointer(pointee, binding.offset)),
+            _ if is_half => Err(unsupported!("arrays of images and of samplers that share a binding")),
+            Descriptors::Sized(_) => Ok(self.argument_pointer(pointee, binding.offset)),
+            Descriptors::Unsized => {
+                let table = self.b.kernel_arg(Type::B64, binding.offset);
+                Ok(self.pointer_to(pointee, Access { invariant: true, ..Access::new(Space::Global, 8) }, table))
+            }
+        }
     }
 
     /// The start of a binding's buffer, or of one in its array.
@@ -328,7 +350,8 @@ impl Cx<'_> {
     }
 
     fn index_dynamically(&mut self, pointer: &mut Pointer, ty: &Ty, id: u32) -> Result<()> {
-        let is_sequence = matches!(ty.class, Class::Vector | Class::Matrix | Class::Array | Class::RuntimeArray);
+        let is_sequence =
+            matches!(ty.class, Class::Vector | Class::Matrix | Class::Array | Class::RuntimeArray | Class::Cooperative);
         ensure!(is_sequence, "%{id} names no member of %{}", ty.id);
         match pointer.target.place {
             Place::Memory => {

@@ -510,6 +510,9 @@ impl Cx<'_> {
         if shape.result_word == 2 {
             let entry = self.ids.declare(inst.word(2), Def::Local, self.ids.type_index(inst.word(1))?)?;
             (entry.block, entry.root, entry.view) = (block, derived.0, derived.1);
+            // An optimiser may merge the reads of two images, though the language cannot choose between them.
+            self.globals.has_non_uniform |= matches!(opcode, op::Phi | op::Select)
+                && matches!(self.types[entry.ty].class, Class::Image | Class::Sampler | Class::SampledImage);
         }
         Ok(())
     }

@@ -71,6 +71,8 @@ pub struct Binding {
     variable: u32,
     /// The type of one descriptor.
     element: u32,
+    /// What the host passes for one: an image, a sampler, both, or for any other class a buffer.
+    pub class: Class,
     pub descriptors: Descriptors,
     pub read_only: bool,
     restrict: bool,
@@ -144,6 +146,12 @@ impl Cx<'_> {
                     (a, b) if a == b => a,
                     _ => return Err(unsupported!("arrays of different kinds at set {set}, binding {number}")),
                 };
+                binding.class = match (binding.class, other.class) {
+                    (Class::SampledImage, _) | (_, Class::SampledImage) => Class::SampledImage,
+                    (Class::Image, Class::Sampler) | (Class::Sampler, Class::Image) => Class::SampledImage,
+                    (a, b) if a == b => a,
+                    _ => Class::Struct,
+                };
                 binding.read_only &= other.read_only;
                 binding.restrict &= other.restrict;
                 binding.measured |= other.measured;
@@ -189,6 +197,7 @@ impl Cx<'_> {
         Binding {
             variable: variable.id,
             element,
+            class: block.class,
             descriptors,
             read_only: is_uniform || unwritten && !is_shared,
             restrict: has(decoration::Restrict) || restricted >= members.len().max(1),
@@ -215,7 +224,7 @@ impl Cx<'_> {
         let buffer =
             ArgumentKind::Buffer { constant: binding.read_only || table, restrict: binding.restrict && !table };
         for name in self.element_names(&binding) {
-            match self.types[binding.element].class {
+            match binding.class {
                 _ if table => add_argument(arguments, name, buffer, ADDRESS),
                 Class::Image => add_argument(arguments, name, ArgumentKind::Image, ADDRESS),
                 Class::Sampler => add_argument(arguments, name, ArgumentKind::Sampler, ADDRESS),

@@ -87,22 +87,37 @@ fn retry(
         access.align_log2 = 2;
     }
     let first = b.load(word, access, base, offset);
+    let old_part = |b: &mut Builder, word: Value| {
+        let lowered = b.lshr(word, shift);
+        b.extract(ty, lowered, 0)
+    };
+    let replaced = exchange_until_unchanged(b, first, |b, seen| {
+        let old = old_part(b, seen);
+        let mut new = change(b, old);
+        if ty.is_narrow() {
+            let flipped = b.xor(old, new);
+            let flipped = b.resize(word, flipped, false);
+            let placed = b.shl(flipped, shift);
+            new = b.xor(seen, placed);
+        }
+        b.compare_exchange(access, base, offset, new, seen)
+    });
+    old_part(b, replaced)
+}
+
+/// Repeats `exchange` until it finds in memory the value that it was given to expect, and returns that value.
+pub fn exchange_until_unchanged(
+    b: &mut Builder,
+    first: Value,
+    exchange: impl FnOnce(&mut Builder, Value) -> Value,
+) -> Value {
     let done = b.begin_block();
     let seen = b.begin_loop(LoopHint::DontUnroll, &[], &[first])[0];
-    let lowered = b.lshr(seen, shift);
-    let old = b.extract(ty, lowered, 0);
-    let mut new = change(b, old);
-    if ty.is_narrow() {
-        let flipped = b.xor(old, new);
-        let flipped = b.resize(word, flipped, false);
-        let placed = b.shl(flipped, shift);
-        new = b.xor(seen, placed);
-    }
-    let found = b.compare_exchange(access, base, offset, new, seen);
+    let found = exchange(b, seen);
     let succeeded = b.icmp(IntCond::EQ, found, seen);
-    b.exit_if(succeeded, done, &[old]);
+    b.exit_if(succeeded, done, &[found]);
     b.end_loop(&[found]);
-    b.end_block(&[]).first().copied().unwrap_or(old)
+    b.end_block(&[]).first().copied().unwrap_or(first)
 }
 
 impl Cx<'_> {
@@ -164,8 +179,10 @@ impl Cx<'_> {
     pub(super) fn atomic(&mut self, inst: Inst) -> Result<()> {
         let has_result = !matches!(inst.opcode(), op::AtomicStore | op::AtomicFlagClear);
         let first = if has_result { 3 } else { 1 };
-        let pointer = self.pointer(inst.word(first))?;
-        let pointee = *self.usable(pointer.target.pointee)?;
+        let pointer_type = self.types[self.ids.get(inst.word(first)).ty];
+        let is_texel = pointer_type.class == Class::TexelPointer;
+        ensure!(is_texel || pointer_type.class == Class::Pointer, "%{} is not a pointer", inst.word(first));
+        let pointee = *self.usable(pointer_type.element)?;
         if pointee.class == Class::Vector {
             return Err(unsupported!("atomics on vectors"));
         }
@@ -181,7 +198,12 @@ impl Cx<'_> {
         if matches!(update, Update::Swap { .. }) {
             fence |= self.fence(inst.word(first + 1), inst.word(first + 3));
         }
-        let mut old = self.update_atomically(pointer, ty, update, self.scope(inst.word(first + 1)), fence)?;
+        let mut old = if is_texel {
+            self.update_image(inst.word(first), ty, update, fence)?
+        } else {
+            let pointer = self.pointer(inst.word(first))?;
+            self.update_atomically(pointer, ty, update, self.scope(inst.word(first + 1)), fence)?
+        };
         if inst.opcode() == op::AtomicFlagTestAndSet {
             old = self.b.icmp_imm(IntCond::NE, old, 0);
         }

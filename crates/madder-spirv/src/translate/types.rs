@@ -4,6 +4,7 @@ use madder_ir::{Layout, Space, Type};
 use smallvec::SmallVec;
 
 use super::ids::Def;
+use super::images::TEXEL_POINTER_WORDS;
 use super::{Cx, NONE, Span};
 use crate::binary::Inst;
 use crate::error::{Error, Result, ensure, invalid, unsupported};
@@ -24,9 +25,11 @@ pub enum Class {
     Image,
     Sampler,
     SampledImage,
+    /// What `OpImageTexelPointer` gives.
+    TexelPointer,
     /// A matrix that a subgroup holds together. Its scalars are this lane's share.
     Cooperative,
-    /// A type that cannot be used. `count` is the offset of the instruction to blame.
+    /// A type that cannot be used.
     Refused,
 }
 
@@ -60,6 +63,10 @@ pub struct Ty {
     /// Elements, columns or members; for a pointer, its storage class.
     pub count: u32,
     pub stride: u32,
+    /// Whether an integer type says that it is signed, which few instructions heed.
+    pub is_signed: bool,
+    /// The offset of the instruction that declares an image, a cooperative matrix or what is refused.
+    pub declaration: u32,
 }
 
 const VOID: Ty = Ty {
@@ -74,6 +81,8 @@ const VOID: Ty = Ty {
     element: 0,
     count: 0,
     stride: 0,
+    is_signed: false,
+    declaration: 0,
 };
 
 /// The layout that a structure gives to the matrices in a member. A stride of zero is the natural one.
@@ -147,7 +156,7 @@ impl Types {
     pub fn member(&self, ty: &Ty, index: u32, matrix: MatrixLayout) -> Option<Member> {
         match ty.class {
             Class::Struct => self.members(ty).get(index as usize).copied(),
-            Class::Vector | Class::Matrix | Class::Array if index < ty.count => Some(Member {
+            Class::Vector | Class::Matrix | Class::Array | Class::Cooperative if index < ty.count => Some(Member {
                 ty: ty.element,
                 offset: index.wrapping_mul(self.stride(ty, matrix)),
                 first_scalar: index.wrapping_mul(self[ty.element].scalars),
@@ -174,7 +183,7 @@ impl Types {
     }
 }
 
-fn mix(shape: u32, more: u32) -> u32 {
+pub fn mix(shape: u32, more: u32) -> u32 {
     (shape.rotate_left(13) ^ more).wrapping_add(1).wrapping_mul(0x9e37_79b9)
 }
 
@@ -211,19 +220,19 @@ pub fn is_buffer(storage: u32) -> bool {
 impl Cx<'_> {
     pub(super) fn declare_type(&mut self, inst: Inst, offset: usize) -> Result<()> {
         let id = inst.word(1);
-        let refused = Ty { class: Class::Refused, count: offset as u32, ..VOID };
+        let refused = Ty { class: Class::Refused, declaration: offset as u32, ..VOID };
         let sized = |number, narrowest| match Type::with_bits(inst.word(2)) {
             Some(ty) if (narrowest..=Type::B64).contains(&ty) => scalar(number, ty, ty.bytes()),
             _ => refused,
         };
-        let descriptors = |class, count| {
+        let descriptors = |class, count, declaration| {
             let layout = Layout { size: 8 * count, align: 8 };
-            Ty { class, scalars: count, layout, ..scalar(Number::None, Type::B64, 8) }
+            Ty { class, scalars: count, layout, declaration, ..scalar(Number::None, Type::B64, 8) }
         };
         let ty = match inst.opcode() {
             op::TypeVoid | op::TypeFunction => VOID,
             op::TypeBool => scalar(Number::Bool, Type::Bool, self.bool_in_memory().bytes()),
-            op::TypeInt => sized(Number::Int, Type::B8),
+            op::TypeInt => Ty { is_signed: inst.word(3) != 0, ..sized(Number::Int, Type::B8) },
             op::TypeFloat if inst.words().len() == 3 => sized(Number::Float, Type::B16),
             op::TypeFloat => {
                 let kind = match inst.word(3) {
@@ -239,6 +248,12 @@ impl Cx<'_> {
             op::TypeStruct => self.struct_type(inst)?,
             op::TypeOpaque => VOID,
             op::TypeForwardPointer => self.pointer_type(id, inst.word(2), 0),
+            op::TypePointer if inst.word(2) == storage_class::Image => Ty {
+                class: Class::TexelPointer,
+                scalars: TEXEL_POINTER_WORDS,
+                element: self.ids.type_index(inst.word(3))?,
+                ..scalar(Number::None, Type::B32, 64)
+            },
             op::TypePointer => {
                 let ty = self.pointer_type(id, inst.word(2), self.ids.type_index(inst.word(3))?);
                 if let Ok(forward) = self.ids.type_index(id) {
@@ -252,9 +267,14 @@ impl Cx<'_> {
                 }
                 ty
             }
-            op::TypeImage => descriptors(Class::Image, 1),
-            op::TypeSampler => descriptors(Class::Sampler, 1),
-            op::TypeSampledImage => descriptors(Class::SampledImage, 2),
+            op::TypeImage => descriptors(Class::Image, 1, offset as u32),
+            op::TypeSampler => descriptors(Class::Sampler, 1, 0),
+            op::TypeSampledImage => {
+                let image = &self.types[self.ids.type_index(inst.word(2))?];
+                ensure!(image.class == Class::Image, "%{} is not an image type", image.id);
+                descriptors(Class::SampledImage, 2, image.declaration)
+            }
+            op::TypeCooperativeMatrixKHR => self.cooperative_type(inst, offset).unwrap_or(refused),
             // Events stand for copies that have already finished.
             op::TypeEvent => scalar(Number::None, Type::B64, 8),
             _ => refused,
@@ -389,11 +409,14 @@ impl Cx<'_> {
 
     #[cold]
     fn refused_type(&self, ty: &Ty) -> Error {
-        let Ok(inst) = Inst::at(self.words, ty.count as usize) else { return invalid!("%{} is not a type", ty.id) };
+        let Ok(inst) = Inst::at(self.words, ty.declaration as usize) else {
+            return invalid!("%{} is not a type", ty.id);
+        };
         match (inst.opcode(), inst.from(3)) {
             (op::TypeFloat, &[encoding]) => unsupported!("{} floats", Kind::FPEncoding.show(encoding)),
             (op::TypeFloat, _) => unsupported!("{}-bit floats", inst.word(2)),
             (op::TypeInt, _) => unsupported!("{}-bit integers", inst.word(2)),
+            (op::TypeCooperativeMatrixKHR, _) if let Err(error) = self.cooperative_type(inst, 0) => error,
             (opcode, _) => super::instruction::refusal(opcode),
         }
     }
@@ -420,7 +443,7 @@ impl Cx<'_> {
                     leaves.extend_from_slice(&parts[..ty.scalars as usize]);
                 }
                 _ => {
-                    let stride = if ty.class == Class::Vector { self.types.stride(ty, outer.matrix) } else { 8 };
+                    let stride = if ty.number != Number::None { self.types.stride(ty, outer.matrix) } else { 8 };
                     leaves.extend((0..ty.scalars).map(|index| leaf(ty.scalar, index.wrapping_mul(stride))));
                 }
             }
