@@ -7,8 +7,27 @@ use std::path::Path;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// For each opcode of an instruction set, its number in each encoding.
-type Column<'a> = BTreeMap<&'a str, Vec<(&'a str, usize)>>;
+/// Numbers distinct values in the order in which they are first seen.
+#[derive(Default)]
+struct Distinct {
+    values: Vec<String>,
+    numbers: BTreeMap<String, usize>,
+}
+
+impl Distinct {
+    fn starting_with(first: &str) -> Self {
+        let mut distinct = Self::default();
+        distinct.number(first.into());
+        distinct
+    }
+
+    fn number(&mut self, value: String) -> usize {
+        *self.numbers.entry(value).or_insert_with_key(|value| {
+            self.values.push(value.clone());
+            self.values.len() - 1
+        })
+    }
+}
 
 fn items(cell: &str) -> impl Iterator<Item = &str> {
     cell.split(',').filter(|item| *item != "-")
@@ -25,80 +44,96 @@ fn option(value: Option<String>) -> String {
 fn operands(cell: &str) -> Result<String> {
     let mut text = String::new();
     for item in items(cell) {
-        let (class, ty) = item.trim_end_matches('~').split_once(':').unwrap_or(("_", "B32"));
+        let (class, ty) = item.split_once(':').unwrap_or(("_", "B32"));
         let class = match class {
             "_" => "Absent",
             "v" => "Vgpr",
-            "s" => "Sgpr",
+            "acc" => "Agpr",
+"n" => "Count",
+"s" => "Sgpr",
             "sc" => "Scalar",
             "vi" => "VgprOrInline",
             "a" => "Any",
             "k" => "Literal",
             _ => return Err(format!("unknown operand class in `{item}`").into()),
         };
-        let modifiers = item.ends_with('~');
-        write!(text, "OperandInfo {{ class: Class::{class}, ty: OperandType::{ty}, modifiers: {modifiers} }},")?;
+        
+        write!(text, "OperandInfo {{ class: Class::{class}, ty: OperandType::{ty} }},")?;
     }
     Ok(text)
 }
 
-fn write_column(out: &mut String, set: &str, names: &[&str], column: &Column) -> Result<()> {
-    let mut by_number: BTreeMap<&str, Vec<Option<String>>> = BTreeMap::new();
-    writeln!(out, "static {}: Column = Column::new(InstructionSet::{set}, &[", set.to_uppercase())?;
-    for name in names {
-        let mut slots = [const { None }; 4];
-        for &(encoding, number) in column.get(name).into_iter().flatten() {
-            let code = format!("Code(Encoding::{encoding}, {number})");
-            match encoding {
-                "Vop1" | "Vop2" | "Vopc" => slots[1] = Some(code),
-                "DualX" => slots[2] = Some(number.to_string()),
-                "DualY" => slots[3] = Some(number.to_string()),
-                _ => slots[0] = Some(code),
+/// The `Codes` that a column cell describes.
+fn codes(cell: &str, mnemonics: &mut Distinct) -> Result<String> {
+    let (mut slots, mut accepts, mut swapped, mut mnemonic) = ([const { None }; 4], String::new(), false, 0);
+    for item in items(cell) {
+        match item.split_once(':') {
+            None if item == "swapped" => swapped = true,
+            None if item.starts_with(char::is_lowercase) => mnemonic = mnemonics.number(item.into()),
+            None => write!(accepts, "{item}_")?,
+            Some(("DualX", number)) => slots[2] = Some(number.into()),
+            Some(("DualY", number)) => slots[3] = Some(number.into()),
+            Some((encoding, number)) => {
+                let is_short = matches!(encoding, "Vop1" | "Vop2" | "Vopc" | "Vintrp");
+                slots[usize::from(is_short)] = Some(format!("Code(Encoding::{encoding}, {number})"));
             }
-            let opcodes = by_number.entry(encoding).or_default();
-            opcodes.resize(opcodes.len().max(number + 1), None);
-            opcodes[number] = Some(variant(name));
         }
-        let [full, short, x, y] = slots.map(option);
-        writeln!(out, "Codes {{ full: {full}, short: {short}, dual_x: {x}, dual_y: {y} }},")?;
     }
-    writeln!(out, "], &[")?;
-    for (encoding, opcodes) in by_number {
-        writeln!(out, "(Encoding::{encoding}, &[{}]),", opcodes.into_iter().map(option).collect::<Vec<_>>().join(","))?;
-    }
-    Ok(writeln!(out, "]);")?)
+    let [full, short, x, y] = slots.map(option);
+    Ok(format!("Codes {{ full: {full}, short: {short}, dual_x: {x}, dual_y: {y}, accepts: {accepts}ACCEPTED, swapped: {swapped}, mnemonic: {mnemonic} }}"))
 }
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=opcodes.txt");
     let table = std::fs::read_to_string("opcodes.txt")?;
+    let mut lines = table.lines().filter(|line| !line.starts_with('#'));
+    let sets: Vec<&str> = lines.next().ok_or("the table is empty")?.split_whitespace().collect();
     let (mut names, mut variants, mut rows) = (Vec::new(), String::new(), String::new());
-    let mut columns: BTreeMap<&str, Column> = BTreeMap::new();
-    for line in table.lines().filter(|line| !line.starts_with('#')) {
+    let (mut all_codes, mut mnemonics) = (Distinct::starting_with("Codes::NONE"), Distinct::starting_with(""));
+    // Opcodes share these constants, which makes the tables smaller and much quicker to compile.
+    let (mut lists, mut shapes, mut constants) = (Distinct::default(), Distinct::default(), BTreeMap::new());
+    let mut columns = vec![Vec::new(); sets.len()];
+    for line in lines {
         let cells: Vec<&str> = line.split_whitespace().collect();
         let [name, format, defs, sources, props, memory, latency, commuted, numbers @ ..] = &cells[..] else {
             return Err(format!("too few cells in `{line}`").into());
         };
-        names.push(*name);
         writeln!(variants, "/// Defs `{defs}`, sources `{sources}`.\n{},", name.to_uppercase())?;
-        let (defs, sources) = (operands(defs)?, operands(sources)?);
+        let (defs, sources) = (lists.number(operands(defs)?), lists.number(operands(sources)?));
+        let mut set_of = |ty: &str, suffix: &str, members: Vec<&str>| {
+            let name: String = members.iter().map(|member| format!("{member}_")).chain([suffix.into()]).collect();
+            let unions: String = members.iter().map(|member| format!(".union({ty}::{member})")).collect();
+            constants.insert(name.clone(), format!("{ty} = {ty}::empty(){unions}"));
+            name
+        };
+        let props = set_of("Props", "PROPS", items(props).collect());
         writeln!(
             rows,
-            "OpInfo {{ name: {name:?}, format: Format::{format}, defs: &[{defs}], sources: &[{sources}], props: Props::empty(){}, \
-             memory: Memory::{memory}, latency: Latency::{latency}, commuted: {}, \
-             shape: Shape::new(Format::{format}, Memory::{memory}, &[{defs}], &[{sources}]) }},",
-            items(props).map(|prop| format!(".union(Props::{prop})")).collect::<String>(),
+            "OpInfo {{ name: {name:?}, format: Format::{format}, defs: LIST{defs}, sources: LIST{sources}, props: {props}, \
+             memory: Memory::{memory}, latency: Latency::{latency}, commuted: {}, shape: SHAPE{} }},",
             option(items(commuted).next().map(|twin| variant(if twin == "=" { name } else { twin }))),
+            shapes.number(format!("Shape::new(Format::{format}, Memory::{memory}, {props}, LIST{defs}, LIST{sources})")),
         )?;
+        columns.iter_mut().for_each(|column| column.push(0));
         for cell in numbers {
-            let (sets, codes) = cell.split_once('=').ok_or("a column cell needs `=`")?;
-            for (set, code) in items(sets).flat_map(|set| items(codes).map(move |code| (set, code))) {
-                let (encoding, number) = code.split_once(':').ok_or("a code needs `:`")?;
-                columns.entry(set).or_default().entry(name).or_default().push((encoding, number.parse()?));
+            let (ranges, cell) = cell.split_once('=').ok_or("a column cell needs `=`")?;
+            let is_modifier = |item: &&str| item.starts_with(char::is_uppercase) && !item.contains(':');
+            set_of("Accepts", "ACCEPTED", items(cell).filter(is_modifier).collect());
+            let number = all_codes.number(codes(cell, &mut mnemonics)?);
+            for range in items(ranges) {
+                let (first, last) = range.split_once("..").unwrap_or((range, range));
+                let index = |name| sets.iter().position(|set| *set == name).ok_or("unknown instruction set");
+                columns[index(first)?..=index(last)?].iter_mut().for_each(|column| column[names.len()] = number);
             }
         }
+        names.push(*name);
     }
 
+    let mut end = 0;
+    let spans = mnemonics.values.iter().map(|mnemonic| {
+        end += mnemonic.len();
+        (end - mnemonic.len(), mnemonic.len())
+    });
     let mut out = format!(
         "/// An operation of any generation, named by its GFX11 mnemonic.
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -112,18 +147,28 @@ fn main() -> Result<()> {
             pub const ALL: &[Self] = &[{all}];
         }}
         static INFO: [OpInfo; Opcode::COUNT] = [{rows}];
-        #[inline]
-        fn column(set: InstructionSet) -> Option<&'static Column> {{ match set {{ {arms} _ => None }} }}
+        const INSTRUCTION_SETS: [InstructionSet; SETS] = [{sets}];
+        static COLUMNS: [[u16; Opcode::COUNT]; SETS] = {columns:?};
+        static CODES: [Codes; {code_count}] = [{codes}];
+        static MNEMONICS: &[(u16, u8)] = &{spans:?};
+        static MNEMONIC_TEXT: &str = {text:?};
         ",
         count = names.len(),
         all = names.iter().map(|name| variant(name) + ",").collect::<String>(),
-        arms = columns
-            .keys()
-            .map(|set| format!("InstructionSet::{set} => Some(&{}),", set.to_uppercase()))
-            .collect::<String>(),
+        sets = sets.iter().map(|set| format!("InstructionSet::{set},")).collect::<String>(),
+        code_count = all_codes.values.len(),
+        codes = all_codes.values.join(",\n"),
+        spans = spans.collect::<Vec<_>>(),
+        text = mnemonics.values.concat(),
     );
-    for (set, column) in &columns {
-        write_column(&mut out, set, &names, column)?;
+    for (index, list) in lists.values.iter().enumerate() {
+        writeln!(out, "const LIST{index}: &[OperandInfo] = &[{list}];")?;
+    }
+    for (index, shape) in shapes.values.iter().enumerate() {
+        writeln!(out, "const SHAPE{index}: Shape = {shape};")?;
+    }
+    for (name, definition) in constants {
+        writeln!(out, "const {name}: {definition};")?;
     }
     Ok(std::fs::write(Path::new(&std::env::var("OUT_DIR")?).join("opcodes.rs"), out)?)
 }

@@ -2,12 +2,13 @@
 
 use std::ops::{BitAnd, BitOr, BitOrAssign};
 
-use madder_target::Wave;
+use madder_target::{Target, Wave};
 
 use crate::shape::{FIRST_DEF, PLACES};
-use crate::{Extra, Flags, Format, Inst, Memory, Opcode, OperandType, Props, Reg, RegRange};
+use crate::table::Code;
+use crate::{Encoding, Extra, Flags, Format, Inst, Memory, Opcode, OperandType, Props, Reg, RegRange, Rest};
 
-/// A set of registers in which VGPRs 128 apart count as the same one.
+/// A set of registers in which vector registers 128 apart count as the same one.
 ///
 /// That keeps it small. It is exact for scalar registers, and can only err by finding two sets to overlap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -96,7 +97,19 @@ impl Inst {
     #[inline]
     pub(crate) fn dwords(&self, wave: Wave) -> [u8; PLACES] {
         let dwords = self.info().shape.dwords(wave);
-        if self.info().format.is_vector_memory() { self.memory_dwords(dwords) } else { dwords }
+        match self.info().format {
+            format if format.is_vector_memory() => self.memory_dwords(dwords),
+            Format::Mfma if self.imm != 0 => self.matrix_dwords(dwords),
+            _ => dwords,
+        }
+    }
+
+    /// The `f8f6f4` products take the types of their factors from the fields that broadcast those of others.
+    fn matrix_dwords(&self, mut dwords: [u8; PLACES]) -> [u8; PLACES] {
+        if self.info().name.ends_with("f8f6f4") {
+            [dwords[0], dwords[1]] = [self.imm, self.imm >> 7].map(|ty| [8, 8, 6, 6, 4, 8, 8, 8][ty as usize & 7]);
+        }
+        dwords
     }
 
     fn memory_dwords(&self, mut dwords: [u8; PLACES]) -> [u8; PLACES] {
@@ -127,23 +140,25 @@ impl Inst {
     fn address_dwords(&self) -> u8 {
         match self.info().format {
             Format::Mimg => self.image_address_part(0),
-            Format::Mubuf | Format::Mtbuf => 1 + u8::from(self.flags.contains(Flags::OFFEN | Flags::IDXEN)),
+            Format::Mubuf | Format::Mtbuf => 1 + u8::from(self.flags.contains(Flags::OFFEN | Flags::IDXEN) || self.flags.contains(Flags::ADDR64)),
             _ => 1 + u8::from(self.sources[1].reg().is_none()),
         }
     }
 
     fn texel_dwords(&self) -> u8 {
         let channels = if self.info().has(Props::IMAGE_GATHER) { 4 } else { self.image().dmask.count_ones().max(1) };
-        channels.div_ceil(if self.flags.contains(Flags::D16) { 2 } else { 1 }) as u8
+        channels.div_ceil(if self.flags & (Flags::D16 | Flags::UNPACKED) == Flags::D16 { 2 } else { 1 }) as u8
     }
 
     /// The sizes of node pointer, extent, origin, direction and inverse direction.
     fn ray_parts(&self) -> &'static [u8] {
-        match (self.opcode == Opcode::IMAGE_BVH64_INTERSECT_RAY, self.flags.contains(Flags::A16)) {
-            (false, false) => &[1, 1, 3, 3, 3],
-            (false, true) => &[1, 1, 3, 3],
-            (true, false) => &[2, 1, 3, 3, 3],
-            (true, true) => &[2, 1, 3, 3],
+        match (self.opcode, self.flags.contains(Flags::A16)) {
+            (Opcode::IMAGE_BVH_INTERSECT_RAY, false) => &[1, 1, 3, 3, 3],
+            (Opcode::IMAGE_BVH_INTERSECT_RAY, true) => &[1, 1, 3, 3],
+            (Opcode::IMAGE_BVH64_INTERSECT_RAY, false) => &[2, 1, 3, 3, 3],
+            (Opcode::IMAGE_BVH64_INTERSECT_RAY, true) => &[2, 1, 3, 3],
+            (Opcode::IMAGE_BVH8_INTERSECT_RAY, _) => &[2, 2, 3, 3, 1],
+            _ => &[2, 2, 3, 3, 2],
         }
     }
 
@@ -163,15 +178,22 @@ impl Inst {
             + packed(body, self.flags.contains(Flags::A16))
     }
 
-    /// The most operands that the address of an image instruction can be split into.
-    pub(crate) fn image_address_parts(&self) -> u8 {
-        if self.info().memory == Memory::Bvh { self.ray_parts().len() as u8 } else { self.image_address_dwords() }
+    /// The operands that the address of an image instruction has if they are separate; one if they cannot be.
+    pub(crate) fn image_address_slots(&self, target: Target) -> u8 {
+        let is_sampled = matches!(self.opcode.codes(target).full, Some(Code(Encoding::Vsample, _)));
+        let limit = target.limits().image_addresses as u8 - u8::from(is_sampled);
+        // Only from GFX11 on can an operand be a tuple.
+        match (target.generation() >= 11, self.image_address_dwords()) {
+            (true, _) if self.info().memory == Memory::Bvh => self.ray_parts().len() as u8,
+            (true, dwords) => dwords.clamp(1, limit),
+            (false, dwords) => if dwords <= limit { dwords.max(1) } else { 1 },
+        }
     }
 
     /// The dwords in one operand of an image address.
-    fn image_address_part(&self, part: u8) -> u8 {
+    pub(crate) fn image_address_part(&self, part: u8) -> u8 {
         let last = self.image().nsa_len;
-        if last > 0 && self.info().memory == Memory::Bvh {
+        if self.info().memory == Memory::Bvh && usize::from(last) + 1 == self.ray_parts().len() {
             self.ray_parts().get(usize::from(part)).copied().unwrap_or(1)
         } else if part == last {
             self.image_address_dwords().saturating_sub(last).max(1)
@@ -194,6 +216,7 @@ impl Inst {
     pub fn reads_def(&self) -> bool {
         self.info().has(Props::READS_DEF)
             || matches!(self.extra, Extra::Dpp16(dpp) if !dpp.bound_ctrl || dpp.row_mask & dpp.bank_mask != 15)
+ || matches!(self.extra, Extra::Sdwa(sdwa) if sdwa.rest == Rest::Preserve)
     }
 
     /// Visits the operands that are read: sources, further image addresses, and a def that is also read.
@@ -227,7 +250,7 @@ impl Inst {
         let mut props = self.info().props;
         props.set(
             Props::READS_M0,
-            props.contains(Props::READS_M0) | self.flags.intersects(Flags::GDS.union(Flags::ROW)),
+            props.contains(Props::READS_M0) | self.flags.intersects(Flags::GDS.union(Flags::ROW).union(Flags::LDS)),
         );
         IMPLICIT_READS.map(|(prop, reg, len)| RegRange::new(reg, len[wave as usize] * u8::from(props.contains(prop))))
     }

@@ -1,22 +1,18 @@
 //! Bytes to instructions.
 
-use madder_target::{Target, Wave};
+use madder_target::{Feature, Target, Wave};
 
-use crate::encode::{DPP8, DPP8_FETCH_INACTIVE, DPP16, HIGH_HALF};
+use crate::encode::{DPP8, DPP8_FETCH_INACTIVE, DPP16, HIGH_HALF, SDWA, wire_code};
 use crate::layout::{Field, Fields, Layout, layouts};
-use crate::shape::LITERAL;
-use crate::table::Column;
+use crate::shape::{FIRST_DEF, LITERAL};
 use crate::{
-    Class, Dim, Dpp8, Dpp16, EncodeError, Encoding, Extra, Flags, Format, Image, Inst, Memory, Omod, Opcode, Operand,
-    OperandInfo, OperandType, Props, Reg,
+    Accepts, Class, Dim, Dpp8, Dpp16, EncodeError, Encoding, Extra, Flags, Format, Image, Inst, Omod, Opcode, Operand,
+    OperandInfo, OperandType, Part, Props, Reg, RegRange, Rest, Sdwa,
 };
 
 /// Why bytes are not an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
-    /// There are no tables for the target.
-    #[error("instructions of {0} cannot be decoded")]
-    Target(Target),
     /// The bytes end inside an instruction.
     #[error("the code ends inside an instruction")]
     Truncated,
@@ -67,6 +63,7 @@ struct Reader<'a> {
     fields: Fields,
     /// The bytes after the fixed part.
     rest: &'a [u8],
+    target: Target,
 }
 
 impl Reader<'_> {
@@ -97,50 +94,126 @@ impl Reader<'_> {
         self.fields[Field::Source0] = u32::from(Reg::v(word as u16 & 255).0);
     }
 
+    /// Takes the SDWA dword and the operands that it describes.
+    fn sdwa(&self, inst: &mut Inst) -> Option<()> {
+        let ([first, result, selects @ ..], mut sdwa) = (self.trailer().to_le_bytes(), Sdwa::default());
+        let part = |code: u8| Part::ALL.get(usize::from(code & 7)).copied();
+        let numbers = [first, self.fields[Field::Source1] as u8];
+        for index in 0..inst.info().sources.len().min(2) {
+            let (bit, number) = (|at: u8| (selects[index] >> at & 1) << index, u32::from(numbers[index]));
+            sdwa.sources[index] = part(selects[index])?;
+            (sdwa.sign_extend, inst.neg, inst.abs) = (sdwa.sign_extend | bit(3), inst.neg | bit(4), inst.abs | bit(5));
+            inst.sources[index] = if bit(7) == 0 { Reg::v(number as u16).into() } else { self.scalar(number) };
+        }
+        if self.layout.encoding != Encoding::Vopc {
+            (sdwa.def, sdwa.rest) = (part(result)?, *Rest::ALL.get(usize::from(result >> 3 & 3))?);
+            inst.omod = Omod::ALL[usize::from(result >> 6)];
+        }
+        if self.layout.encoding == Encoding::Vopc && result & 0x80 != 0 {
+            inst.defs[0] = inst.defs[0].and(self.scalar(u32::from(result & 0x7f)).reg());
+        } else {
+            inst.flags.set(Flags::CLAMP, result >> 5 & 1 != 0);
+        }
+        inst.extra = Extra::Sdwa(sdwa);
+        Some(())
+    }
+
+    /// The operand that a code below 256 stands for.
+    fn scalar(&self, code: u32) -> Operand {
+        if code == LITERAL.into() {
+            Operand::Literal(self.trailer())
+        } else if Operand::Inline(code as u8).value(OperandType::B32).is_some() {
+            Operand::Inline(code as u8)
+        } else {
+            Reg(wire_code(code as u16, self.target)).into()
+        }
+    }
+
     /// The operand in a field, and whether it names the high half of a VGPR.
-    fn operand(&self, field: Field, info: &OperandInfo) -> (Operand, bool) {
-        let (code, capacity) = (self.fields[field], self.layout.capacity(field));
-        let vgpr_only = info.class == Class::Vgpr || info.class == Class::Any && capacity < 256;
+    fn operand(&self, field: Field, info: &OperandInfo, is_agpr: bool) -> (Operand, bool) {
+        let (code, capacity) = (self.fields[field] & 511, self.layout.capacity(field) & 511);
+        let is_vector = code >= 256 || capacity < 256 && matches!(info.class, Class::Vgpr | Class::Agpr | Class::Any);
         if capacity == 0 {
             (Reg::VCC.into(), false)
-        } else if code >= 256 || vgpr_only && capacity < 256 {
-            let half = if self.layout.encoding.is_short_valu() && info.ty.is_16_bit() {
-                code & u32::from(HIGH_HALF)
-            } else {
-                0
-            };
-            (Reg::v((code & 255 & !half) as u16).into(), half != 0)
-        } else if code == LITERAL.into() {
-            (Operand::Literal(self.trailer()), false)
-        } else if Operand::Inline(code as u8).value(OperandType::B32).is_some() {
-            (Operand::Inline(code as u8), false)
+        } else if info.class == Class::Count {
+            (Operand::constant((code & 63).into(), OperandType::B32).unwrap_or_default(), false)
+        } else if is_vector {
+            let has_halves = self.layout.encoding.is_short_valu() && self.target.has(Feature::True16);
+            let half = if has_halves && info.ty.is_16_bit() { code as u16 & HIGH_HALF } else { 0 };
+            let file = if is_agpr || info.class == Class::Agpr { Reg::a } else { Reg::v };
+            (file(code as u16 & 255 & !half).into(), half != 0)
         } else {
-            (Reg(code as u16).into(), false)
+            (self.scalar(code), false)
         }
     }
 
     fn operands(&self, inst: &mut Inst) {
-        let info = inst.info();
-        for ((def, operand), field) in inst.defs.iter_mut().zip(info.defs).zip(Field::DEFS) {
-            let (reg, high_half) = self.operand(field, operand);
-            *def = reg.reg();
+        let (info, (optional, shared)) = (inst.info(), inst.accumulator_places());
+        // CDNA 1 has no bit for the sum of a matrix instruction, which is always in accumulation registers.
+        let always = if info.format == Format::Mfma && self.layout.capacity(Field::Def0) < 512 { shared } else { 0 };
+        let is_agpr = |place: usize, field: Field| (always | (optional * u8::from(self.fields[field] >= 512))) >> place & 1 != 0;
+        for (index, (operand, field)) in inst.opcode.defs(self.target).iter().zip(Field::DEFS).enumerate() {
+            let (reg, high_half) = self.operand(field, operand, is_agpr(FIRST_DEF + index, field));
+            inst.defs[index] = reg.reg();
             inst.opsel |= u8::from(high_half) * Inst::OPSEL_DEF;
         }
-        let mut places = Field::SOURCES.into_iter();
+        let mut fields = Field::SOURCES;
+        if let Some((a, b)) = inst.opcode.swapped_sources(self.target) {
+            fields.swap(a, b);
+        }
+        let mut fields = fields.into_iter();
         for (index, operand) in info.sources.iter().enumerate() {
             if operand.class == Class::Literal {
                 inst.sources[index] = Operand::Literal(self.trailer());
-            } else if let Some(field) = places.next().filter(|_| operand.class != Class::Absent) {
-                let (source, high_half) = self.operand(field, operand);
+            } else if let Some(field) = fields.next().filter(|_| operand.class != Class::Absent) {
+                let (source, high_half) = self.operand(field, operand, is_agpr(index, field));
                 inst.sources[index] = source;
                 inst.opsel |= u8::from(high_half) << index;
             }
         }
     }
 
+    /// The offset of a scalar load before GFX10. Tells whether a dword follows.
+    fn old_scalar_offset(&self, inst: &mut Inst) -> bool {
+        let (offset, is_short) = (self.fields[Field::Imm], self.layout.encoding == Encoding::Smrd);
+        if !inst.flags.contains(Flags::BOTH_OFFSETS) {
+            inst.sources[1] = Operand::None;
+        }
+        match self.fields[Field::Enable] {
+            _ if !inst.info().has(Props::IMMEDIATE) => {}
+            0 if is_short && offset == LITERAL.into() => {
+                inst.imm = (self.trailer() << 2) as i32;
+                return true;
+            }
+            0 if inst.flags.contains(Flags::BOTH_OFFSETS) => inst.imm = 0,
+            0 => (inst.sources[1], inst.imm) = (self.scalar(offset & 127), 0),
+            _ => inst.imm <<= 2 * u32::from(is_short),
+        }
+        false
+    }
+
+    fn image(&self, inst: &mut Inst) {
+        let (shape, dmask) = (self.fields[Field::Shape] as usize, self.fields[Field::Enable] as u8);
+        let dim = if self.target.has(Feature::ImageShapes) { Dim::ALL[shape] } else { [Dim::D1, Dim::D1Array][shape] };
+        let mut image = Image { dmask, dim, ..Image::default() };
+        inst.extra = Extra::Image(image);
+        let within = self.fields[Field::Addresses].to_le_bytes();
+        let (addresses, room) = match self.layout.capacity(Field::Addresses) {
+            0 => (self.rest, 4 * self.fields[Field::Nsa] as u8),
+            _ => (&within[..], 4),
+        };
+        image.nsa_len = room.min(inst.image_address_slots(self.target) - 1);
+        image.nsa.iter_mut().zip(addresses).take(image.nsa_len.into()).for_each(|(slot, &index)| *slot = index);
+        inst.extra = Extra::Image(image);
+        inst.flags.set(Flags::UNPACKED, inst.flags.contains(Flags::D16) && self.target.has(Feature::UnpackedD16));
+    }
+
     /// Removes the operands that the other fields switch off, and reads the fields of images and typed buffers.
     fn memory_fields(&self, inst: &mut Inst) {
-        let (info, enable) = (inst.info(), self.fields[Field::Enable]);
+        let (info, enable, scalar) = (inst.info(), self.fields[Field::Enable], inst.sources[1].reg());
+        if inst.flags.contains(Flags::COMPRESSED) {
+            inst.sources = [0, 0, 1, 1].map(|index| inst.sources[index]);
+        }
         let mut keep = |index: usize, present: bool| {
             if !present {
                 inst.sources[index] = Operand::None;
@@ -148,32 +221,30 @@ impl Reader<'_> {
         };
         match info.format {
             Format::Smem | Format::Global | Format::Scratch => {
-                keep(1, ![Reg::NULL, Reg::EXEC_HI].contains(&Reg(self.fields[Field::Source1] as u16)));
-                keep(0, info.format != Format::Scratch || enable != 0);
+                let off = if self.target.has(Feature::NullRegister) { Reg::NULL } else { Reg::EXEC_HI };
+                keep(1, scalar != Some(off) && (scalar != Some(Reg::EXEC_HI) || info.format == Format::Smem));
+                let has_vaddr = if self.layout.capacity(Field::Enable) == 0 { scalar == Some(off) } else { enable != 0 };
+                keep(0, info.format != Format::Scratch || has_vaddr);
             }
-            Format::Mubuf | Format::Mtbuf => keep(0, inst.flags.intersects(Flags::OFFEN | Flags::IDXEN)),
+            Format::Mubuf | Format::Mtbuf => keep(0, inst.flags.intersects(Flags::OFFEN | Flags::IDXEN | Flags::ADDR64)),
             Format::Exp => (0..4).for_each(|index| keep(index, enable >> index & 1 != 0)),
             _ => {}
         }
-        if info.format.is_vector_memory() && info.memory == Memory::Atomic && !inst.flags.contains(Flags::GLC) {
+        if inst.has_optional_result() && !inst.flags.contains(Flags::GLC) || inst.flags.contains(Flags::LDS) {
             inst.defs[0] = None;
         }
-        if info.format == Format::Mtbuf {
-            inst.extra = Extra::BufferFormat(self.fields[Field::Shape] as u8);
-        } else if info.format == Format::Mimg {
-            let mut image =
-                Image { dmask: enable as u8, dim: Dim::ALL[self.fields[Field::Shape] as usize], ..Image::default() };
-            inst.extra = Extra::Image(image);
-            image.nsa_len = (4 * self.fields[Field::Nsa] as u8).min(inst.image_address_parts().saturating_sub(1));
-            image.nsa.iter_mut().zip(self.rest).take(image.nsa_len.into()).for_each(|(slot, &index)| *slot = index);
-            inst.extra = Extra::Image(image);
+        match info.format {
+            Format::Mtbuf => inst.extra = Extra::BufferFormat(self.fields[Field::Shape] as u8),
+            Format::Mimg => self.image(inst),
+            _ => {}
         }
     }
 
-    fn inst(mut self, opcode: Opcode) -> Inst {
-        let (info, fields) = (opcode.info(), self.fields);
+    /// The instruction and its size.
+    fn inst(mut self, opcode: Opcode) -> Option<(Inst, usize)> {
+        let (info, fields, accepts) = (opcode.info(), self.fields, opcode.codes(self.target).accepts);
         let mut inst = Inst {
-            flags: Flags::from_bits_truncate(fields[Field::Flags] as u16),
+            flags: Flags::from_bits_truncate(fields[Field::Flags]),
             neg: fields[Field::Neg] as u8,
             opsel: fields[Field::Opsel] as u8,
             opsel_hi: fields[Field::OpselHi] as u8,
@@ -183,17 +254,21 @@ impl Reader<'_> {
         };
         *(if info.is_packed() { &mut inst.neg_hi } else { &mut inst.abs }) = fields[Field::Abs] as u8;
         if info.has(Props::IMMEDIATE) {
-            let signed =
-                info.has(Props::BRANCH) || matches!(info.format, Format::Smem | Format::Global | Format::Scratch);
-            let spare = if signed { self.layout.capacity(Field::Imm).leading_zeros() } else { 0 };
+            let is_signed = info.has(Props::BRANCH) || info.format.offsets(self.target).is_some_and(|range| range.min < 0);
+            let spare = if is_signed { self.layout.capacity(Field::Imm).leading_zeros() } else { 0 };
             inst.imm = (fields[Field::Imm] << spare) as i32 >> spare;
         }
-        if info.has(Props::DPP) {
+        if accepts.intersects(Accepts::DPP | Accepts::DPP_ROW_SHARE) {
             self.dpp(&mut inst);
         }
         self.operands(&mut inst);
+        if accepts.contains(Accepts::SDWA) && self.layout.encoding.is_short_valu() && fields[Field::Source0] == SDWA {
+            self.sdwa(&mut inst)?;
+        }
+        let is_long = info.format == Format::Smem && !self.target.has(Feature::NullRegister) && self.old_scalar_offset(&mut inst);
         self.memory_fields(&mut inst);
-        inst
+        let following = fields[Field::Nsa] as usize + usize::from(is_long);
+        Some((inst, inst.size().max(self.layout.encoding.bytes() + 4 * following)))
     }
 }
 
@@ -202,29 +277,31 @@ impl Reader<'_> {
 /// Every register of the result exists, whatever the wave size, so it can index an array of [`Reg::COUNT`] entries.
 /// A branch's `imm` and signed offsets are sign-extended; other immediates are not.
 pub fn decode(bytes: &[u8], target: Target) -> Result<Decoded, DecodeError> {
-    let column = Column::of(target).ok_or(DecodeError::Target(target))?;
     let first_dword = u32::from_le_bytes(*bytes.first_chunk().ok_or(DecodeError::Truncated)?);
     let (word, invalid) = (little_endian(bytes), DecodeError::Invalid(first_dword));
     let read = |layout: &'static Layout| {
         let fields = layout.unpack(word);
-        let opcode = column.opcode(layout.encoding, fields[Field::Op])?;
-        let inst = Reader { layout, fields, rest: bytes.get(layout.bytes.into()..).unwrap_or_default() }.inst(opcode);
-        Some((inst, inst.size().max(usize::from(layout.bytes) + 4 * fields[Field::Nsa] as usize)))
+        let opcode = layout.encoding.opcode(fields[Field::Op], target)?;
+        Reader { layout, fields, rest: bytes.get(layout.encoding.bytes()..).unwrap_or_default(), target }.inst(opcode)
     };
-    let layout = layouts(target.instruction_set()).iter().find(|layout| layout.matches(first_dword)).ok_or(invalid)?;
-    let second_result = || column.layout(Encoding::Vop3Sd).filter(|_| layout.encoding == Encoding::Vop3).and_then(read);
-    let (inst, size) = read(layout).or_else(second_result).ok_or(invalid)?;
-    let mut decoded = Decoded { inst, dual: None, size };
-    if layout.encoding == Encoding::DualX {
-        let (mut y, size) = column.layout(Encoding::DualY).and_then(read).ok_or(invalid)?;
+    let mut layouts = layouts(target.instruction_set()).iter().copied().skip_while(|layout| !layout.matches(first_dword));
+    let first = layouts.next().ok_or(invalid)?;
+    let mut twins = layouts.take_while(|layout| layout.is_twin_of(first)).filter_map(read);
+    let decoded = if first.encoding == Encoding::DualX {
+        let ((inst, x_size), (mut y, y_size)) = read(first).zip(twins.next()).ok_or(invalid)?;
         y.defs[0] = y.defs[0].zip(inst.defs[0]).map(|(y, x)| y.offset(!x.0 & 1));
-        decoded = Decoded { inst, dual: Some(y), size: size.max(decoded.size) };
-    }
+        Decoded { inst, dual: Some(y), size: x_size.max(y_size) }
+    } else {
+        let (inst, size) = read(first).or_else(|| twins.next()).ok_or(invalid)?;
+        Decoded { inst, dual: None, size }
+    };
     let mut in_file = true;
     for inst in decoded.operations() {
-        let mut check = |range: crate::RegRange| in_file &= range.codes().end <= Reg::COUNT;
-        inst.for_each_read(Wave::W32, &mut check);
-        inst.for_each_write(Wave::W32, &mut check);
+        for wave in [Wave::W32, Wave::W64] {
+            let mut check = |range: RegRange| in_file &= range.is_in_file();
+            inst.for_each_read(wave, &mut check);
+            inst.for_each_write(wave, &mut check);
+        }
     }
     match () {
         () if decoded.size > bytes.len() => Err(DecodeError::Truncated),

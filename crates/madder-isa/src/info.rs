@@ -1,5 +1,7 @@
 //! What is known about an opcode on every target.
 
+use madder_target::{OffsetRange, Target};
+
 use crate::shape::Shape;
 use crate::{Opcode, OperandType};
 
@@ -20,18 +22,24 @@ pub enum Format {
     Sopc,
     /// Only `imm`; for a branch, signed dwords from the next instruction.
     Sopp,
-    /// Defs `[data]`, sources `[base or descriptor, offset SGPR or None]`, byte offset in `imm`.
+    /// Defs `[result]`, sources `[base or descriptor, offset SGPR or None, data]`, byte offset in `imm`.
     Smem,
     /// VOP1, VOP2, VOPC and VOP3. Defs `[result, carry out]`, sources `[a, b, c]`, as assembly text has them.
     ///
-    /// Lane masks are ordinary operands: a compare defines one (`v_cmpx` defines nothing), and `v_cndmask` and
+    /// Lane masks are ordinary operands: a compare defines one (for `v_cmpx` see [`Opcode::defs`]), and `v_cndmask` and
     /// `v_add_co_ci` take one as `c`. `v_fmaak` and `v_fmamk` list their operands as `v_fma` does.
     Valu,
     /// Packed arithmetic, dot products and WMMA. Defs `[result]`, sources `[a, b, c]`.
     Vop3p,
+    /// Matrix multiplication on CDNA. Defs `[result]`, sources `[a, b, addend or sparsity index]`; `imm` is
+    /// `cbsz | abid << 3 | blgp << 7`.
+    Mfma,
+    /// Interpolation before GFX11. Defs `[result]`, sources `[None, a, b]`; `imm` is
+    /// `high << 8 | attribute << 2 | channel`.
+    Vintrp,
     /// Defs `[result]`, sources `[a, b, c]`; the export count to wait for in `imm`.
     Vinterp,
-    /// Defs `[result]`; `imm` is `wait_vdst << 8 | attribute << 2 | channel`.
+    /// Defs `[result]`; `imm` is `wait_vsrc << 12 | wait_vdst << 8 | attribute << 2 | channel`.
     LdsDir,
     /// Defs `[result]`, sources `[address, data0, data1]`, byte offset in `imm`.
     /// With two addresses, `imm` is `offset0 | offset1 << 8`, in elements.
@@ -65,7 +73,22 @@ impl Format {
     /// Whether the vector ALU runs this.
     #[inline]
     pub const fn is_vector_alu(self) -> bool {
-        matches!(self, Self::Valu | Self::Vop3p | Self::Vinterp)
+        matches!(self, Self::Valu | Self::Vop3p | Self::Mfma | Self::Vintrp | Self::Vinterp)
+    }
+
+    /// The byte offsets that a memory instruction can hold.
+    #[inline]
+    pub const fn offsets(self, target: Target) -> Option<OffsetRange> {
+        let limits = target.limits();
+        Some(match self {
+            Self::Smem => limits.scalar_offset,
+            Self::Ds => limits.lds_offset,
+            Self::Global => limits.global_offset,
+            Self::Scratch => limits.scratch_offset,
+            Self::Flat => limits.flat_offset,
+            Self::Mubuf | Self::Mtbuf => limits.buffer_offset,
+            _ => return None,
+        })
     }
 
     /// Whether this goes through the vector memory path.
@@ -80,8 +103,10 @@ impl Format {
 pub enum Class {
     /// Nowhere: the opcode lacks this operand of its format.
     Absent,
-    /// In a VGPR.
+    /// In a VGPR; for matrix operands and, from CDNA 2 on, the data of memory instructions, also in an AGPR.
     Vgpr,
+    /// In an accumulation register.
+    Agpr,
     /// In a scalar register.
     Sgpr,
     /// In a scalar register or a constant.
@@ -92,6 +117,8 @@ pub enum Class {
     Any,
     /// In a literal, whatever its value.
     Literal,
+    /// In the instruction: a small number, given as a constant.
+    Count,
 }
 
 /// One operand of an opcode.
@@ -101,8 +128,7 @@ pub struct OperandInfo {
     pub class: Class,
     /// What it holds.
     pub ty: OperandType,
-    /// Whether a source takes `neg`, and `abs` where the encoding has it.
-    pub modifiers: bool,
+    
 }
 
 /// What an instruction does to memory.
@@ -197,51 +223,84 @@ bitflags::bitflags! {
         const READS_DEF = 1 << 6;
         /// Also writes its first source.
         const WRITES_SOURCE = 1 << 7;
-        /// Takes `Flags::CLAMP`.
-        const CLAMP = 1 << 8;
-        /// Takes an output modifier.
-        const OMOD = 1 << 9;
-        /// Takes DPP.
-        const DPP = 1 << 10;
         /// `opsel_hi` says that a source is f16 rather than f32.
-        const MIXED_PRECISION = 1 << 11;
+        const MIXED_PRECISION = 1 << 8;
         /// Reads only one scalar value, whatever the constant bus allows.
-        const ONE_SCALAR = 1 << 12;
+        const ONE_SCALAR = 1 << 9;
         /// Uses `imm`.
-        const IMMEDIATE = 1 << 13;
+        const IMMEDIATE = 1 << 10;
         /// `imm` is a branch offset.
-        const BRANCH = 1 << 14;
+        const BRANCH = 1 << 11;
         /// Never continues with the next instruction.
-        const NO_FALLTHROUGH = 1 << 15;
+        const NO_FALLTHROUGH = 1 << 12;
         /// An LDS access at two offsets.
-        const TWO_OFFSETS = 1 << 16;
+        const TWO_OFFSETS = 1 << 13;
         /// An image address starts with packed texel offsets.
-        const IMAGE_OFFSET = 1 << 17;
+        const IMAGE_OFFSET = 1 << 14;
         /// An image address has a bias.
-        const IMAGE_BIAS = 1 << 18;
+        const IMAGE_BIAS = 1 << 15;
         /// An image address has a value to compare with.
-        const IMAGE_COMPARE = 1 << 19;
+        const IMAGE_COMPARE = 1 << 16;
         /// An image address has gradients.
-        const IMAGE_GRADIENTS = 1 << 20;
+        const IMAGE_GRADIENTS = 1 << 17;
         /// The gradients are 16-bit.
-        const IMAGE_GRADIENTS_16 = 1 << 21;
+        const IMAGE_GRADIENTS_16 = 1 << 18;
         /// An image address has coordinates.
-        const IMAGE_COORDINATES = 1 << 22;
+        const IMAGE_COORDINATES = 1 << 19;
         /// An image address ends with a level of detail, a clamp or a mip level.
-        const IMAGE_LEVEL = 1 << 23;
+        const IMAGE_LEVEL = 1 << 20;
         /// Returns four values whatever the channel mask.
-        const IMAGE_GATHER = 1 << 24;
+        const IMAGE_GATHER = 1 << 21;
         /// Takes `Flags::D16`.
-        const IMAGE_D16 = 1 << 25;
+        const IMAGE_D16 = 1 << 22;
         /// Needs `Flags::GDS`, which the encoder sets.
-        const GDS_ONLY = 1 << 26;
+        const GDS_ONLY = 1 << 23;
+        /// Invalidates or writes back the caches within the scope that its flags name.
+        const SCOPED = 1 << 24;
+    }
+}
+
+bitflags::bitflags! {
+    /// The modifiers that an opcode takes on one target; see [`Opcode::accepts`].
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Accepts: u16 {
+        /// `neg` on the first source, and `abs` where the encoding has it.
+        const NEG0 = 1 << 0;
+        /// The same on the second source.
+        const NEG1 = 1 << 1;
+        /// The same on the third source.
+        const NEG2 = 1 << 2;
+        /// `Flags::CLAMP`.
+        const CLAMP = 1 << 3;
+        /// An output modifier.
+        const OMOD = 1 << 4;
+        /// `opsel`, in the 64-bit encoding.
+        const OPSEL = 1 << 5;
+        /// DPP. Without `Feature::Vop3Dpp` the operands must fit the 32-bit encoding.
+        const DPP = 1 << 6;
+        /// DPP with `Dpp16::ROW_SHARE`, which is all that the 64-bit operations of CDNA take.
+        const DPP_ROW_SHARE = 1 << 7;
+        /// SDWA.
+        const SDWA = 1 << 8;
+        /// A def, on an atomic.
+        const RESULT = 1 << 9;
+        /// `Flags::LDS`.
+        const LDS = 1 << 10;
+    }
+}
+
+impl Accepts {
+    /// `neg` and `abs` on the source with this index.
+    #[inline]
+    pub const fn modifiers_on(source: usize) -> Self {
+        Self::from_bits_retain(1 << source)
     }
 }
 
 /// The row of an opcode in the table.
 #[derive(Debug)]
 pub struct OpInfo {
-    /// The mnemonic on GFX11, or on the nearest generation that has the opcode.
+    /// The mnemonic on GFX11, or what it would be there. [`Opcode::mnemonic`] gives that of another target.
     pub name: &'static str,
     /// The family, which gives the order of operands.
     pub format: Format,

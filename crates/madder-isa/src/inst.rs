@@ -4,8 +4,10 @@ use crate::{Encoding, Format, OpInfo, Opcode, Operand, Reg};
 
 bitflags::bitflags! {
     /// The one-bit fields of all formats.
+    ///
+    /// On GFX12, `GLC`, `SLC` and `DLC` are the three bits of the temporal hint. CDNA 3 calls `GLC` sc0 and `SLC` nt.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Flags: u16 {
+    pub struct Flags: u32 {
         /// Saturates the result.
         const CLAMP = 1 << 0;
         /// Globally coherent. On an atomic it means "return the old value", and the encoder sets it from the def.
@@ -36,7 +38,32 @@ bitflags::bitflags! {
         const DONE = 1 << 13;
         /// Exports the row that M0 names.
         const ROW = 1 << 14;
+        /// An export of four 16-bit values. Each of its two registers is given twice.
+        const COMPRESSED = 1 << 15;
+        /// EXEC says which pixels of an export are valid.
+        const VALID_MASK = 1 << 16;
+        /// A buffer address is 64 bits in VGPRs.
+        const ADDR64 = 1 << 17;
+        /// A load has no def, and writes LDS at the address in M0.
+        const LDS = 1 << 18;
+        /// The high bit of the scope on CDNA 3, and coherence with the system on CDNA 2.
+        const SC1 = 1 << 19;
+        /// On GFX12, coherent within a shader engine. With `SCOPE_DEVICE`, within the system.
+        const SCOPE_ENGINE = 1 << 20;
+        /// On GFX12, coherent within the device.
+        const SCOPE_DEVICE = 1 << 21;
+        /// A scalar load of GFX9 adds an SGPR and an immediate offset. The encoder sets it.
+        const BOTH_OFFSETS = 1 << 22;
+        /// With `D16`, each channel takes a register. The encoder sets it.
+        const UNPACKED = 1 << 23;
     }
+}
+
+impl Flags {
+    /// Both bits of the scope on GFX12.
+    pub const SCOPE_SYSTEM: Self = Self::SCOPE_ENGINE.union(Self::SCOPE_DEVICE);
+    /// The flags that steer the caches.
+    pub const CACHE: Self = Self::GLC.union(Self::SLC).union(Self::DLC).union(Self::SC1).union(Self::SCOPE_SYSTEM);
 }
 
 /// A factor applied to a float result.
@@ -84,9 +111,21 @@ impl Dpp16 {
     pub const ROW_MIRROR: u16 = 0x140;
     /// Lane `i` reads lane `i ^ 7`.
     pub const ROW_HALF_MIRROR: u16 = 0x141;
-    /// Every lane reads lane `n`.
+    /// In the whole wave, lane `i` reads lane `i + 1`. This and the next five need `Feature::DppAcrossRows`.
+    pub const WAVE_SHL: u16 = 0x130;
+    /// Lane `i` reads lane `(i + 1) mod 64`.
+    pub const WAVE_ROL: u16 = 0x134;
+    /// Lane `i` reads lane `i - 1`.
+    pub const WAVE_SHR: u16 = 0x138;
+    /// Lane `i` reads lane `(i - 1) mod 64`.
+    pub const WAVE_ROR: u16 = 0x13c;
+    /// Each row but the first reads the last lane of the row before.
+    pub const ROW_BCAST15: u16 = 0x142;
+    /// The last two rows read lane 31.
+    pub const ROW_BCAST31: u16 = 0x143;
+    /// Every lane reads lane `n` of its row. It needs `Feature::DppRowShare`.
     pub const ROW_SHARE: u16 = 0x150;
-    /// Lane `i` reads lane `i ^ n`.
+    /// Lane `i` reads lane `i ^ n`. It needs `Feature::Dpp8`.
     pub const ROW_XMASK: u16 = 0x160;
 
     /// A pattern on all rows and banks, in which lanes with no source read zero.
@@ -107,6 +146,60 @@ pub struct Dpp8 {
     pub lanes: u32,
     /// Inactive lanes can be read.
     pub fetch_inactive: bool,
+}
+
+/// A part of a register.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Part {
+    Byte0,
+    Byte1,
+    Byte2,
+    Byte3,
+    Word0,
+    Word1,
+    #[default]
+    Dword,
+}
+
+impl Part {
+    /// Every value, in the order of their codes.
+    pub const ALL: [Self; 7] = [Self::Byte0, Self::Byte1, Self::Byte2, Self::Byte3, Self::Word0, Self::Word1, Self::Dword];
+
+    /// The lowest bit and the number of bits.
+    pub const fn bits(self) -> (u32, u32) {
+        [(0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (0, 32)][self as usize]
+    }
+}
+
+/// What happens to the rest of a register of which SDWA writes a part.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Rest {
+    /// It is cleared.
+    #[default]
+    Zero,
+    /// The bits above get the sign, and those below are cleared.
+    SignExtend,
+    /// It stays.
+    Preserve,
+}
+
+impl Rest {
+    /// Every value, in the order of their codes.
+    pub const ALL: [Self; 3] = [Self::Zero, Self::SignExtend, Self::Preserve];
+}
+
+/// Makes a 32-bit VALU encoding read and write parts of registers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sdwa {
+    /// What is read of the first two sources.
+    pub sources: [Part; 2],
+    /// The integer sources that are sign-extended, a bit each.
+    pub sign_extend: u8,
+    /// What is written.
+    pub def: Part,
+    /// What happens to the rest of the def.
+    pub rest: Rest,
 }
 
 /// The shape of an image.
@@ -132,6 +225,12 @@ impl Dim {
     /// The number of coordinates, with face, layer and sample.
     pub const fn coordinates(self) -> u8 {
         [1, 2, 3, 3, 2, 3, 3, 4][self as usize]
+    }
+
+    /// Whether the last coordinate picks a layer or a face. Without `Feature::ImageShapes` an instruction holds only
+    /// this, and decodes as `D1` or `D1Array`.
+    pub const fn is_layered(self) -> bool {
+        matches!(self, Self::Cube | Self::D1Array | Self::D2Array | Self::D2MsaaArray)
     }
 
     /// The number of gradients in each of the two screen directions.
@@ -163,6 +262,8 @@ pub enum Extra {
     Dpp16(Dpp16),
     /// DPP8 on a VALU instruction.
     Dpp8(Dpp8),
+    /// SDWA on a VALU instruction.
+    Sdwa(Sdwa),
     /// Any image instruction.
     Image(Image),
     /// The data format of a `tbuffer_` instruction.
@@ -192,7 +293,7 @@ pub struct Inst {
     pub abs: u8,
     /// Reads the high half of a 16-bit source; [`Inst::OPSEL_DEF`] writes the high half of the result.
     /// In packed arithmetic, picks the half that feeds the low result. In `v_permlane16`, bit 0 fetches inactive
-    /// lanes and bit 1 is `bound_ctrl`.
+    /// lanes and bit 1 is `bound_ctrl`. Where an opcode does not accept it, the encoder uses SDWA instead.
     pub opsel: u8,
     /// In packed arithmetic, picks the half that feeds the high result. In `v_fma_mix`, marks a source as f16.
     pub opsel_hi: u8,
@@ -204,7 +305,7 @@ pub struct Inst {
     pub encoding: Option<Encoding>,
 }
 
-const _: () = assert!(size_of::<Inst>() <= 72);
+const _: () = assert!(size_of::<Inst>() <= 76);
 
 impl Inst {
     /// The bit of `opsel` that belongs to the result.
@@ -301,6 +402,18 @@ impl Inst {
         matches!(self.extra, Extra::Dpp16(_) | Extra::Dpp8(_))
     }
 
+    /// Whether this is an atomic that returns the old value only if it has a def.
+    #[inline]
+    pub fn has_optional_result(&self) -> bool {
+        self.info().memory == crate::Memory::Atomic && self.info().format != Format::Ds
+    }
+
+    /// The SDWA fields, if there are any.
+    #[inline]
+    pub const fn sdwa(&self) -> Option<Sdwa> {
+        if let Extra::Sdwa(sdwa) = self.extra { Some(sdwa) } else { None }
+    }
+
     /// The literal, once the encoding is selected.
     #[inline]
     pub fn literal(&self) -> Option<u32> {
@@ -313,7 +426,7 @@ impl Inst {
         let swap = |bits: u8| bits & !3 | (bits & 1) << 1 | bits >> 1 & 1;
         let [a, b, c, d] = self.sources;
         Some(Self {
-            opcode: self.info().commuted.filter(|_| !self.is_dpp())?,
+            opcode: self.info().commuted.filter(|_| matches!(self.extra, Extra::None))?,
             sources: [b, a, c, d],
             neg: swap(self.neg),
             neg_hi: swap(self.neg_hi),

@@ -3,15 +3,16 @@
 use std::fmt;
 use std::ops::Range;
 
-use madder_target::Wave;
+use madder_target::{Feature, Target, Wave};
 
-/// A physical register, or the first of a tuple, as its GFX11 operand code: scalars below 256, then the VGPRs.
+/// A physical register, or the first of a tuple, as its GFX11 operand code: scalars below 256, then the VGPRs, and
+/// then the accumulation registers.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Reg(pub u16);
 
 impl Reg {
     /// One more than the largest code, for arrays indexed by register.
-    pub const COUNT: usize = 512;
+    pub const COUNT: usize = 768;
     /// The low half of VCC, or all of it for a 64-bit operand.
     pub const VCC: Self = Self(106);
     /// The high half of VCC.
@@ -49,10 +50,28 @@ impl Reg {
         Self(256 + index)
     }
 
-    /// Whether this is a VGPR.
+    /// An accumulation register.
+    #[inline]
+    pub const fn a(index: u16) -> Self {
+        Self(512 + index)
+    }
+
+    /// The pair that holds the base address of scratch on GFX7 to GFX9.
+    pub const fn flat_scratch(target: Target) -> Option<Self> {
+        let exists = target.has(Feature::FlatAddressing) && !target.has(Feature::NullRegister);
+        if exists { Some(Self(target.limits().addressable_sgprs as u16)) } else { None }
+    }
+
+    /// Whether this is a VGPR or an accumulation register.
     #[inline]
     pub const fn is_vgpr(self) -> bool {
         self.0 >= 256
+    }
+
+    /// Whether this is an accumulation register.
+    #[inline]
+    pub const fn is_agpr(self) -> bool {
+        self.0 >= 512
     }
 
     /// Whether this is a numbered SGPR, as opposed to VCC, EXEC and the like.
@@ -108,6 +127,26 @@ impl RegRange {
         self.first.0 as usize..self.first.0 as usize + self.len as usize
     }
 
+    /// Whether the last register is in the same file as the first.
+    pub(crate) const fn is_in_file(self) -> bool {
+        self.first.index() + self.len as u16 <= 256
+    }
+
+    /// The name on `target`. Before GFX10, some scalar codes mean other things.
+    pub(crate) fn name(self, target: Target) -> String {
+        let Self { first, len } = self;
+        let special = match (first.0 & !1, target.generation()) {
+            (_, 10..) => return self.to_string(),
+            (pair, _) if Some(Reg(pair)) == Reg::flat_scratch(target) => "flat_scratch",
+            (104, _) => "xnack_mask",
+            (108, ..=8) => "tba",
+            (110, ..=8) => "tma",
+            (112..124, ..=8) => return Self::new(Reg(first.0 - 4), len).to_string(),
+            _ => return self.to_string(),
+        };
+        format!("{special}{}", if len > 1 { "" } else { ["_lo", "_hi"][usize::from(first.0 & 1)] })
+    }
+
     /// Whether the two share a register.
     #[inline]
     pub const fn overlaps(self, other: Self) -> bool {
@@ -118,7 +157,8 @@ impl RegRange {
 impl fmt::Display for RegRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (prefix, index) = match (self.first, self.len) {
-            (reg, _) if reg.is_vgpr() => ("v", reg.index()),
+            (reg, _) if reg.is_agpr() => ("a", reg.index()),
+(reg, _) if reg.is_vgpr() => ("v", reg.index()),
             (reg, _) if reg.is_sgpr() => ("s", reg.index()),
             (reg, _) if (Reg::TTMP0..Reg::NULL).contains(&reg) => ("ttmp", reg.0 - Reg::TTMP0.0),
             special => {
@@ -174,6 +214,8 @@ pub enum OperandType {
     I64,
     /// A double; a literal is its high half.
     F64,
+    /// Two single-precision floats; an inline constant is the first.
+    F32x2,
     /// One bit for each lane.
     Mask,
     /// Three or more registers.
@@ -192,13 +234,14 @@ const INLINE_64: u8 = 192;
 const INLINE_MINUS_16: u8 = 208;
 /// The code of 0.5; -0.5, 1, -1, 2, -2, 4, -4 and 1/(2 pi) follow it.
 pub(crate) const INLINE_HALF: u8 = 240;
+pub(crate) const INLINE_INVERSE_TWO_PI: u8 = 248;
 
 impl OperandType {
     /// The number of registers; the least possible for `Address` and `Texel`.
     #[inline]
     pub const fn dwords(self, wave: Wave) -> u8 {
         match self {
-            Self::B64 | Self::I64 | Self::F64 => 2,
+            Self::B64 | Self::I64 | Self::F64 | Self::F32x2 => 2,
             Self::Mask => wave.mask_dwords() as u8,
             Self::Dwords(count) => count,
             Self::Matrix(count) => count / wave.mask_dwords() as u8,
@@ -324,6 +367,17 @@ impl Operand {
         let bits = bits & ty.value_mask();
         let literal = if ty == OperandType::F64 { bits >> 32 } else { bits } as u32;
         (ty.literal_value(literal) == bits).then_some(Self::Literal(literal))
+    }
+
+    /// As [`Operand::constant`], without the inline constants that `target` lacks.
+    #[inline]
+    pub fn constant_on(bits: u64, ty: OperandType, target: Target) -> Option<Self> {
+        match Self::constant(bits, ty)? {
+            Self::Inline(INLINE_INVERSE_TWO_PI) if !target.has(Feature::InlineInverseTwoPi) => {
+                u32::try_from(bits).ok().map(Self::Literal)
+            }
+            constant => Some(constant),
+        }
     }
 
     /// The register, if this is one.

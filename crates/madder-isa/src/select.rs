@@ -1,11 +1,11 @@
 //! Chooses the shortest encoding of an instruction, changing the opcode for an equal one where that helps.
 
-use madder_target::Target;
+use madder_target::{Feature, Target};
 
-use crate::encode::HIGH_HALF;
-use crate::shape::UNRESOLVED;
+use crate::encode::{HIGH_HALF, MAX_SHORT_OFFSET};
+use crate::shape::{FIRST_DEF, UNRESOLVED};
 use crate::{
-    Class, Dim, Encoding, Extra, Flags, Format, Image, Inst, Memory, Omod, Opcode, Operand, OperandType, Props, Reg,
+    Accepts, Class, Dim, Encoding, Extra, Flags, Format, Image, Inst, Memory, Omod, Opcode, Operand, OperandType, Part, Props, Reg, Rest, Sdwa,
 };
 
 /// A multiply-add, and its forms with the addend in the result, with a literal addend and with a literal factor.
@@ -14,6 +14,9 @@ const fn short_multiply_adds(opcode: Opcode) -> Option<(Opcode, Option<(Opcode, 
     match opcode {
         V_FMA_F32 => Some((V_FMAC_F32, Some((V_FMAAK_F32, V_FMAMK_F32)))),
         V_FMA_F16 => Some((V_FMAC_F16, Some((V_FMAAK_F16, V_FMAMK_F16)))),
+        V_MAD_F32 => Some((V_MAC_F32, Some((V_MADAK_F32, V_MADMK_F32)))),
+        V_MAD_F16 => Some((V_MAC_F16, Some((V_MADAK_F16, V_MADMK_F16)))),
+        V_FMA_F64 => Some((V_FMAC_F64, None)),
         V_FMA_DX9_ZERO_F32 => Some((V_FMAC_DX9_ZERO_F32, None)),
         V_DOT2_F32_F16 => Some((V_DOT2ACC_F32_F16, None)),
         _ => None,
@@ -52,7 +55,7 @@ impl Inst {
     pub fn select_encoding(&mut self, target: Target) {
         let info = self.info();
         if self.codes().places(|code| code == UNRESOLVED) != 0 {
-            self.resolve_constants();
+            self.resolve_constants(target);
         }
         if info.memory != Memory::None {
             self.complete_memory_access(target);
@@ -64,18 +67,23 @@ impl Inst {
             self.shorten_valu(target);
         } else if self.literal().is_some() || info.format == Format::Mimg {
             let shorter = match info.format {
-                Format::Mimg => self.with_one_address(),
+                Format::Mimg => self.with_one_address(target),
                 _ => self.short_salu(target).or_else(|| self.commuted()?.short_salu(target)),
             };
             *self = shorter.unwrap_or(*self);
         }
-        self.encoding = self.encoding.or(self.opcode.codes(target).full.map(|code| code.0));
+        if self.encoding.is_none() {
+            let codes = self.opcode.codes(target);
+            let is_plain = || self.neg | self.abs == 0 && self.flags.is_empty() && self.omod == Omod::None && self.imm < 256;
+            let interpolation = codes.short.filter(|_| self.info().format == Format::Vintrp && is_plain());
+            self.encoding = interpolation.or(codes.full).map(|code| code.0);
+        }
     }
 
-    fn resolve_constants(&mut self) {
+    fn resolve_constants(&mut self, target: Target) {
         for (source, operand) in self.sources.iter_mut().zip(self.opcode.info().sources) {
             if let Operand::Const(bits) = *source {
-                let constant = source.value(operand.ty).and_then(|value| Operand::constant(value, operand.ty));
+                let constant = source.value(operand.ty).and_then(|value| Operand::constant_on(value, operand.ty, target));
                 *source =
                     if operand.class == Class::Literal { Operand::Literal(bits) } else { constant.unwrap_or(*source) };
             }
@@ -101,38 +109,57 @@ impl Inst {
     /// Sets the flags and operands that follow from others.
     fn complete_memory_access(&mut self, target: Target) {
         let info = self.info();
-        if info.memory == Memory::Atomic && info.format.is_vector_memory() {
+        if self.has_optional_result() {
             self.flags.set(Flags::GLC, self.defs[0].is_some());
         }
         if info.has(Props::GDS_ONLY) {
             self.flags |= Flags::GDS;
         }
-        if let Extra::Image(mut image) = self.extra {
-            if info.memory == Memory::Bvh {
-                self.flags |= Flags::UNORM | Flags::R128;
-                (image.dmask, image.dim) = (15, Dim::D1);
-            } else if image.nsa_len > 0 {
-                // The hardware takes a tuple only in the last of all its address slots.
-                let slots = self.image_address_parts().min(target.limits().image_addresses as u8);
-                for index in usize::from(image.nsa_len)..usize::from(slots.max(1) - 1) {
-                    image.nsa[index] = image.nsa[index - 1].saturating_add(1);
-                    image.nsa_len += 1;
+        match info.format {
+            Format::Smem if self.imm != 0 && self.sources[1] != Operand::None && !target.has(Feature::NullRegister) => {
+                self.flags |= Flags::BOTH_OFFSETS;
+            }
+            Format::Mimg => self.complete_image(target),
+            Format::Mubuf | Format::Mtbuf if !info.sources.is_empty() => {
+                if self.sources[0] != Operand::None && !self.flags.intersects(Flags::IDXEN | Flags::ADDR64) {
+                    self.flags |= Flags::OFFEN;
+                }
+                let is_zero = self.sources[3].value(OperandType::B32) == Some(0);
+                // GFX12 has no room for a constant.
+                if target.generation() >= 12 && (is_zero || self.sources[3] == Operand::None) {
+                    self.sources[3] = Reg::NULL.into();
+                } else if self.sources[3] == Operand::None {
+                    self.sources[3] = Operand::constant(0, OperandType::B32).unwrap_or_default();
                 }
             }
-            self.extra = Extra::Image(image);
-        }
-        if matches!(info.format, Format::Mubuf | Format::Mtbuf) && !info.sources.is_empty() {
-            if self.sources[0] != Operand::None && !self.flags.contains(Flags::IDXEN) {
-                self.flags |= Flags::OFFEN;
-            }
-            if self.sources[3] == Operand::None {
-                self.sources[3] = Operand::constant(0, OperandType::B32).unwrap_or_default();
-            }
+            _ => {}
         }
     }
 
+    fn complete_image(&mut self, target: Target) {
+        let (Extra::Image(mut image), Some(first)) = (self.extra, self.sources[0].reg()) else { return };
+        let always_separate = target.generation() >= 12;
+        self.flags.set(Flags::UNPACKED, self.flags.contains(Flags::D16) && target.has(Feature::UnpackedD16));
+        if self.info().memory == Memory::Bvh {
+            self.flags |= if always_separate { Flags::R128 } else { Flags::UNORM | Flags::R128 };
+            (image.dmask, image.dim) = (15, Dim::D1);
+        }
+        let (given, slots) = (image.nsa_len, self.image_address_slots(target));
+        // The hardware takes a tuple only in the last of all its address slots.
+        if (given > 0 || always_separate) && given + 1 < slots {
+            image.nsa_len = slots - 1;
+            self.extra = Extra::Image(image);
+            for part in given..image.nsa_len {
+                let previous = part.checked_sub(1).map_or(first.index() as u8, |index| image.nsa[usize::from(index)]);
+                image.nsa[usize::from(part)] = previous.saturating_add(self.image_address_part(part));
+            }
+        }
+        self.extra = Extra::Image(image);
+    }
+
     /// An image instruction whose separate addresses turn out to be consecutive.
-    fn with_one_address(&self) -> Option<Self> {
+    fn with_one_address(&self, target: Target) -> Option<Self> {
+(target.generation() < 12).then_some(())?;
         let mut next = self.source_range(0, madder_target::Wave::W32)?.codes().end;
         let consecutive =
             self.nsa_ranges().all(|range| std::mem::replace(&mut next, range.codes().end) == range.codes().start);
@@ -157,11 +184,28 @@ impl Inst {
             self.fold_literal_modifiers();
             self.fold_negation();
         }
+        if self.opsel != 0 && !target.has(Feature::True16) && !self.opcode.accepts(Accepts::OPSEL, target) {
+            self.select_halves_by_sdwa();
+        }
         if !self.use_short_encoding(target)
             && let Some(mut short) = self.short_multiply_add()
             && short.use_short_encoding(target)
         {
             *self = short;
+        }
+    }
+
+    fn select_halves_by_sdwa(&mut self) {
+        let (halves, high) = (self.info().shape.halves, self.high_halves());
+        let part = |place: usize| match (halves >> place & 1, high >> place & 1) {
+            (0, _) => Part::Dword,
+            (_, 0) => Part::Word0,
+            _ => Part::Word1,
+        };
+        if self.extra == Extra::None && high & !(halves & !0b100) == 0 {
+            let rest = if part(FIRST_DEF) == Part::Dword { Rest::Zero } else { Rest::Preserve };
+            let sdwa = Sdwa { sources: [part(0), part(1)], sign_extend: 0, def: part(FIRST_DEF), rest };
+            (self.extra, self.opsel) = (Extra::Sdwa(sdwa), 0);
         }
     }
 
@@ -210,8 +254,8 @@ impl Inst {
         if self.opcode.codes(target).short.is_none() {
             return false;
         }
-        if !self.fits_short_encoding() {
-            let fits = |swapped: &Self| swapped.opcode.codes(target).short.is_some() && swapped.fits_short_encoding();
+        if !self.fits_short_encoding(target) {
+            let fits = |swapped: &Self| swapped.opcode.codes(target).short.is_some() && swapped.fits_short_encoding(target);
             let Some(swapped) = self.commuted().filter(fits) else { return false };
             *self = swapped;
         }
@@ -221,14 +265,19 @@ impl Inst {
 
     /// Whether VOP1, VOP2 or VOPC has room for these operands and modifiers.
     #[inline]
-    pub(crate) fn fits_short_encoding(&self) -> bool {
+    pub(crate) fn fits_short_encoding(&self, target: Target) -> bool {
         let (shape, codes) = (&self.info().shape, self.codes());
-        let modifiers = if matches!(self.extra, Extra::Dpp16(_)) { 3 } else { 0 };
-        let (vgprs, vcc) = (codes.vgprs(), codes.places(|code| code == Reg::VCC.0));
+        let modifiers = match self.extra {
+            Extra::Dpp16(_) => 3,
+            // No other encoding could take it.
+            Extra::Sdwa(_) => return true,
+            _ => 0,
+        };
+        let (vgprs, masks) = (codes.vgprs(), codes.places(|code| (code == Reg::VCC.0) | (code == crate::shape::ABSENT)));
         // The top bit of a 16-bit operand's VGPR number selects the half.
-        let (halves, top_bit) = (shape.halves & vgprs, codes.places(|code| code & HIGH_HALF != 0));
-        let misfits =
-            shape.short_vgprs & !vgprs | shape.lane_masks & !vcc | halves & top_bit | self.high_halves() & !halves;
+        let halves = shape.halves & vgprs & 0u8.wrapping_sub(target.has(Feature::True16).into());
+        let top_bit = codes.places(|code| code & HIGH_HALF != 0);
+        let misfits = shape.short_vgprs & !vgprs | shape.lane_masks & !masks | halves & top_bit | self.high_halves() & !halves;
         (misfits | (self.neg | self.abs) & !modifiers == 0) & (self.omod == Omod::None) & self.flags.is_empty()
     }
 
@@ -236,12 +285,14 @@ impl Inst {
     /// size that the pair would have with its own literal.
     #[inline]
     pub fn size(&self) -> usize {
-        use Encoding::*;
-        let one_dword = matches!(self.encoding, Some(Sop1 | Sop2 | Sopk | Sopc | Sopp | Vop1 | Vop2 | Vopc | LdsDir));
-        let trailer = match self.extra {
-            Extra::Image(image) => usize::from(image.nsa_len).div_ceil(4),
-            _ => usize::from(self.is_dpp() || self.literal().is_some()),
+        let fixed = self.encoding.map_or(8, Encoding::bytes);
+        let following = match self.extra {
+            Extra::None if self.encoding == Some(Encoding::Smrd) => usize::from(self.imm > MAX_SHORT_OFFSET),
+            Extra::None => usize::from(self.literal().is_some()),
+            Extra::Image(image) if self.encoding == Some(Encoding::Mimg) => usize::from(image.nsa_len).div_ceil(4),
+            Extra::Image(_) | Extra::BufferFormat(_) => 0,
+            Extra::Dpp16(_) | Extra::Dpp8(_) | Extra::Sdwa(_) => 1,
         };
-        4 * (2 - usize::from(one_dword) + trailer)
+        fixed + 4 * following
     }
 }

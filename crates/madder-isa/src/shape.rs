@@ -5,7 +5,7 @@
 
 use madder_target::Wave;
 
-use crate::{Class, Format, Inst, Memory, Operand, OperandInfo, OperandType, Reg};
+use crate::{Class, Format, Inst, Memory, Operand, OperandInfo, OperandType, Props, Reg};
 
 /// The four sources, and then the two defs.
 pub(crate) const PLACES: usize = 6;
@@ -38,7 +38,7 @@ static CODES: [(u8, u8); Reg::COUNT] = {
     let mut code = 0;
     while code < Reg::COUNT as u16 {
         codes[code as usize] = match (Reg(code), code) {
-            (reg, _) if reg.is_vgpr() => (kind::VGPR, if code == 256 { 255 } else { 512 - code } as u8),
+            (reg, _) if reg.is_vgpr() => (kind::VGPR, if reg.index() == 0 { 255 } else { 256 - reg.index() } as u8),
             (reg, _) if reg.is_sgpr() => scalar(code, Reg::VCC.0),
             (Reg::VCC | Reg::EXEC | Reg::NULL, _) => (kind::SGPR, 2),
             (Reg::VCC_HI | Reg::EXEC_HI | Reg::M0, _) => (kind::SGPR, 1),
@@ -67,19 +67,21 @@ pub(crate) struct Shape {
     pub short_vgprs: u8,
     pub lane_masks: u8,
     pub halves: u8,
-    pub modifiers: u8,
+    pub counts: u8,
+    /// The places that take only accumulation registers.
+    pub agprs: u8,
     pub literals: u8,
 }
 
 impl Shape {
-    pub(crate) const fn new(format: Format, memory: Memory, defs: &[OperandInfo], sources: &[OperandInfo]) -> Self {
+    pub(crate) const fn new(format: Format, memory: Memory, props: Props, defs: &[OperandInfo], sources: &[OperandInfo]) -> Self {
         let mut shape = Self {
             kinds: [kind::NONE; _],
             dwords: [[0; _]; _],
             short_vgprs: 0,
             lane_masks: 0,
             halves: 0,
-            modifiers: 0,
+            counts: 0, agprs: 0,
             literals: 0,
         };
         let mut index = 0;
@@ -90,7 +92,8 @@ impl Shape {
             };
             let kinds = match operand.class {
                 Class::Absent => kind::NONE,
-                Class::Vgpr => kind::VGPR,
+                Class::Vgpr | Class::Agpr => kind::VGPR,
+Class::Count => kind::INLINE,
                 Class::Sgpr => kind::SGPR,
                 Class::Scalar if format.is_vector_memory() => kind::SGPR | kind::INLINE,
                 Class::Scalar => kind::SGPR | kind::CONSTANT,
@@ -103,14 +106,17 @@ impl Shape {
                 (Format::Smem | Format::Global | Format::Scratch, 1)
                     | (Format::Scratch | Format::Mubuf | Format::Mtbuf, 0)
                     | (Format::Exp, _)
-            ) || place == FIRST_DEF && format.is_vector_memory() && matches!(memory, Memory::Atomic);
+            ) || place == FIRST_DEF && matches!(memory, Memory::Atomic) && !matches!(format, Format::Ds)
+                || place == FIRST_DEF && props.contains(Props::WRITES_EXEC) && matches!(format, Format::Valu)
+                || place == FIRST_DEF && matches!(format, Format::Mubuf | Format::Global | Format::Scratch);
             shape.kinds[place] = if optional { kinds | kind::NONE } else { kinds };
             shape.dwords[Wave::W32 as usize][place] = operand.ty.dwords(Wave::W32);
             shape.dwords[Wave::W64 as usize][place] = operand.ty.dwords(Wave::W64);
             shape.short_vgprs |= ((matches!(place, 1 | 2) && kinds & kind::VGPR != 0) as u8) << place;
             shape.lane_masks |= (matches!(operand.ty, OperandType::Mask) as u8) << place;
             shape.halves |= (operand.ty.is_16_bit() as u8) << place;
-            shape.modifiers |= (operand.modifiers as u8) << place;
+            shape.counts |= (matches!(operand.class, Class::Count) as u8) << place;
+            shape.agprs |= (matches!(operand.class, Class::Agpr) as u8) << place;
             shape.literals |= ((kinds == kind::LITERAL) as u8) << place;
             index += 1;
         }
@@ -152,7 +158,7 @@ impl Codes {
     #[inline]
     pub(crate) fn scalar_values(self) -> u8 {
         let is_scalar =
-            |code: u16| CODES[usize::from(code) % Reg::COUNT].0 & (kind::SGPR | kind::READ_ONLY | kind::LITERAL) != 0;
+            |code: u16| CODES[usize::from(code).min(Reg::COUNT - 1)].0 & (kind::SGPR | kind::READ_ONLY | kind::LITERAL) != 0;
         self.places(|code| is_scalar(code) & (code != Reg::NULL.0)) & ((1 << FIRST_DEF) - 1)
     }
 }
@@ -175,6 +181,18 @@ impl Inst {
         };
         let def = |index: usize| self.defs[index].map_or(ABSENT, |reg| reg.0);
         Codes([source(0), source(1), source(2), source(3), def(0), def(1)])
+    }
+
+    /// The places that may hold accumulation registers, and those of them that share one bit to say so.
+    pub(crate) fn accumulator_places(&self) -> (u8, u8) {
+        let (info, def) = (self.info(), 1 << FIRST_DEF);
+        let shared = match info.format {
+            Format::Mfma if info.has(Props::READS_DEF) => def,
+            Format::Ds => def | 0b110,
+            format if format == Format::Mfma || format.is_vector_memory() => def | 0b100,
+            _ => 0,
+        };
+        (shared | if info.format == Format::Mfma { 0b11 } else { 0 }, shared)
     }
 
     /// The places whose high half is selected.

@@ -145,6 +145,34 @@ features! {
         EarlyVgprRelease,
         /// Instructions are fetched past the end of the code, which must be padded.
         InstructionPrefetch,
+        /// The `null` operand reads as zero and discards what is written to it.
+        NullRegister,
+        /// v_cmpx also writes its result to a lane mask.
+        CmpxWritesMask,
+        /// A 16-bit result goes to the low half of its register and leaves the high half alone.
+        KeepsHighHalf,
+        /// SDWA takes scalar sources, output modifiers and any lane mask as a result.
+        SdwaScalars,
+        /// DPP can shift the whole wave by a lane, and broadcast lanes 15 and 31 to later rows.
+        DppAcrossRows,
+        /// DPP can give every lane of a row the value of one.
+        DppRowShare,
+        /// A buffer address can be 64 bits in VGPRs.
+        BufferAddress64,
+        /// A scratch_ instruction can have only an immediate offset.
+        ScratchWithoutAddress,
+        /// Image instructions name the shape of their image.
+        ImageShapes,
+        /// 16-bit channels of formatted accesses take a register each.
+        UnpackedD16,
+        /// The mode register chooses whether minimum and maximum pass on signalling NaNs.
+        IeeeMode,
+        /// A wave can wait at a barrier with memory operations in flight.
+        BarrierWithoutWait,
+        /// Flat accesses are counted in order with the others.
+        OrderedFlat,
+        /// Memory instructions name a scope in the bits sc0 and sc1.
+        ScopeBits,
     }
     errata {
         /// LDS instructions are bounded by M0, which must be set.
@@ -183,30 +211,103 @@ features! {
         WmmaHazard,
         /// The message that frees VGPRs must follow an s_nop.
         NopBeforeVgprRelease,
+        /// A register that a VALU instruction has read can later be read before a write of it has landed.
+        SgprReadHazard,
+        /// Loads that are counted in order may write their registers in another order.
+        UnorderedLoadWrites,
+        /// s_getpc_b64 does not sign-extend the address.
+        GetPcZeroExtends,
+        /// A scalar write can overtake a memory instruction's read of the same register.
+        MemoryToScalarWriteHazard,
+        /// A VALU write of an SGPR can overtake a scalar load's read of it.
+        ScalarLoadToVectorWriteHazard,
+        /// A VALU write of EXEC can overtake another unit's read of it.
+        CmpxExecHazard,
+        /// LDS and vector memory accesses on either side of a branch can overtake each other.
+        LdsBranchMemoryHazard,
+        /// Some buffer offsets go wrong straight after a long image instruction.
+        ImageToBufferBug,
+        /// An image instruction with separate addresses must not be in a clause.
+        ImageClauseBug,
+        /// s_inst_prefetch can hang the wave.
+        PrefetchBug,
+        /// s_denorm_mode can change the mode of a float atomic just before it.
+        AtomicToDenormModeHazard,
+        /// A store of more than 64 bits reads its data late.
+        StoreDataHazard,
+        /// A store holds its data registers until the export counter drops.
+        StoreHoldsData,
+        /// A scalar load reads its SGPRs before recent writes of them have landed.
+        ScalarLoadSgprHazard,
+        /// A vector memory instruction reads its SGPRs before recent VALU writes of them have landed.
+        MemorySgprHazard,
+        /// DPP reads its VGPRs and EXEC before recent VALU writes of them have landed.
+        DppHazard,
+        /// v_div_fmas reads VCC before a recent VALU write of it has landed.
+        DivFmasHazard,
+        /// v_readlane and v_writelane read their lane number before a recent VALU write of it has landed.
+        LaneSelectHazard,
+        /// s_setreg takes effect late.
+        SetRegHazard,
+        /// Some instructions read M0 before a write just before them has landed.
+        ReadM0Hazard,
+        /// A page fault replays a run of memory instructions, so none may overwrite what one of them reads.
+        ReplayHazard,
+        /// A transcendental result is not forwarded to the next instruction.
+        TransForwardingHazard,
+        /// A result that fills part of a register is not forwarded to the next instruction.
+        PartialResultHazard,
+        /// VALU instructions read SGPRs and lanes before recent VALU writes of them have landed.
+        ValuSgprHazard,
+        /// The result of a dot product is forwarded only to the addend of another.
+        DotHazard,
+        /// Nothing interlocks the registers of matrix instructions.
+        MfmaHazard,
+        /// The lane swaps read their VGPRs and EXEC before recent VALU writes of them have landed.
+        LaneSwapHazard,
+        /// The addend of a matrix instruction cannot be a constant.
+        MfmaConstantBug,
+        /// A 64-bit shift misreads a count in the wave's last VGPR.
+        ShiftCountBug,
+        /// A scalar load in flight corrupts the flag that branches on VCC test.
+        VcczBug,
+        /// Writing half of VCC does not update the flag that branches on VCC test.
+        PartialVccWriteBug,
+        /// v_fract_f64 can return 1.
+        FractBug,
+        /// The lane mask that v_div_scale writes cannot be relied on.
+        DivScaleBug,
+        /// An LDS address is checked before its offset is added, so it must not be negative.
+        LdsOffsetBug,
     }
 }
 
 /// A set of features.
 #[derive(Clone, Copy)]
-pub(crate) struct Features(u128);
+pub(crate) struct Features([u64; Feature::ALL.len().div_ceil(64)]);
 
 impl Features {
-    pub(crate) const NONE: Self = Self(0);
+    pub(crate) const NONE: Self = Self([0; _]);
 
     #[inline]
-    pub(crate) const fn contains(self, feature: Feature) -> bool {
-        self.0 >> feature as u32 & 1 != 0
+    pub(crate) const fn contains(&self, feature: Feature) -> bool {
+        self.0[feature as usize / 64] >> (feature as usize % 64) & 1 != 0
     }
 
-    pub(crate) const fn with(mut self, mut features: &[Feature]) -> Self {
+    const fn set(mut self, mut features: &[Feature], present: bool) -> Self {
         while let [first, rest @ ..] = features {
-            self.0 |= 1 << *first as u32;
+            let (word, at) = (&mut self.0[*first as usize / 64], *first as usize % 64);
+            *word = *word & !(1 << at) | (present as u64) << at;
             features = rest;
         }
         self
     }
 
+    pub(crate) const fn with(self, features: &[Feature]) -> Self {
+        self.set(features, true)
+    }
+
     pub(crate) const fn without(self, features: &[Feature]) -> Self {
-        Self(self.0 & !Self::NONE.with(features).0)
+        self.set(features, false)
     }
 }

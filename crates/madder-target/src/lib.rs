@@ -55,24 +55,34 @@ impl Wave {
 
 /// A group of processors that encode the same instructions in the same way.
 ///
-/// This selects tables. Passes ask for a [`Feature`] instead.
+/// This selects tables. Passes ask for a [`Feature`] instead. The first set of a generation has what all of it shares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[allow(missing_docs)]
 pub enum InstructionSet {
     Gfx6,
     Gfx7,
-    Gfx8,
-    Gfx9,
-    Gfx906,
-    Gfx908,
-    Gfx90a,
-    Gfx942,
-    Gfx950,
-    Gfx10_1,
+    Gfx8, Gfx810, Gfx9, Gfx900, Gfx904, Gfx906, Gfx908, Gfx90a, Gfx9_4, Gfx942, Gfx950, Gfx10_1, Gfx1011, Gfx1013,
     Gfx10_3,
     Gfx11,
     Gfx11_5,
     Gfx12,
+}
+
+impl InstructionSet {
+    /// The number after `gfx`, from 6 to 12.
+    #[inline]
+    pub const fn generation(self) -> u32 {
+        use InstructionSet::*;
+        match self {
+            Gfx6 => 6,
+            Gfx7 => 7,
+            Gfx8 | Gfx810 => 8,
+            Gfx9 | Gfx900 | Gfx904 | Gfx906 | Gfx908 | Gfx90a | Gfx9_4 | Gfx942 | Gfx950 => 9,
+            Gfx10_1 | Gfx1011 | Gfx1013 | Gfx10_3 => 10,
+            Gfx11 | Gfx11_5 => 11,
+            Gfx12 => 12,
+        }
+    }
 }
 
 /// A processor with the settings of its target id, such as `gfx90a:xnack-`.
@@ -122,6 +132,12 @@ impl Target {
         self.processor.family.instruction_set
     }
 
+    /// The number after `gfx`, from 6 to 12. CDNA belongs to 9.
+    #[inline]
+    pub const fn generation(self) -> u32 {
+        self.instruction_set().generation()
+    }
+
     /// Whether the processor has a capability or an erratum.
     #[inline]
     pub const fn has(self, feature: Feature) -> bool {
@@ -142,6 +158,17 @@ impl Target {
     /// Wave32 where the processor has it.
     pub const fn default_wave(self) -> Wave {
         if self.has(Feature::Wave32) { Wave::W32 } else { Wave::W64 }
+    }
+
+    /// Whether code must be safe to replay after a page fault.
+    #[inline]
+    pub const fn may_replay(self) -> bool {
+        self.has(Feature::Xnack) && !matches!(self.xnack, Some(false))
+    }
+
+    /// Whether a load of 16 bits or fewer can clear the rest of its register, as error correction makes it do.
+    pub const fn may_clear_other_half(self) -> bool {
+        self.has(Feature::SramEcc) && !matches!(self.sramecc, Some(false))
     }
 
     /// The `xnack` setting; `None` if code must run either way or the processor lacks it.

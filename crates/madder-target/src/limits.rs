@@ -56,7 +56,7 @@ pub struct Limits {
     pub image_addresses: u32,
     /// Instructions in one `s_clause`.
     pub clause_length: u32,
-    /// Offsets of `s_load`. Those of `s_buffer_load` must also not be negative.
+    /// Offsets of `s_load`. Those of `s_buffer_load` must also not be negative. Before GCN 3 they are multiples of 4.
     pub scalar_offset: OffsetRange,
     /// Offsets of `global_` instructions.
     pub global_offset: OffsetRange,
@@ -88,6 +88,16 @@ impl Target {
     /// The unit in which the hardware gives VGPRs to a wave.
     pub const fn vgpr_allocation_granule(self, wave: Wave) -> u32 {
         self.scale_vgprs(wave, self.limits().wave64_vgpr_granule)
+    }
+
+    /// The SGPRs that a kernel declares on top of the numbered ones that it uses: VCC, and before RDNA the scratch base
+    /// and the replay mask, which lie between.
+    pub const fn reserved_sgprs(self) -> u32 {
+        match () {
+            () if self.limits().sgprs_per_simd.is_none() || !self.has(Feature::FlatAddressing) => 2,
+            () if self.has(Feature::Arithmetic16) => 6,
+            () => 4,
+        }
     }
 
     /// The unit in which a kernel descriptor counts VGPRs.

@@ -28,6 +28,8 @@ const NO_OFFSET: OffsetRange = OffsetRange::unsigned(0);
 mod families {
     use super::*;
 
+    const GFX6_ERRATA: &[Feature] = &[ScalarLoadSgprHazard, StoreHoldsData, FractBug, DivScaleBug, LdsOffsetBug];
+
     pub(super) const GFX6: Family = Family {
         architecture: "GCN 1",
         instruction_set: InstructionSet::Gfx6,
@@ -41,14 +43,19 @@ mod families {
             lds_offset: OffsetRange::unsigned(16), global_offset: NO_OFFSET, scratch_offset: NO_OFFSET,
             flat_offset: NO_OFFSET,
         },
-        features: Features::NONE.with(&[MadF32, Images, AtomicMinMaxF32, AtomicMinMaxF64, LdsNeedsM0]),
+        features: Features::NONE
+            .with(&[MadF32, Images, AtomicMinMaxF32, AtomicMinMaxF64, CmpxWritesMask, BufferAddress64, IeeeMode])
+            .with(&[LdsNeedsM0, DivFmasHazard, LaneSelectHazard, SetRegHazard, VcczBug, PartialVccWriteBug])
+            .with(GFX6_ERRATA),
     };
 
     pub(super) const GFX7: Family = Family {
         architecture: "GCN 2",
         instruction_set: InstructionSet::Gfx7,
-        limits: Limits { lds_bytes: 64 << 10, lds_granule: 512, ..GFX6.limits },
-        features: GFX6.features.with(&[FlatAddressing]),
+        limits: Limits {
+            lds_bytes: 64 << 10, lds_granule: 512, scalar_offset: OffsetRange { min: 0, max: i32::MAX }, ..GFX6.limits
+        },
+        features: GFX6.features.with(&[FlatAddressing, StoreDataHazard]).without(GFX6_ERRATA),
     };
 
     pub(super) const GFX8: Family = Family {
@@ -59,9 +66,13 @@ mod families {
             scalar_offset: OffsetRange::unsigned(20), ..GFX7.limits
         },
         features: GFX7.features
-            .with(&[Arithmetic16, InlineInverseTwoPi, SubDwordAddressing, Dpp])
-            .without(&[AtomicMinMaxF32, AtomicMinMaxF64]),
+            .with(&[Arithmetic16, InlineInverseTwoPi, SubDwordAddressing, Dpp, DppAcrossRows, UnpackedD16])
+            .with(&[MemorySgprHazard, DppHazard, ReadM0Hazard])
+            .without(&[AtomicMinMaxF32, AtomicMinMaxF64, BufferAddress64, VcczBug]),
     };
+
+    pub(super) const GFX810: Family =
+        Family { instruction_set: InstructionSet::Gfx810, features: GFX8.features.without(&[UnpackedD16]), ..GFX8 };
 
     pub(super) const GFX9: Family = Family {
         architecture: "GCN 5",
@@ -72,13 +83,18 @@ mod families {
         },
         features: GFX8.features
             .with(&[Xnack, Packed16, FastFma, AddNoCarry, ThreeOperandInteger, GlobalInstructions, UnalignedLds])
-            .with(&[NegativeScratchOffsetBug])
-            .without(&[LdsNeedsM0]),
+            .with(&[SdwaScalars, NegativeScratchOffsetBug, ReplayHazard])
+            .without(&[LdsNeedsM0, UnpackedD16]),
     };
+
+    pub(super) const GFX900: Family = Family { instruction_set: InstructionSet::Gfx900, ..GFX9 };
+
+    pub(super) const GFX904: Family =
+        Family { instruction_set: InstructionSet::Gfx904, features: GFX9.features.with(&[FmaMix]), ..GFX9 };
 
     pub(super) const GFX906: Family = Family {
         instruction_set: InstructionSet::Gfx906,
-        features: GFX9.features.with(&[SramEcc, FmaMix, DotF16, DotUnsigned]),
+        features: GFX904.features.with(&[SramEcc, DotF16, DotUnsigned]),
         ..GFX9
     };
 
@@ -86,7 +102,7 @@ mod families {
         architecture: "CDNA 1",
         instruction_set: InstructionSet::Gfx908,
         limits: Limits { addressable_agprs: 256, ..GFX9.limits },
-        features: GFX906.features.with(&[Mfma]),
+        features: GFX906.features.with(&[Mfma, MfmaHazard, MfmaConstantBug]),
     };
 
     pub(super) const GFX90A: Family = Family {
@@ -95,27 +111,37 @@ mod families {
         limits: Limits { wave64_vgprs_per_simd: 512, wave64_vgpr_granule: 8, waves_per_simd: 8, ..GFX908.limits },
         features: GFX908.features
             .with(&[PackedF32, PackedWorkItemId, KernargPreload, AtomicAddF32, AtomicMinMaxF64])
-            .with(&[InstructionPrefetch, AlignedVgprs]),
+            .with(&[InstructionPrefetch, DppRowShare, BarrierWithoutWait, AlignedVgprs, DotHazard, ShiftCountBug])
+            .without(&[MfmaConstantBug]),
     };
 
-    pub(super) const GFX942: Family = Family {
+    pub(super) const GFX9_4: Family = Family {
         architecture: "CDNA 3",
-        instruction_set: InstructionSet::Gfx942,
-        features: GFX90A.features.with(&[ArchitectedScratch]).without(&[Images, MadF32]),
+        instruction_set: InstructionSet::Gfx9_4,
+        features: GFX90A.features
+            .with(&[ArchitectedScratch, ScratchWithoutAddress, ScopeBits])
+            .with(&[TransForwardingHazard, PartialResultHazard, ValuSgprHazard])
+            .without(&[Images, MadF32, ShiftCountBug]),
         ..GFX90A
     };
+
+    pub(super) const GFX942: Family =
+        Family { instruction_set: InstructionSet::Gfx942, features: GFX9_4.features.with(&[Fp8Conversion]), ..GFX9_4 };
 
     pub(super) const GFX950: Family = Family {
         architecture: "CDNA 4",
         instruction_set: InstructionSet::Gfx950,
         limits: Limits { lds_bytes: 160 << 10, lds_granule: 1280, ..GFX942.limits },
-        features: GFX942.features.with(&[Fp8Conversion]),
+        features: GFX942.features.with(&[LaneSwapHazard]),
     };
 
     const RDNA: Features = GFX9.features
         .with(&[Wave32, WorkGroupProcessor, FmaMix, Vop3Literal, Dpp8, Permlane16, NonSequentialAddresses])
         .with(&[AtomicMinMaxF32, AtomicMinMaxF64, StoreCounter, HardClauses, InstructionPrefetch])
-        .without(&[Xnack, MadF32, NegativeScratchOffsetBug]);
+        .with(&[NullRegister, KeepsHighHalf, DppRowShare, ImageShapes, BarrierWithoutWait, OrderedFlat])
+        .without(&[Xnack, MadF32, CmpxWritesMask, DppAcrossRows, NegativeScratchOffsetBug, PartialVccWriteBug])
+        .without(&[DivFmasHazard, LaneSelectHazard, SetRegHazard, StoreDataHazard, MemorySgprHazard, DppHazard])
+        .without(&[ReadM0Hazard, ReplayHazard]);
 
     pub(super) const GFX10_1: Family = Family {
         architecture: "RDNA 1",
@@ -127,21 +153,31 @@ mod families {
         },
         features: RDNA
             .with(&[Xnack, MadF32, NegativeUnalignedScratchOffsetBug, FlatSegmentOffsetBug, LdsMisalignedBug])
-            .with(&[BranchOffset3fBug, CmpxPermlaneHazard]),
+            .with(&[BranchOffset3fBug, CmpxPermlaneHazard, MemoryToScalarWriteHazard, ScalarLoadToVectorWriteHazard])
+            .with(&[CmpxExecHazard, LdsBranchMemoryHazard, ImageToBufferBug, ImageClauseBug, PrefetchBug])
+            .with(&[AtomicToDenormModeHazard, ReplayHazard]),
     };
+
+    pub(super) const GFX1011: Family = Family {
+        instruction_set: InstructionSet::Gfx1011,
+        features: GFX10_1.features.with(&[DotF16, DotUnsigned]),
+        ..GFX10_1
+    };
+
+    pub(super) const GFX1013: Family = Family { instruction_set: InstructionSet::Gfx1013, ..GFX10_1 };
 
     pub(super) const GFX10_3: Family = Family {
         architecture: "RDNA 2",
         instruction_set: InstructionSet::Gfx10_3,
         limits: Limits { wave64_vgpr_granule: 8, waves_per_simd: 16, image_addresses: 13, ..GFX10_1.limits },
-        features: RDNA.with(&[DotF16, DotUnsigned]),
+        features: RDNA.with(&[DotF16, DotUnsigned, ScratchWithoutAddress, AtomicToDenormModeHazard]),
     };
 
     const RDNA3: Features = GFX10_3.features
         .with(&[True16, DualIssue, Vop3Dpp, Permlane64, DotMixedSign, Wmma, ArchitectedScratch, PackedWorkItemId])
         .with(&[AtomicAddF32, DelayAlu, EarlyVgprRelease])
         .with(&[CmpxPermlaneHazard, LdsDirectHazard, WmmaHazard, NopBeforeVgprRelease])
-        .without(&[SubDwordAddressing, AtomicMinMaxF64]);
+        .without(&[SubDwordAddressing, SdwaScalars, AtomicMinMaxF64, AtomicToDenormModeHazard]);
     const GFX11_ERRATA: &[Feature] = &[ScratchSwizzleBug, PartialForwardingHazard, MaskWriteHazard];
 
     pub(super) const GFX11: Family = Family {
@@ -172,7 +208,8 @@ mod families {
         },
         features: RDNA3
             .with(&[LargeVgprFile, ScalarFloat, DppScalarSource, Fp8Conversion, ArchitectedSgprs, SplitCounters])
-            .with(&[SplitBarriers]),
+            .with(&[SplitBarriers, SgprReadHazard, UnorderedLoadWrites, GetPcZeroExtends])
+            .without(&[IeeeMode]),
     };
 }
 
@@ -207,27 +244,27 @@ pub(crate) static PROCESSORS: &[Processor] = &[
     processor("gfx703", 0x25, &GFX7, &[], &["kabini", "mullins"]),
     processor("gfx704", 0x26, &GFX7, &[], &["bonaire", "HD 7790", "R7 260X"]),
     processor("gfx705", 0x3b, &GFX7, &[], &[]),
-    processor("gfx801", 0x28, &GFX8, &[FastFma, Xnack], &["carrizo"]),
+    processor("gfx801", 0x28, &GFX8, &[FastFma, Xnack, ReplayHazard], &["carrizo"]),
     processor("gfx802", 0x29, &GFX8, &[SgprInitBug], &["iceland", "tonga", "R9 285", "R9 380"]),
     processor("gfx803", 0x2a, &GFX8, &[], &["fiji", "polaris10", "polaris11", "R9 Fury", "RX 470", "RX 480", "MI8"]),
     processor("gfx805", 0x3c, &GFX8, &[SgprInitBug], &["tongapro"]),
-    processor("gfx810", 0x2b, &GFX8, &[Xnack], &["stoney"]),
-    processor("gfx900", 0x2c, &GFX9, &[], &["vega10", "RX Vega 56", "RX Vega 64", "MI25"]),
-    processor("gfx902", 0x2d, &GFX9, &[], &["raven"]),
-    processor("gfx904", 0x2e, &GFX9, &[FmaMix], &["vega12"]),
+    processor("gfx810", 0x2b, &GFX810, &[Xnack, ReplayHazard], &["stoney"]),
+    processor("gfx900", 0x2c, &GFX900, &[], &["vega10", "RX Vega 56", "RX Vega 64", "MI25"]),
+    processor("gfx902", 0x2d, &GFX900, &[], &["raven"]),
+    processor("gfx904", 0x2e, &GFX904, &[], &["vega12"]),
     processor("gfx906", 0x2f, &GFX906, &[], &["vega20", "Radeon VII", "MI50", "MI60"]),
     processor("gfx908", 0x30, &GFX908, &[], &["arcturus", "MI100"]),
-    processor("gfx909", 0x31, &GFX9, &[], &["raven2"]),
+    processor("gfx909", 0x31, &GFX900, &[], &["raven2"]),
     processor("gfx90a", 0x3f, &GFX90A, &[], &["aldebaran", "MI210", "MI250", "MI250X"]),
-    processor("gfx90c", 0x32, &GFX9, &[], &["renoir"]),
-    processor("gfx942", 0x4c, &GFX942, &[Fp8Conversion], &["MI300A", "MI300X", "MI325X"]),
+    processor("gfx90c", 0x32, &GFX900, &[], &["renoir"]),
+    processor("gfx942", 0x4c, &GFX942, &[], &["MI300A", "MI300X", "MI325X"]),
     processor("gfx950", 0x4f, &GFX950, &[], &["MI350X", "MI355X"]),
     processor("gfx9-generic", 0x51, &GFX9, &[Generic], &[]),
-    processor("gfx9-4-generic", 0x5f, &GFX942, &[Generic], &[]),
+    processor("gfx9-4-generic", 0x5f, &GFX9_4, &[Generic], &[]),
     processor("gfx1010", 0x33, &GFX10_1, &[], &["navi10", "RX 5600 XT", "RX 5700", "RX 5700 XT"]),
-    processor("gfx1011", 0x34, &GFX10_1, &[DotF16, DotUnsigned], &["navi12", "Pro V520"]),
-    processor("gfx1012", 0x35, &GFX10_1, &[DotF16, DotUnsigned], &["navi14", "RX 5500", "RX 5500 XT"]),
-    processor("gfx1013", 0x42, &GFX10_1, &[], &[]),
+    processor("gfx1011", 0x34, &GFX1011, &[], &["navi12", "Pro V520"]),
+    processor("gfx1012", 0x35, &GFX1011, &[], &["navi14", "RX 5500", "RX 5500 XT"]),
+    processor("gfx1013", 0x42, &GFX1013, &[], &[]),
     processor("gfx10-1-generic", 0x52, &GFX10_1, &[Generic], &[]),
     processor("gfx1030", 0x36, &GFX10_3, &[], &["navi21", "RX 6800", "RX 6800 XT", "RX 6900 XT", "Pro W6800"]),
     processor("gfx1031", 0x37, &GFX10_3, &[], &["navi22", "RX 6700 XT"]),

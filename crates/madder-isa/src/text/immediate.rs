@@ -1,6 +1,8 @@
 //! The immediates of scalar instructions as text.
 
-use madder_target::Target;
+use std::ops::RangeInclusive;
+
+use madder_target::{InstructionSet, Target};
 
 use super::parse::integer;
 use crate::{AluDelay, DelayAlu, DepCtr, Inst, Message, Opcode, Props, Waitcnt};
@@ -11,9 +13,30 @@ const MESSAGES: [(Opcode, i32, &str); 3] = [
     (Opcode::S_SENDMSG_RTN_B64, Message::GET_REALTIME, "MSG_RTN_GET_REALTIME"),
 ];
 
-/// The hardware registers that have the same name and number on every generation.
-const HARDWARE_REGISTERS: [(i32, &str); 5] =
-    [(1, "HW_REG_MODE"), (2, "HW_REG_STATUS"), (5, "HW_REG_GPR_ALLOC"), (6, "HW_REG_LDS_ALLOC"), (7, "HW_REG_IB_STS")];
+/// Hardware registers, and the instruction sets that have them. GFX12 also puts `WAVE_` before some of these names.
+const HARDWARE_REGISTERS: [(i32, &str, RangeInclusive<InstructionSet>); 14] = {
+    use InstructionSet::*;
+    [
+        (1, "MODE", Gfx6..=Gfx12),
+        (2, "STATUS", Gfx6..=Gfx12),
+        (3, "TRAPSTS", Gfx6..=Gfx11_5),
+        (4, "HW_ID", Gfx6..=Gfx950),
+        (5, "GPR_ALLOC", Gfx6..=Gfx12),
+        (6, "LDS_ALLOC", Gfx6..=Gfx12),
+        (7, "IB_STS", Gfx6..=Gfx12),
+        (15, "SH_MEM_BASES", Gfx9..=Gfx11_5),
+        (20, "FLAT_SCR_LO", Gfx10_1..=Gfx11_5),
+        (21, "FLAT_SCR_HI", Gfx10_1..=Gfx11_5),
+        (23, "HW_ID1", Gfx10_1..=Gfx12),
+        (29, "SHADER_CYCLES", Gfx10_3..=Gfx11_5),
+        (29, "SHADER_CYCLES_LO", Gfx12..=Gfx12),
+        (30, "SHADER_CYCLES_HI", Gfx12..=Gfx12),
+    ]
+};
+
+fn hardware_registers(target: Target) -> impl Iterator<Item = (i32, &'static str)> {
+    HARDWARE_REGISTERS.into_iter().filter(move |row| row.2.contains(&target.instruction_set())).map(|row| (row.0, row.1))
+}
 
 pub(super) fn print(inst: &Inst, target: Target) -> String {
     let imm = inst.imm & 0xffff;
@@ -23,20 +46,18 @@ pub(super) fn print(inst: &Inst, target: Target) -> String {
             let wait = Waitcnt::unpack(imm, target);
             (wait.pack(target) == imm).then(|| wait.to_string())
         }
-        Opcode::S_WAITCNT_DEPCTR => (imm & !DepCtr::NO_WAIT == 0).then(|| {
+        Opcode::S_WAITCNT_DEPCTR => (imm & !DepCtr::NO_WAIT == 0 && target.instruction_set() >= InstructionSet::Gfx10_3).then(|| {
             let waits = DepCtr::ALL.iter().filter_map(|counter| Some(format!("{counter}({})", counter.get(imm)?)));
             waits.collect::<Vec<_>>().join(" ")
         }),
         Opcode::S_DELAY_ALU => DelayAlu::unpack(imm).map(|delay| delay.to_string()),
         Opcode::S_GETREG_B32 | Opcode::S_SETREG_B32 | Opcode::S_SETREG_IMM32_B32 => {
-            let name = HARDWARE_REGISTERS
-                .iter()
-                .find(|row| row.0 == imm & 63)
-                .map_or((imm & 63).to_string(), |row| row.1.into());
+            let name = hardware_registers(target).find(|row| row.0 == imm & 63).map_or((imm & 63).to_string(), |row| format!("HW_REG_{}", row.1));
             Some(format!("hwreg({name}, {}, {})", imm >> 6 & 31, (imm >> 11) + 1))
         }
         Opcode::S_NOP | Opcode::S_ENDPGM => Some(imm.to_string()),
-        opcode => MESSAGES.iter().find(|row| (row.0, row.1) == (opcode, imm)).map(|row| format!("sendmsg({})", row.2)),
+        Opcode::S_SENDMSG if imm == Message::DEALLOC_VGPRS && target.generation() < 11 => None,
+opcode => MESSAGES.iter().find(|row| (row.0, row.1) == (opcode, imm)).map(|row| format!("sendmsg({})", row.2)),
     };
     symbolic.filter(|text| !text.is_empty()).unwrap_or_else(|| format!("{imm:#x}"))
 }
@@ -49,10 +70,11 @@ fn delay_code(name: &str) -> Option<i32> {
     (0..16).find(|&code| AluDelay::from_code(code).map_or("NO_DEP".into(), |delay| delay.to_string()) == name)
 }
 
-fn hardware_register(arguments: &str) -> Option<i32> {
+fn hardware_register(arguments: &str, target: Target) -> Option<i32> {
     let mut arguments = arguments.split(',').map(str::trim);
     let name = arguments.next()?;
-    let number = HARDWARE_REGISTERS.iter().find(|row| row.1 == name).map(|row| row.0).or_else(|| below(64, name))?;
+    let short_name = name.trim_start_matches("HW_REG_").trim_start_matches("WAVE_");
+let number = hardware_registers(target).find(|row| row.1 == short_name).map(|row| row.0).or_else(|| below(64, name))?;
     let offset = arguments.next().map_or(Some(0), |text| below(32, text))?;
     let size = arguments.next().map_or(Some(32), |text| below(33, text)).filter(|&size| size > 0)?;
     arguments.next().is_none().then_some(number | offset << 6 | (size - 1) << 11)
@@ -84,7 +106,11 @@ pub(super) fn parse(opcode: Opcode, terms: &[&str], target: Target) -> Option<i3
                     << 4
             }
             (Opcode::S_GETREG_B32 | Opcode::S_SETREG_B32 | Opcode::S_SETREG_IMM32_B32, "hwreg") => {
-                hardware_register(argument)?
+                hardware_register(argument, target)?
+            }
+            (Opcode::S_SET_GPR_IDX_MODE | Opcode::S_SET_GPR_IDX_ON, "gpr_idx") => {
+                let bit = |name: &str| ["SRC0", "SRC1", "SRC2", "DST"].iter().position(|known| *known == name.trim());
+                argument.split_terminator(',').try_fold(0, |bits, name| Some(bits | 1 << bit(name)?))?
             }
             (_, "sendmsg") => MESSAGES.iter().find(|row| (row.0, row.2) == (opcode, argument))?.1,
             _ => return None,

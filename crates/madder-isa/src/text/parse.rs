@@ -1,15 +1,15 @@
 //! Text to instructions.
 
-use madder_target::{Target, Wave};
+use madder_target::{Feature, Target, Wave};
 
 use super::{
-    DIMS, DPP_PATTERNS, EARLY_FLAGS, INLINE_FLOATS, INVERSE_TWO_PI_64, LATE_FLAGS, OMODS, Slot, export_target,
-    immediate, slots,
+    DIMS, DPP_PATTERNS, EARLY_FLAGS, INLINE_FLOATS, INVERSE_TWO_PI_64, LATE_FLAGS, OMODS, PARAMETERS, PARTS, RESTS, Slot,
+    cache, export_target, immediate, named_fields, named_opsel, slots,
 };
-use crate::operand::INLINE_HALF;
+use crate::operand::{INLINE_HALF, INLINE_INVERSE_TWO_PI};
 use crate::{
-    Class, Decoded, Dim, Dpp8, Dpp16, EncodeError, Encoding, Extra, Format, Image, Inst, Memory, Opcode, Operand,
-    OperandInfo, OperandType, Props, Reg, RegRange,
+    Class, Decoded, Dim, Dpp8, Dpp16, EncodeError, Encoding, Extra, Flags, Format, Image, Inst, Opcode, Operand,
+    OperandInfo, OperandType, Part, Props, Reg, RegRange, Rest, Sdwa,
 };
 
 /// Why a line is not an instruction.
@@ -80,8 +80,14 @@ fn packed_list(text: &str, bits: usize, most: usize) -> Option<(u32, usize)> {
 }
 
 /// A register or tuple. The length is zero for a name that can stand for one register or a pair.
-fn registers(text: &str) -> Option<RegRange> {
-    let files = [("v", Reg::v(0), 256), ("s", Reg::s(0), Reg::VCC.0), ("ttmp", Reg::TTMP0, 16)];
+fn registers(text: &str, target: Target) -> Option<RegRange> {
+    let first_temporary = Reg::TTMP0.offset(if target.has(Feature::GlobalInstructions) { 0 } else { 4 });
+    let files = [
+        ("v", Reg::v(0), 256),
+        ("a", Reg::a(0), 256),
+        ("s", Reg::s(0), target.limits().addressable_sgprs as u16),
+        ("ttmp", first_temporary, Reg::NULL.0 - first_temporary.0),
+    ];
     let numbered = files.into_iter().find_map(|(prefix, base, count)| {
         let numbers = text.strip_prefix(prefix)?;
         let numbers = between(numbers, "[", "]").unwrap_or(numbers);
@@ -92,15 +98,16 @@ fn registers(text: &str) -> Option<RegRange> {
             u8::try_from(last.checked_sub(first)?.saturating_add(1)).ok()?,
         ))
     });
-    numbered.or_else(|| {
+    let may_be_name = text.starts_with(|c: char| c.is_ascii_lowercase());
+numbered.or_else(|| {
         let codes = [
-            Reg::VCC.0..Reg::TTMP0.0,
+            target.limits().addressable_sgprs as u16..first_temporary.0,
             Reg::NULL.0..Reg::EXEC_HI.0 + 1,
             Reg::SHARED_BASE.0..Reg::PRIVATE_LIMIT.0 + 1,
             Reg::SCC.0..Reg::SCC.0 + 1,
         ];
-        codes.into_iter().flatten().find_map(|code| {
-            match [1, 2].map(|len| RegRange::new(Reg(code), len).to_string() == text) {
+        codes.into_iter().flatten().filter(|_| may_be_name).find_map(|code| {
+            match [1, 2].map(|len| RegRange::new(Reg(code), len).name(target) == text && (len == 1 || code % 2 == 0 || code >= 128)) {
                 [false, false] => None,
                 [one, two] => Some(RegRange::new(Reg(code), if one && two { 0 } else { 1 + u8::from(two) })),
             }
@@ -108,18 +115,21 @@ fn registers(text: &str) -> Option<RegRange> {
     })
 }
 
-fn constant(text: &str, info: &OperandInfo) -> Option<Operand> {
+fn constant(text: &str, info: &OperandInfo, target: Target) -> Option<Operand> {
     if let Some(inner) = between(text, "lit(", ")") {
         return literal(integer(inner)?);
+    }
+    if let Some(parameter) = PARAMETERS.iter().position(|name| *name == text && info.class == Class::Count) {
+        return Operand::constant(parameter as u64, info.ty);
     }
     let ty = info.ty;
     let inline = INLINE_FLOATS
         .iter()
         .position(|float| *float == if text == INVERSE_TWO_PI_64 { INLINE_FLOATS[8] } else { text });
-    if let Some(index) = inline.filter(|_| info.class != Class::Literal) {
+    if let Some(index) = inline.filter(|&index| info.class != Class::Literal && (target.has(Feature::InlineInverseTwoPi) || INLINE_HALF + index as u8 != INLINE_INVERSE_TWO_PI)) {
         return Some(Operand::Inline(INLINE_HALF + index as u8));
     }
-    let is_wide = ty.dwords(Wave::W32) == 2;
+    let is_wide = ty.dwords(Wave::W32) == 2 && ty != OperandType::F32x2;
     let bits = match integer(text) {
         Some(small @ -16..=64) if info.class != Class::Literal => {
             return Operand::constant(small as u64, OperandType::B64);
@@ -139,7 +149,7 @@ fn constant(text: &str, info: &OperandInfo) -> Option<Operand> {
             }
         }
     };
-    if info.class == Class::Literal { Some(Operand::Literal(bits as u32)) } else { Operand::constant(bits, ty) }
+    if info.class == Class::Literal { Some(Operand::Literal(bits as u32)) } else { Operand::constant_on(bits, ty, target) }
 }
 
 fn literal(value: i64) -> Option<Operand> {
@@ -164,8 +174,8 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn register(&mut self, slot: Slot, text: &'a str, half_bit: u8) -> Option<Reg> {
-        let range = registers(text.strip_suffix(".l").or(text.strip_suffix(".h")).unwrap_or(text))?;
-        self.inst.opsel |= if text.ends_with(".h") { half_bit } else { 0 };
+        let range = registers(text.strip_suffix(".l").or(text.strip_suffix(".h")).unwrap_or(text), self.target)?;
+self.inst.opsel |= if text.ends_with(".h") { half_bit } else { 0 };
         self.written.push((slot, range, text));
         Some(range.first)
     }
@@ -178,11 +188,19 @@ impl<'a> Parser<'a> {
         if let Some(inner) = between(text, "|", "|").or(between(text, "abs(", ")")) {
             (text, self.inst.abs) = (inner, self.inst.abs | 1 << index);
         }
+        if let Some(inner) = between(text, "sext(", ")") {
+            text = inner;
+            self.sdwa()?.sign_extend |= 1 << index;
+        }
         let info = &self.inst.info().sources[index];
         self.inst.sources[index] = match self.register(Slot::Source(index), text, 1 << index) {
-            Some(reg) => reg.into(),
+            Some(Reg::NULL) if self.inst.info().format == Format::Smem && index == 1 => Operand::None,
+Some(reg) => reg.into(),
             None if text == "off" => Operand::None,
-            None => constant(text, info).or_else(|| {
+            None if text.starts_with("gpr_idx(") => {
+                Operand::constant(immediate::parse(self.inst.opcode, &[text], self.target)? as u64, info.ty)?
+            }
+            None => constant(text, info, self.target).or_else(|| {
                 (is_symbol(text) && *self.symbol.get_or_insert(text) == text).then_some(Operand::Literal(0))
             })?,
         };
@@ -213,23 +231,33 @@ impl<'a> Parser<'a> {
             }
             Slot::ScalarOffset => match number(text) {
                 Some(offset) => self.inst.imm = offset,
-                None if text == "null" => {}
+                
                 None => self.source(1, text)?,
             },
-            Slot::Attribute => {
+            Slot::Number => self.inst.imm = number(text)?,
+Slot::Attribute => {
                 let (attribute, channel) = text.strip_prefix("attr")?.split_once('.')?;
                 let channel = ["x", "y", "z", "w"].iter().position(|name| *name == channel)?;
                 self.inst.imm |=
                     i32::from(number::<u8>(attribute).filter(|&number| number < 64)?) << 2 | channel as i32;
             }
             Slot::ExportTarget => {
-                self.inst.imm = (0..64).find(|&number| export_target(number).as_deref() == Some(text))?
+                self.inst.imm = (0..64).find(|&number| export_target(number, self.target).as_deref() == Some(text))?
             }
         }
         Some(())
     }
 
-    fn dpp_modifier(&mut self, name: &str, value: &str) -> Option<()> {
+    /// The SDWA fields, which start with LLVM's defaults.
+    fn sdwa(&mut self) -> Option<&mut Sdwa> {
+        if self.inst.extra == Extra::None {
+            let is_compare = self.inst.info().name.starts_with("v_cmp");
+            self.inst.extra = Extra::Sdwa(Sdwa { rest: if is_compare { Rest::Zero } else { Rest::Preserve }, ..Sdwa::default() });
+        }
+        if let Extra::Sdwa(sdwa) = &mut self.inst.extra { Some(sdwa) } else { None }
+    }
+
+    fn dpp_modifier(&mut self, token: &str, name: &str, value: &str) -> Option<()> {
         let mut dpp = match &mut self.inst.extra {
             Extra::Dpp8(dpp) if name == "fi" => return number::<u8>(value).map(|on| dpp.fetch_inactive = on != 0),
             Extra::Dpp16(dpp) => *dpp,
@@ -245,7 +273,7 @@ impl<'a> Parser<'a> {
             "bound_ctrl" => dpp.bound_ctrl = nibble()? < 2,
             "fi" => dpp.fetch_inactive = nibble()? != 0,
             _ => {
-                let (control, pattern) = DPP_PATTERNS.iter().find(|row| row.1.trim_end_matches(':') == name)?;
+                let (control, pattern) = DPP_PATTERNS.iter().find(|row| row.1 == token || row.1.strip_suffix(':') == Some(name))?;
                 dpp.control = control + if pattern.ends_with(':') { nibble()?.into() } else { 0 };
             }
         }
@@ -254,23 +282,43 @@ impl<'a> Parser<'a> {
     }
 
     fn modifier(&mut self, token: &str) -> Option<()> {
-        let (info, inst) = (self.inst.info(), &mut self.inst);
-        if let Some((flag, _)) = EARLY_FLAGS.iter().chain(&LATE_FLAGS).find(|row| row.1 == token) {
-            inst.flags |= *flag;
+        let (info, inst, target) = (self.inst.info(), &mut self.inst, self.target);
+        let mut flags = EARLY_FLAGS.iter().chain(&LATE_FLAGS).chain(&[(Flags::UNORM, "unorm")]);
+        if let Some(flag) = flags.find(|row| row.1 == token).map(|row| row.0).or_else(|| cache::parse(token, inst, target)) {
+            inst.flags |= flag;
             return Some(());
         }
         let (name, value) = token.split_once(':').unwrap_or((token, ""));
+        if let Some((_, at, width)) = named_fields(inst.opcode, target).iter().find(|field| field.0 == name) {
+            inst.imm |= number::<i32>(value).filter(|value| value >> width == 0)? << at;
+            return Some(());
+        }
+        if let Some((_, values)) = named_opsel(inst.opcode, target).filter(|field| field.0 == name) {
+            inst.opsel |= values.get(number::<usize>(value)?)?;
+            return Some(());
+        }
         let bits = || packed_list(value, 1, 4).map(|(bits, count)| (bits as u8, count));
+        let part = || PARTS.iter().position(|part| *part == value).map(|index| Part::ALL[index]);
         match (name, info.format) {
             ("mul" | "div", _) => inst.omod = OMODS.iter().find(|row| row.1 == token)?.0,
-            ("offset", _) if !info.has(Props::TWO_OFFSETS) && info.memory != Memory::None => inst.imm = number(value)?,
-            ("offset0", _) if info.has(Props::TWO_OFFSETS) => inst.imm |= i32::from(number::<u8>(value)?),
-            ("offset1", _) if info.has(Props::TWO_OFFSETS) => inst.imm |= i32::from(number::<u8>(value)?) << 8,
-            ("wait_exp", Format::Vinterp) => inst.imm = number(value)?,
-            ("wait_vdst", Format::LdsDir) => inst.imm |= i32::from(number::<u8>(value)?) << 8,
+            ("offset", format) if !info.has(Props::TWO_OFFSETS) && format.offsets(target).is_some() => {
+                inst.imm = number(value)?;
+                if format == Format::Smem && !target.has(Feature::NullRegister) {
+                    inst.flags |= Flags::BOTH_OFFSETS;
+                }
+            }
+            ("high", Format::Vintrp) => inst.imm |= 1 << 8,
+            ("neg", Format::Mfma) => inst.imm |= i32::from(bits()?.0) << 7,
+            ("dst_sel", _) => self.sdwa()?.def = part()?,
+            ("src0_sel", _) => self.sdwa()?.sources[0] = part()?,
+            ("src1_sel", _) => self.sdwa()?.sources[1] = part()?,
+            ("dst_unused", _) => self.sdwa()?.rest = Rest::ALL[RESTS.iter().position(|rest| *rest == value)?],
+            ("da", Format::Mimg) if !target.has(Feature::ImageShapes) => {
+                inst.extra = Extra::Image(Image { dim: Dim::D1Array, ..inst.image() });
+            }
             ("format", Format::Mtbuf) => inst.extra = Extra::BufferFormat(number(value)?),
             ("dmask", Format::Mimg) => inst.extra = Extra::Image(Image { dmask: number(value)?, ..inst.image() }),
-            ("dim", Format::Mimg) => {
+            ("dim", Format::Mimg) if target.has(Feature::ImageShapes) => {
                 let dim = Dim::ALL[DIMS.iter().position(|dim| *dim == value.trim_start_matches("SQ_RSRC_IMG_"))?];
                 inst.extra = Extra::Image(Image { dim, ..inst.image() });
             }
@@ -287,7 +335,7 @@ impl<'a> Parser<'a> {
             ("neg_lo", Format::Vop3p) => inst.neg = bits()?.0,
             ("neg_hi", Format::Vop3p) => inst.neg_hi = bits()?.0,
             ("dpp8", _) => inst.extra = Extra::Dpp8(Dpp8 { lanes: packed_list(value, 3, 8)?.0, fetch_inactive: false }),
-            _ => self.dpp_modifier(name, value)?,
+            _ => self.dpp_modifier(token, name, value)?,
         }
         Some(())
     }
@@ -297,6 +345,8 @@ impl<'a> Parser<'a> {
         for &(slot, written, text) in &self.written {
             let used = match slot {
                 Slot::Def(index) => self.inst.def_range(index, wave),
+                // Without a shape, the instruction does not say how long the address is.
+                Slot::Source(0) if self.inst.info().format == Format::Mimg && !self.target.has(Feature::ImageShapes) => None,
                 Slot::Source(index) => self.inst.source_range(index, wave),
                 _ => addresses.next(),
             };
@@ -316,22 +366,25 @@ fn operation(
     wave: Wave,
 ) -> Result<(Inst, Option<&str>), ParseError> {
     let (mnemonic, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
-    let name = ["_dpp", "_e64", "_e32"].iter().fold(mnemonic, |name, suffix| name.strip_suffix(suffix).unwrap_or(name));
+    let name = ["_sdwa", "_dpp", "_e64", "_e32"].iter().fold(mnemonic, |name, suffix| name.strip_suffix(suffix).unwrap_or(name));
     let suffix = &mnemonic[name.len()..];
     let name = if dual.is_some() {
         name.strip_prefix("v_dual_").map_or(String::new(), |name| format!("v_{name}"))
     } else {
         name.into()
     };
-    let opcode = Opcode::from_name(&name).filter(|opcode| opcode.exists_on(target));
+    let opcode = Opcode::from_mnemonic(&name, target);
     let opcode = opcode.ok_or_else(|| ParseError::Mnemonic(mnemonic.into(), target))?;
     let (info, codes) = (opcode.info(), opcode.codes(target));
 
     // The immediate of SOPP can have several terms.
     let mut tokens =
         if info.format == Format::Sopp && !rest.trim().is_empty() { vec![rest.trim()] } else { tokens(rest) };
-    let returns = info.memory != Memory::Atomic || !info.format.is_vector_memory() || tokens.contains(&"glc");
-    let mut inst = Inst::new(opcode, &[Reg::NULL; 2][..if returns { info.defs.len() } else { 0 }], &[]);
+    let mut inst = Inst::new(opcode, &[], &[]);
+    let asks_for_result = |token: &&str| cache::parse(token, &inst, target).is_some_and(|flags| flags.contains(Flags::GLC));
+    if !tokens.contains(&"lds") && (!inst.has_optional_result() || tokens.iter().any(asks_for_result)) {
+        inst.defs[..opcode.defs(target).len()].fill(Some(Reg::NULL));
+    }
     inst.encoding = dual;
     match (opcode, info.format) {
         (Opcode::V_CNDMASK_B32, _) => inst.sources[2] = Reg::VCC.into(),
@@ -341,18 +394,21 @@ fn operation(
     }
     let mut parser = Parser { inst, target, symbol: None, written: Vec::new() };
     let mut tokens = tokens.into_iter();
-    for slot in slots(&inst) {
+    if suffix == "_sdwa" {
+parser.sdwa();
+}
+for slot in slots(&inst, target) {
         let token = tokens.next().ok_or(ParseError::MissingOperand)?;
         parser.operand(slot, token).ok_or_else(|| ParseError::Unexpected(token.into()))?;
     }
     tokens.try_for_each(|token| parser.modifier(token).ok_or_else(|| ParseError::Unexpected(token.into())))?;
 
     let inst = &mut parser.inst;
-    if inst.defs[0] == Some(Reg::NULL) && info.format.is_vector_memory() && info.memory == Memory::Atomic {
+    if inst.defs[0] == Some(Reg::NULL) && inst.has_optional_result() {
         inst.defs[0] = inst.sources[2].reg();
     }
     let wants_short =
-        suffix == "_e32" || !suffix.starts_with("_e64") && (codes.full.is_none() || inst.fits_short_encoding());
+        suffix == "_e32" || !suffix.starts_with("_e64") && (codes.full.is_none() || inst.fits_short_encoding(target) && inst.imm < 256);
     let code = if wants_short { codes.short.or(codes.full.filter(|_| suffix != "_e32")) } else { codes.full };
     inst.encoding = Some(dual.or(code.map(|code| code.0)).ok_or(EncodeError::Encoding)?);
     inst.select_encoding(target);

@@ -2,19 +2,17 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use madder_target::{Target, Wave};
+use madder_target::{Feature, Target, Wave};
 
 use super::{
-    DIMS, DPP_PATTERNS, EARLY_FLAGS, INLINE_FLOATS, INVERSE_TWO_PI_64, LATE_FLAGS, OMODS, Slot, export_target,
-    immediate, slots,
+    CDNA_ROW_SHARE, DIMS, DPP_PATTERNS, EARLY_FLAGS, INLINE_FLOATS, INVERSE_TWO_PI_64, LATE_FLAGS, OMODS, PARAMETERS, PARTS,
+    RESTS, Slot, cache, export_target, immediate, named_fields, named_opsel, slots,
 };
-use crate::operand::{INLINE_HALF, inline_integer};
+use crate::operand::{INLINE_HALF, INLINE_INVERSE_TWO_PI as INVERSE_TWO_PI, inline_integer};
 use crate::{
     Class, Decoded, Dpp16, Encoding, Extra, Flags, Format, Inst, Memory, Opcode, Operand, OperandInfo, OperandType,
-    Props, RegRange,
+    Props, RegRange, Sdwa,
 };
-
-const INVERSE_TWO_PI: u8 = INLINE_HALF + 8;
 
 impl Inst {
     /// The instruction as the encoder would write it, in LLVM's syntax.
@@ -25,7 +23,7 @@ impl Inst {
     }
 
     /// Whether LLVM's assembler can express a valid instruction. The hardware has a few forms that it cannot.
-    pub fn has_llvm_syntax(&self) -> bool {
+    pub fn has_llvm_syntax(&self, target: Target) -> bool {
         let info = self.info();
         let source_has_syntax = |(index, (operand, source)): (usize, (&OperandInfo, Operand))| match source {
             _ if self.opcode == Opcode::V_CNDMASK_B16 && self.opsel >> index & 1 != 0 && !source.is_vgpr() => false,
@@ -34,12 +32,25 @@ impl Inst {
                 let bits = u64::from(high) << 32;
                 f64::from_bits(bits).is_normal() && !crate::is_inline_constant(bits, operand.ty)
             }
-            Operand::Inline(INVERSE_TWO_PI) => !matches!(operand.ty, OperandType::Matrix(_)),
+            Operand::Inline(INVERSE_TWO_PI) => !matches!(operand.ty, OperandType::Matrix(_) | OperandType::Dwords(_)),
             _ => true,
         };
         let has_status = self.flags.intersects(Flags::TFE | Flags::LWE);
         !(info.has(Props::IMAGE_GATHER) && self.flags.contains(Flags::D16) && has_status)
             && info.sources.iter().zip(self.sources).enumerate().all(source_has_syntax)
+            && cache::print(self, target).is_some()
+            && (target.generation() < 12 || !self.names_halves(target))
+    }
+
+    /// Whether 16-bit VGPRs are written as `v0.l` and `v0.h`. By default LLVM takes those only for GFX11, so for GFX12
+    /// they are kept for what nothing else can say.
+    fn names_halves(&self, target: Target) -> bool {
+        match target.generation() {
+12 => {
+                self.high_halves() & self.info().shape.halves != 0 && self.opcode.codes(target).short.is_some()
+            }
+            _ => target.has(Feature::True16),
+        }
     }
 }
 
@@ -67,9 +78,9 @@ fn signed_hex(value: i32) -> String {
 
 impl Printer<'_, '_> {
     fn register(&self, range: RegRange, ty: OperandType, half_bit: u8) -> String {
-        match ty.is_16_bit() && range.first.is_vgpr() {
+        match ty.is_16_bit() && range.first.is_vgpr() && self.inst.names_halves(self.target) {
             true => format!("{range}.{}", if self.inst.opsel & half_bit != 0 { 'h' } else { 'l' }),
-            false => range.to_string(),
+            false => range.name(self.target),
         }
     }
 
@@ -78,9 +89,11 @@ impl Printer<'_, '_> {
         let OperandInfo { ty, class, .. } = inst.info().sources[index];
         let value = source.value(ty).unwrap_or(0);
         match source {
+            _ if class == Class::Count && inst.info().format == Format::Vintrp => PARAMETERS[value as usize % 3].into(),
+            Operand::None if inst.info().format == Format::Smem => "null".into(),
             // LLVM would read a float here as a literal with one half filled.
             Operand::Inline(INLINE_HALF..) if inst.opcode == Opcode::V_PK_FMAC_F16 => format!("{value:#x}"),
-            Operand::Inline(INVERSE_TWO_PI) if ty.dwords(Wave::W32) == 2 => INVERSE_TWO_PI_64.into(),
+            Operand::Inline(INVERSE_TWO_PI) if ty.dwords(Wave::W32) == 2 && ty != OperandType::F32x2 => INVERSE_TWO_PI_64.into(),
             Operand::Inline(code) => inline_integer(code).map(|integer| integer.to_string()).unwrap_or_else(|| {
                 INLINE_FLOATS.get(usize::from(code.wrapping_sub(INLINE_HALF))).unwrap_or(&"reserved").to_string()
             }),
@@ -106,7 +119,8 @@ impl Printer<'_, '_> {
             .map_or_else(|| self.constant(index), |range| self.register(range, info.sources[index].ty, 1 << index));
         let has = |bits: u8| !info.is_packed() && bits >> index & 1 != 0;
         match (has(inst.neg), has(inst.abs)) {
-            (false, false) => text,
+            (false, false) if inst.sdwa().is_some_and(|sdwa| has(sdwa.sign_extend)) => format!("sext({text})"),
+(false, false) => text,
             (false, true) => format!("|{text}|"),
             (true, true) => format!("-|{text}|"),
             (true, false) if range.is_some() => format!("-{text}"),
@@ -128,10 +142,11 @@ impl Printer<'_, '_> {
             Slot::Immediate if (inst.opcode, inst.imm) == (Opcode::S_ENDPGM, 0) => return None,
             Slot::Immediate => immediate::print(inst, self.target),
             Slot::ScalarOffset if inst.sources[1] == Operand::None => signed_hex(inst.imm),
-            Slot::ScalarOffset if inst.imm == 0 => self.source(1),
+            Slot::Number => signed_hex(inst.imm),
+Slot::ScalarOffset if inst.imm == 0 && !inst.flags.contains(Flags::BOTH_OFFSETS) => self.source(1),
             Slot::ScalarOffset => format!("{} offset:{}", self.source(1), signed_hex(inst.imm)),
             Slot::Attribute => format!("attr{}.{}", inst.imm >> 2 & 63, ['x', 'y', 'z', 'w'][inst.imm as usize & 3]),
-            Slot::ExportTarget => export_target(inst.imm).unwrap_or_else(|| format!("reserved{}", inst.imm)),
+            Slot::ExportTarget => export_target(inst.imm, self.target).unwrap_or_else(|| format!("reserved{}", inst.imm)),
         })
     }
 
@@ -152,20 +167,21 @@ impl Printer<'_, '_> {
 
     fn mnemonic(&mut self) -> fmt::Result {
         let (inst, codes) = (self.inst, self.inst.opcode.codes(self.target));
-        let name = inst.opcode.name();
+        let name = inst.opcode.mnemonic(self.target);
         let suffix = match inst.encoding {
             Some(encoding) if encoding.is_dual() => return write!(self.f, "v_dual{}", &name[1..]),
-            Some(encoding) if inst.is_dpp() => {
+            Some(_) if inst.sdwa().is_some() => "_sdwa",
+Some(encoding) if inst.is_dpp() => {
                 if encoding.is_short_valu() {
                     "_dpp"
                 } else {
                     "_e64_dpp"
                 }
             }
-            Some(encoding) if encoding.is_short_valu() && codes.full.is_some() && !inst.info().sources.is_empty() => {
+            Some(encoding) if encoding.bytes() == 4 && codes.short.and(codes.full).is_some() && !inst.info().sources.is_empty() => {
                 "_e32"
             }
-            Some(Encoding::Vop3 | Encoding::Vop3Sd) if codes.short.is_some() => "_e64",
+            Some(Encoding::Vop3 | Encoding::Vop3Sd | Encoding::Vop3Interp) if codes.short.is_some() => "_e64",
             _ => "",
         };
         write!(self.f, "{name}{suffix}")
@@ -175,10 +191,14 @@ impl Printer<'_, '_> {
         let (inst, info) = (self.inst, self.inst.info());
         let count = info.sources.len();
         let bits = |bits: u8| (0..count).map(move |index| u32::from(bits >> index & 1));
+        let named = named_opsel(inst.opcode, self.target);
+        if let Some((name, values)) = named {
+            self.field(name, values.iter().position(|&opsel| opsel == inst.opsel).unwrap_or(0) as i32)?;
+        }
         if info.format == Format::Vop3p {
             let (usual_hi, neg_lo) = if info.is_packed() { (7, inst.neg) } else { (0, 0) };
             let lists = [
-                ("op_sel", inst.opsel, 0),
+                ("op_sel", if named.is_some() { 0 } else { inst.opsel }, 0),
                 ("op_sel_hi", inst.opsel_hi, usual_hi),
                 ("neg_lo", neg_lo, 0),
                 ("neg_hi", inst.neg_hi, 0),
@@ -186,8 +206,10 @@ impl Printer<'_, '_> {
             for (name, value, _) in lists.into_iter().filter(|&(_, value, usual)| !bits(value).eq(bits(usual))) {
                 self.list(name, bits(value))?;
             }
-        } else if inst.opsel != 0 && matches!(inst.opcode, Opcode::V_PERMLANE16_B32 | Opcode::V_PERMLANEX16_B32) {
+        } else if inst.opsel != 0 && info.name.starts_with("v_permlane") {
             self.list("op_sel", bits(inst.opsel).take(2))?;
+        } else if inst.opsel != 0 && !inst.names_halves(self.target) && named.is_none() {
+            self.list("op_sel", bits(inst.opsel).chain([u32::from(inst.opsel >> 3)]))?;
         } else if (0..count).any(|index| inst.opsel >> index & 1 != 0 && !inst.sources[index].is_vgpr()) {
             // The halves of VGPRs are already in their names.
             let def = u32::from(inst.opsel >> 3);
@@ -198,8 +220,10 @@ impl Printer<'_, '_> {
 
     fn dpp16(&mut self, dpp: Dpp16) -> fmt::Result {
         let count = dpp.control & 15;
-        let fits =
-            |(control, name): &&(u16, &str)| *control == dpp.control - if name.ends_with(':') { count } else { 0 };
+        let fits = |(control, name): &&(u16, &str)| {
+            *control == dpp.control - if name.ends_with(':') { count } else { 0 }
+                && (*name != CDNA_ROW_SHARE || self.target.has(Feature::Mfma))
+        };
         match DPP_PATTERNS.iter().find(fits) {
             Some((_, name)) if name.ends_with(':') => write!(self.f, " {name}{count}"),
             Some((_, name)) => write!(self.f, " {name}"),
@@ -213,11 +237,19 @@ impl Printer<'_, '_> {
         self.field("fi", dpp.fetch_inactive.into())
     }
 
+    fn sdwa(&mut self, sdwa: Sdwa) -> fmt::Result {
+        if self.inst.encoding != Some(Encoding::Vopc) && !self.inst.info().defs.is_empty() {
+            write!(self.f, " dst_sel:{} dst_unused:{}", PARTS[sdwa.def as usize], RESTS[sdwa.rest as usize])?;
+        }
+        let mut sources = sdwa.sources.into_iter().take(self.inst.info().sources.len()).enumerate();
+        sources.try_for_each(|(index, part)| write!(self.f, " src{index}_sel:{}", PARTS[part as usize]))
+    }
+
     fn print(&mut self) -> fmt::Result {
-        let (inst, info) = (self.inst, self.inst.info());
+        let (inst, info, target) = (self.inst, self.inst.info(), self.target);
         self.mnemonic()?;
         let mut separator = " ";
-        for slot in slots(inst) {
+        for slot in slots(inst, target) {
             if let Some(text) = self.operand(slot) {
                 write!(self.f, "{separator}{text}")?;
                 separator = if slot == Slot::ExportTarget { " " } else { ", " };
@@ -226,27 +258,45 @@ impl Printer<'_, '_> {
         if let Extra::BufferFormat(format) = inst.extra {
             write!(self.f, " format:{format}")?;
         }
+        if info.format == Format::Vintrp && inst.imm >> 8 != 0 {
+            self.f.write_str(" high")?;
+        }
+        let fields = |printer: &mut Self| {
+            let mut fields = named_fields(inst.opcode, target).iter();
+            fields.try_for_each(|&(name, at, width)| printer.field(name, inst.imm >> at & ((1 << width) - 1)))
+        };
+        if info.format == Format::Valu {
+            fields(self)?;
+        }
         self.half_selects()?;
         self.flags(&EARLY_FLAGS)?;
         OMODS.iter().filter(|row| row.0 == inst.omod).try_for_each(|(_, text)| write!(self.f, " {text}"))?;
+        let has_shapes = target.has(Feature::ImageShapes);
         match (inst.extra, info.format) {
             (Extra::Dpp16(dpp), _) => self.dpp16(dpp)?,
             (Extra::Dpp8(dpp), _) => {
                 self.list("dpp8", (0..8).map(|lane| dpp.lanes >> (3 * lane) & 7))?;
                 self.field("fi", dpp.fetch_inactive.into())?;
             }
+            (Extra::Sdwa(sdwa), _) => self.sdwa(sdwa)?,
             (Extra::Image(image), _) if info.memory != Memory::Bvh => {
-                write!(self.f, " dmask:{:#x} dim:SQ_RSRC_IMG_{}", image.dmask, DIMS[image.dim as usize])?;
+                write!(self.f, " dmask:{:#x}", image.dmask)?;
+                if has_shapes {
+                    write!(self.f, " dim:SQ_RSRC_IMG_{}", DIMS[image.dim as usize])?;
+                }
             }
-            (_, Format::Vinterp) => write!(self.f, " wait_exp:{}", inst.imm)?,
-            (_, Format::LdsDir) => write!(self.f, " wait_vdst:{}", inst.imm >> 8)?,
-            _ if info.has(Props::TWO_OFFSETS) => {
-                self.field("offset0", inst.imm & 255)?;
-                self.field("offset1", inst.imm >> 8)?;
-            }
-            (_, format) if format == Format::Ds || format.is_vector_memory() => self.field("offset", inst.imm)?,
-            _ => {}
+            (_, Format::Valu | Format::Smem) => {}
+            (_, format) if format.offsets(target).is_some() && !info.has(Props::TWO_OFFSETS) => self.field("offset", inst.imm)?,
+            _ => fields(self)?,
         }
-        self.flags(&LATE_FLAGS)
+        self.flags(&[(Flags::UNORM, "unorm")])?;
+        let policy = cache::print(inst, target).unwrap_or_else(|| vec!["th:reserved".into()]);
+        policy.iter().try_for_each(|word| write!(self.f, " {word}"))?;
+        let (before, after) = LATE_FLAGS.split_at(LATE_FLAGS.len() - 1);
+        self.flags(before)?;
+        if inst.image().dim.is_layered() && !has_shapes {
+            self.f.write_str(" da")?;
+        }
+        self.flags(after)
     }
 }
