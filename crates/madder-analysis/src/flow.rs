@@ -205,9 +205,7 @@ pub(crate) struct Functions<'a>(pub BTreeMap<u64, Function<'a>>);
 
 impl<'a> Functions<'a> {
     pub(crate) fn decode(object: &'a CodeObject) -> Result<Self, Unsupported> {
-        if !madder_isa::has_tables(object.target) {
-            return Err(Unsupported::Instructions(object.target));
-        }
+        
         let mut functions = BTreeMap::new();
         for symbol in &object.functions {
             functions

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use madder_analysis::{Rule, Unsupported, check, disassemble, stats};
+use madder_analysis::{Rule,  check, disassemble, stats};
 use madder_object::{CodeObject, Fixup, FixupKind, Function, KernelInfo, Place, Program};
 use madder_target::Wave::{self, W32, W64};
 use madder_target::{Feature, Target};
@@ -209,9 +209,4 @@ fn random_code_is_judged_without_a_panic() {
     }
 }
 
-#[test]
-fn a_target_without_tables_is_refused() {
-    let target = "gfx600".parse().unwrap();
-    let object = CodeObject::read(&Program::default().link(target)).unwrap();
-    assert_eq!(check(&object), Err(Unsupported::Instructions(target)));
-}
+

@@ -35,7 +35,7 @@ fn code(object: &CodeObject) -> &[u8] {
 #[test]
 fn disassembly_assembles_to_the_same_code() {
     let folder = tempfile::tempdir().unwrap();
-    let targets = Target::all().filter(|&target| madder_isa::has_tables(target));
+    let targets = Target::all();
     for (target, wave) in targets
         .flat_map(|target| [(target, Wave::W32), (target, Wave::W64)])
         .filter(|(target, wave)| target.supports(*wave))

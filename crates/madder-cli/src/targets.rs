@@ -67,7 +67,7 @@ fn to_json(target: Target) -> Value {
         "aliases": target.aliases(),
         "elf_machine": target.elf_machine(),
         "wave_sizes": waves(target).map(Wave::lanes).collect::<Vec<_>>(),
-        "instruction_tables": madder_isa::has_tables(target),
+        
         "features": names(false),
         "errata": names(true),
         "limits": limits(target).into_iter().collect::<Value>(),
@@ -77,18 +77,18 @@ fn to_json(target: Target) -> Value {
 fn summary(targets: impl Iterator<Item = Target>, out: &mut dyn Write) -> std::io::Result<()> {
     let row = |target: Target| {
         let sizes: Vec<_> = waves(target).map(|wave| wave.lanes().to_string()).collect();
-        let tables = if madder_isa::has_tables(target) { "yes" } else { "no" };
+        
         vec![
             target.to_string(),
             target.architecture().into(),
             sizes.join(", "),
-            tables.into(),
+            
             target.aliases().join(", "),
         ]
     };
     output::table(
         out,
-        &["target", "architecture", "waves", "instruction tables", "also known as"],
+        &["target", "architecture", "waves",  "also known as"],
         &targets.map(row).collect::<Vec<_>>(),
     )
 }

@@ -58,7 +58,7 @@ fn the_sets_of_registers_agree_with_the_lists() {
 fn every_opcode_parses_from_its_text() {
     for (target, wave) in random::configurations() {
         for (inst, decoded, bytes) in
-            random::instructions(target, wave, 8).into_iter().filter(|case| case.0.has_llvm_syntax())
+            random::instructions(target, wave, 8).into_iter().filter(|case| case.0.has_llvm_syntax(target))
         {
             let (text, mut again) = (decoded.display(target, wave).to_string(), Vec::new());
             let parsed =
@@ -80,7 +80,7 @@ fn damaged_text_is_refused_or_means_what_it_prints() {
             rng.choice(["", "9", "99999999999", "[", "]", ":", "-", ",", "é"]).unwrap().chars(),
         );
         if let Ok(parsed) = madder_isa::parse(&String::from_iter(text), TARGET, Wave::W32)
-            && parsed.decoded.inst.has_llvm_syntax()
+            && parsed.decoded.inst.has_llvm_syntax(TARGET)
         {
             let printed = parsed.decoded.display(TARGET, Wave::W32).to_string();
             assert_eq!(

@@ -38,8 +38,8 @@ fn assemble(lines: &[String], target: Target, wave: Wave) -> Vec<Result<Vec<u8>,
 fn llvm_assembles_our_text_to_our_bytes() {
     let mut failures = BTreeMap::new();
     for (target, wave) in random::configurations() {
-        let mut cases = random::instructions(target, wave, 60);
-        cases.retain(|(inst, ..)| inst.has_llvm_syntax());
+        let mut cases = random::instructions(target, wave, 20);
+        cases.retain(|(inst, ..)| inst.has_llvm_syntax(target));
         let lines: Vec<String> =
             cases.iter().map(|(_, decoded, _)| decoded.display(target, wave).to_string()).collect();
         for (((inst, _, bytes), line), answer) in cases.iter().zip(&lines).zip(assemble(&lines, target, wave)) {

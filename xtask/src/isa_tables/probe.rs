@@ -244,7 +244,7 @@ all.extend(DPP_CONTROLS.map(Self::Dpp).into_iter().chain(OPSELS.map(Self::Opsel)
         all
     }
 
-    fn apply(self, probe: Probe) -> Probe {
+    fn apply(self, probe: Probe, target: Target) -> Probe {
         let holds = |field, value: u32| probe.layout.capacity(field) % (2 * VGPR) >= value;
         let alu = format_of(probe.layout.encoding).is_vector_alu() || format_of(probe.layout.encoding).is_scalar_alu();
         match self {
@@ -259,6 +259,8 @@ all.extend(DPP_CONTROLS.map(Self::Dpp).into_iter().chain(OPSELS.map(Self::Opsel)
             Self::Neg(field) => probe.with(Field::Neg, 1 << (field as u32 - Field::Source0 as u32)),
             Self::Sgpr(field) => probe.with(field, register_of(field)),
             Self::Inline(field) if holds(field, LITERAL) => probe.with(field, INLINE_17),
+            // LLVM's disassembler crashes on a literal that the target has no room for.
+            Self::Literal(..) if probe.layout.encoding.bytes() > 4 && !target.has(Feature::Vop3Literal) => probe,
             Self::Literal(field, trailer) if alu && holds(field, LITERAL) => {
                 Probe { trailer, ..probe.with(field, LITERAL) }
             }
@@ -325,7 +327,7 @@ let wave64 = registers(self.wave64).into_iter().find(|other| other.field == seen
 (.., 1) if wave64.is_some_and(|other| other.dwords == 2) => Mask,
             (.., dwords) if wave64.is_some_and(|other| other.dwords < dwords) => Matrix(dwords),
             (.., dwords @ 3..) => Dwords(dwords),
-            (.., 2) if alu && if is_def { named == Some("f64") } else { one(F64_ONE) } => F64,
+            (.., 2) if alu && if is_def { named == Some("f64") } else { one(F64_ONE) || last == Some("f64") } => F64,
             (.., 2) if alu && name.contains("_i64") => I64,
             (.., 2) => B64,
             _ if !alu => B32,
@@ -480,7 +482,7 @@ pub fn opcodes(target: Target) -> Result<BTreeMap<String, Found>> {
     forms.sort_by_key(|(probe, _)| probe.layout.encoding.bytes() == 4);
     let changes = Change::all();
     let changed: Vec<_> =
-        forms.iter().flat_map(|(probe, _)| changes.iter().map(|change| change.apply(*probe).bytes())).collect();
+        forms.iter().flat_map(|(probe, _)| changes.iter().map(|change| change.apply(*probe, target).bytes())).collect();
     let changed = disassemble(target, target.default_wave(), &changed)?;
     let wave64 = disassemble(target, Wave::W64, &forms.iter().map(|(probe, _)| probe.bytes()).collect::<Vec<_>>())?;
 

@@ -242,7 +242,7 @@ impl Selector<'_> {
         let mut has_effect = !matches!(info.memory, Memory::None | Memory::Load | Memory::Sample | Memory::Shuffle)
             || info.has(Props::WRITES_EXEC)
             || info.defs.is_empty() && !info.has(Props::WRITES_SCC);
-        for (position, def) in info.defs.iter().enumerate() {
+        for (position, def) in opcode.defs(self.target).iter().enumerate() {
             if defs[position] == Loc::None {
                 let file = if def.class == Class::Vgpr { File::Vector } else { File::Scalar };
                 defs[position] = self.new_loc(file, def.ty.dwords(self.wave).into());

@@ -2,7 +2,7 @@
 
 use madder_ir::{FloatFlags, Op, Type, Value};
 use madder_isa::Opcode::{self, *};
-use madder_isa::{Flags, OperandType, Props, is_inline_constant};
+use madder_isa::{Accepts, Flags, OperandType, is_inline_constant};
 
 use super::Selector;
 use super::emit::{Arg, Loc};
@@ -81,7 +81,7 @@ impl Selector<'_> {
         let opcode = opcode(inst.op, from, inst.ty);
         let mut sources = [Arg::from(0); 2];
         for (position, &operand) in self.function.operands(value).iter().enumerate() {
-            let takes_modifiers = opcode.info().sources[position].modifiers;
+            let takes_modifiers = opcode.accepts(Accepts::modifiers_on(position), self.target);
             sources[position] = if takes_modifiers { self.float_arg(operand) } else { self.loc(operand).into() };
         }
         let result = self.op(opcode, sources);
@@ -280,7 +280,7 @@ impl Selector<'_> {
         let Loc::Regs(reg, 1) = self.loc(value) else { return false };
         let regs = &self.code.regs;
         let producer = self.code.insts.iter_mut().rev().take(REACH).find(|machine| regs[machine.defs()] == [reg]);
-        let producer = producer.filter(|machine| is_arithmetic && machine.inst.info().has(Props::CLAMP));
+        let producer = producer.filter(|machine| is_arithmetic && machine.inst.opcode.accepts(Accepts::CLAMP, self.target));
         producer.map(|machine| machine.inst.flags |= Flags::CLAMP).is_some()
     }
 

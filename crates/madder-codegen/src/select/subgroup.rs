@@ -7,7 +7,7 @@ use madder_ir::{
     AtomicOp, Builtin, Effect, FloatMode, MatrixKind, MatrixProduct, Op, Reduction, ScanKind, Type, Value, eval,
 };
 use madder_isa::Opcode::{self, *};
-use madder_isa::{Dpp8, Dpp16, Extra, Props};
+use madder_isa::{Accepts, Dpp8, Dpp16, Extra};
 use madder_target::Wave;
 
 use super::compare::MOV;
@@ -182,7 +182,7 @@ impl Selector<'_> {
             let other = match 1 << step {
                 ROW => self.op_to(V_PERMLANEX16_B32, other_def, [sum, 0.into(), 0.into()]),
                 32 => self.op_to(V_PERMLANE64_B32, other_def, [sum]),
-                _ if combiner.opcode.info().has(Props::DPP) => {
+                _ if combiner.opcode.accepts(Accepts::DPP, self.target) => {
                     sum = self.op_to(combiner.opcode, sum_def, [sum, sum]);
                     self.last().extra = dpp;
                     continue;
@@ -215,7 +215,7 @@ impl Selector<'_> {
 
     /// Combines `source`, as `dpp` moves it, into the sums of the lanes that `dpp` writes.
     fn combine_where(&mut self, combiner: Combiner, source: Loc, dpp: Dpp16) {
-        if combiner.opcode.info().has(Props::DPP) {
+        if combiner.opcode.accepts(Accepts::DPP, self.target) {
             self.op_to(combiner.opcode, SUM, [source, SUM]);
         } else if source == OTHER {
             self.op_to(combiner.opcode, OTHER, [OTHER, SUM]);
