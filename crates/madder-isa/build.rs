@@ -49,15 +49,15 @@ fn operands(cell: &str) -> Result<String> {
             "_" => "Absent",
             "v" => "Vgpr",
             "acc" => "Agpr",
-"n" => "Count",
-"s" => "Sgpr",
+            "n" => "Count",
+            "s" => "Sgpr",
             "sc" => "Scalar",
             "vi" => "VgprOrInline",
             "a" => "Any",
             "k" => "Literal",
             _ => return Err(format!("unknown operand class in `{item}`").into()),
         };
-        
+
         write!(text, "OperandInfo {{ class: Class::{class}, ty: OperandType::{ty} }},")?;
     }
     Ok(text)
@@ -80,7 +80,9 @@ fn codes(cell: &str, mnemonics: &mut Distinct) -> Result<String> {
         }
     }
     let [full, short, x, y] = slots.map(option);
-    Ok(format!("Codes {{ full: {full}, short: {short}, dual_x: {x}, dual_y: {y}, accepts: {accepts}ACCEPTED, swapped: {swapped}, mnemonic: {mnemonic} }}"))
+    Ok(format!(
+        "Codes {{ full: {full}, short: {short}, dual_x: {x}, dual_y: {y}, accepts: {accepts}ACCEPTED, swapped: {swapped}, mnemonic: {mnemonic} }}"
+    ))
 }
 
 fn main() -> Result<()> {
@@ -112,7 +114,8 @@ fn main() -> Result<()> {
             "OpInfo {{ name: {name:?}, format: Format::{format}, defs: LIST{defs}, sources: LIST{sources}, props: {props}, \
              memory: Memory::{memory}, latency: Latency::{latency}, commuted: {}, shape: SHAPE{} }},",
             option(items(commuted).next().map(|twin| variant(if twin == "=" { name } else { twin }))),
-            shapes.number(format!("Shape::new(Format::{format}, Memory::{memory}, {props}, LIST{defs}, LIST{sources})")),
+            shapes
+                .number(format!("Shape::new(Format::{format}, Memory::{memory}, {props}, LIST{defs}, LIST{sources})")),
         )?;
         columns.iter_mut().for_each(|column| column.push(0));
         for cell in numbers {

@@ -112,7 +112,6 @@ fn write_object(out: &mut String, object: &CodeObject) -> std::fmt::Result {
 
 /// The code of every function, as text that `llvm-mc` assembles to the same bytes.
 pub fn disassemble(object: &CodeObject) -> Result<String, Unsupported> {
-    
     let mut text = String::new();
     write_object(&mut text, object).expect("a string takes any text");
     Ok(text)

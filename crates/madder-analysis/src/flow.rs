@@ -205,7 +205,6 @@ pub(crate) struct Functions<'a>(pub BTreeMap<u64, Function<'a>>);
 
 impl<'a> Functions<'a> {
     pub(crate) fn decode(object: &'a CodeObject) -> Result<Self, Unsupported> {
-        
         let mut functions = BTreeMap::new();
         for symbol in &object.functions {
             functions

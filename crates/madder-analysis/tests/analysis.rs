@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use madder_analysis::{Rule,  check, disassemble, stats};
+use madder_analysis::{Rule, check, disassemble, stats};
 use madder_object::{CodeObject, Fixup, FixupKind, Function, KernelInfo, Place, Program};
 use madder_target::Wave::{self, W32, W64};
 use madder_target::{Feature, Target};
@@ -208,5 +208,3 @@ fn random_code_is_judged_without_a_panic() {
         assert!(stats(&object).unwrap()[0].instructions > 0 && disassemble(&object).unwrap().contains(".long"));
     }
 }
-
-

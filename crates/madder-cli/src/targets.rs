@@ -67,7 +67,7 @@ fn to_json(target: Target) -> Value {
         "aliases": target.aliases(),
         "elf_machine": target.elf_machine(),
         "wave_sizes": waves(target).map(Wave::lanes).collect::<Vec<_>>(),
-        
+
         "features": names(false),
         "errata": names(true),
         "limits": limits(target).into_iter().collect::<Value>(),
@@ -77,20 +77,10 @@ fn to_json(target: Target) -> Value {
 fn summary(targets: impl Iterator<Item = Target>, out: &mut dyn Write) -> std::io::Result<()> {
     let row = |target: Target| {
         let sizes: Vec<_> = waves(target).map(|wave| wave.lanes().to_string()).collect();
-        
-        vec![
-            target.to_string(),
-            target.architecture().into(),
-            sizes.join(", "),
-            
-            target.aliases().join(", "),
-        ]
+
+        vec![target.to_string(), target.architecture().into(), sizes.join(", "), target.aliases().join(", ")]
     };
-    output::table(
-        out,
-        &["target", "architecture", "waves",  "also known as"],
-        &targets.map(row).collect::<Vec<_>>(),
-    )
+    output::table(out, &["target", "architecture", "waves", "also known as"], &targets.map(row).collect::<Vec<_>>())
 }
 
 fn details(target: Target, out: &mut dyn Write) -> std::io::Result<()> {

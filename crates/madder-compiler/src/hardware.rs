@@ -6,12 +6,11 @@ use madder_target::{Feature, InstructionSet, Target, Wave};
 /// The sampler's fixed bits are those of the literal samplers in ROCm's device libraries: no limit on the level, and
 /// the generation's precision fixes. The sample count is the image resource's "last level" in the manuals.
 pub(crate) fn descriptor_format(target: Target) -> Option<DescriptorFormat> {
-    use InstructionSet::*;
-    let (levels, filters, samples_shift) = match target.instruction_set() {
-        Gfx6 | Gfx7 | Gfx8 => (0x00ff_f000, 0, 16),
-        Gfx9 | Gfx906 | Gfx908 | Gfx90a | Gfx942 | Gfx950 => (0x00ff_f000, 1 << 31, 16),
-        Gfx10_1 | Gfx10_3 | Gfx11 | Gfx11_5 => (0x00ff_f000, 1 << 29, 16),
-        Gfx12 => (0x01ff_e000, 1 << 29, 15),
+    let (levels, filters, samples_shift) = match target.generation() {
+        ..9 => (0x00ff_f000, 0, 16),
+        9 => (0x00ff_f000, 1 << 31, 16),
+        10 | 11 => (0x00ff_f000, 1 << 29, 16),
+        12.. => (0x01ff_e000, 1 << 29, 15),
     };
     let plain_sampler = [0x1000_3000, levels, filters, 0];
     target.has(Feature::Images).then_some(DescriptorFormat { plain_sampler, samples_shift })

@@ -107,7 +107,7 @@ pub enum EmitError {
 
 /// Whether [`Emitter::finish`] knows the waits and hazards of this target.
 pub fn supports(target: Target) -> bool {
-     target.has(Feature::DelayAlu) && !target.has(Feature::SplitCounters)
+    target.has(Feature::DelayAlu) && !target.has(Feature::SplitCounters)
 }
 
 /// Collects one function at a time, and keeps its memory for the next.

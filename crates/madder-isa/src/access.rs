@@ -140,7 +140,9 @@ impl Inst {
     fn address_dwords(&self) -> u8 {
         match self.info().format {
             Format::Mimg => self.image_address_part(0),
-            Format::Mubuf | Format::Mtbuf => 1 + u8::from(self.flags.contains(Flags::OFFEN | Flags::IDXEN) || self.flags.contains(Flags::ADDR64)),
+            Format::Mubuf | Format::Mtbuf => {
+                1 + u8::from(self.flags.contains(Flags::OFFEN | Flags::IDXEN) || self.flags.contains(Flags::ADDR64))
+            }
             _ => 1 + u8::from(self.sources[1].reg().is_none()),
         }
     }
@@ -186,7 +188,13 @@ impl Inst {
         match (target.generation() >= 11, self.image_address_dwords()) {
             (true, _) if self.info().memory == Memory::Bvh => self.ray_parts().len() as u8,
             (true, dwords) => dwords.clamp(1, limit),
-            (false, dwords) => if dwords <= limit { dwords.max(1) } else { 1 },
+            (false, dwords) => {
+                if dwords <= limit {
+                    dwords.max(1)
+                } else {
+                    1
+                }
+            }
         }
     }
 
@@ -216,7 +224,7 @@ impl Inst {
     pub fn reads_def(&self) -> bool {
         self.info().has(Props::READS_DEF)
             || matches!(self.extra, Extra::Dpp16(dpp) if !dpp.bound_ctrl || dpp.row_mask & dpp.bank_mask != 15)
- || matches!(self.extra, Extra::Sdwa(sdwa) if sdwa.rest == Rest::Preserve)
+            || matches!(self.extra, Extra::Sdwa(sdwa) if sdwa.rest == Rest::Preserve)
     }
 
     /// Visits the operands that are read: sources, further image addresses, and a def that is also read.

@@ -151,7 +151,8 @@ impl Reader<'_> {
         let (info, (optional, shared)) = (inst.info(), inst.accumulator_places());
         // CDNA 1 has no bit for the sum of a matrix instruction, which is always in accumulation registers.
         let always = if info.format == Format::Mfma && self.layout.capacity(Field::Def0) < 512 { shared } else { 0 };
-        let is_agpr = |place: usize, field: Field| (always | (optional * u8::from(self.fields[field] >= 512))) >> place & 1 != 0;
+        let is_agpr =
+            |place: usize, field: Field| (always | (optional * u8::from(self.fields[field] >= 512))) >> place & 1 != 0;
         for (index, (operand, field)) in inst.opcode.defs(self.target).iter().zip(Field::DEFS).enumerate() {
             let (reg, high_half) = self.operand(field, operand, is_agpr(FIRST_DEF + index, field));
             inst.defs[index] = reg.reg();
@@ -223,10 +224,13 @@ impl Reader<'_> {
             Format::Smem | Format::Global | Format::Scratch => {
                 let off = if self.target.has(Feature::NullRegister) { Reg::NULL } else { Reg::EXEC_HI };
                 keep(1, scalar != Some(off) && (scalar != Some(Reg::EXEC_HI) || info.format == Format::Smem));
-                let has_vaddr = if self.layout.capacity(Field::Enable) == 0 { scalar == Some(off) } else { enable != 0 };
+                let has_vaddr =
+                    if self.layout.capacity(Field::Enable) == 0 { scalar == Some(off) } else { enable != 0 };
                 keep(0, info.format != Format::Scratch || has_vaddr);
             }
-            Format::Mubuf | Format::Mtbuf => keep(0, inst.flags.intersects(Flags::OFFEN | Flags::IDXEN | Flags::ADDR64)),
+            Format::Mubuf | Format::Mtbuf => {
+                keep(0, inst.flags.intersects(Flags::OFFEN | Flags::IDXEN | Flags::ADDR64))
+            }
             Format::Exp => (0..4).for_each(|index| keep(index, enable >> index & 1 != 0)),
             _ => {}
         }
@@ -254,7 +258,8 @@ impl Reader<'_> {
         };
         *(if info.is_packed() { &mut inst.neg_hi } else { &mut inst.abs }) = fields[Field::Abs] as u8;
         if info.has(Props::IMMEDIATE) {
-            let is_signed = info.has(Props::BRANCH) || info.format.offsets(self.target).is_some_and(|range| range.min < 0);
+            let is_signed =
+                info.has(Props::BRANCH) || info.format.offsets(self.target).is_some_and(|range| range.min < 0);
             let spare = if is_signed { self.layout.capacity(Field::Imm).leading_zeros() } else { 0 };
             inst.imm = (fields[Field::Imm] << spare) as i32 >> spare;
         }
@@ -265,7 +270,8 @@ impl Reader<'_> {
         if accepts.contains(Accepts::SDWA) && self.layout.encoding.is_short_valu() && fields[Field::Source0] == SDWA {
             self.sdwa(&mut inst)?;
         }
-        let is_long = info.format == Format::Smem && !self.target.has(Feature::NullRegister) && self.old_scalar_offset(&mut inst);
+        let is_long =
+            info.format == Format::Smem && !self.target.has(Feature::NullRegister) && self.old_scalar_offset(&mut inst);
         self.memory_fields(&mut inst);
         let following = fields[Field::Nsa] as usize + usize::from(is_long);
         Some((inst, inst.size().max(self.layout.encoding.bytes() + 4 * following)))
@@ -284,7 +290,8 @@ pub fn decode(bytes: &[u8], target: Target) -> Result<Decoded, DecodeError> {
         let opcode = layout.encoding.opcode(fields[Field::Op], target)?;
         Reader { layout, fields, rest: bytes.get(layout.encoding.bytes()..).unwrap_or_default(), target }.inst(opcode)
     };
-    let mut layouts = layouts(target.instruction_set()).iter().copied().skip_while(|layout| !layout.matches(first_dword));
+    let mut layouts =
+        layouts(target.instruction_set()).iter().copied().skip_while(|layout| !layout.matches(first_dword));
     let first = layouts.next().ok_or(invalid)?;
     let mut twins = layouts.take_while(|layout| layout.is_twin_of(first)).filter_map(read);
     let decoded = if first.encoding == Encoding::DualX {

@@ -60,7 +60,8 @@ fn memory_fields(inst: &Inst, layout: &Layout, target: Target, fields: &mut Fiel
         // GFX12 wants a format that is not zero, even where it has no use for one.
         Format::Mubuf => fields[Field::Shape] = 1,
         Format::Exp => {
-            fields[Field::Enable] = inst.sources.iter().rfold(0, |bits, source| bits << 1 | u32::from(source.is_vgpr()));
+            fields[Field::Enable] =
+                inst.sources.iter().rfold(0, |bits, source| bits << 1 | u32::from(source.is_vgpr()));
             if inst.flags.contains(Flags::COMPRESSED) {
                 fields[Field::Source1] = std::mem::take(&mut fields[Field::Source2]);
                 fields[Field::Source3] = 0;
@@ -98,7 +99,9 @@ fn fields(inst: &Inst, mut codes: Codes, layout: &Layout, target: Target) -> Fie
     fields[Field::OpselHi] = inst.opsel_hi.into();
     fields[Field::Omod] = inst.omod as u32;
     match info.format {
-        Format::Valu if info.has(Props::WRITES_EXEC) && inst.defs[0].is_none() => fields[Field::Def0] = Reg::EXEC.0.into(),
+        Format::Valu if info.has(Props::WRITES_EXEC) && inst.defs[0].is_none() => {
+            fields[Field::Def0] = Reg::EXEC.0.into()
+        }
         format if format.is_vector_alu() || format.is_scalar_alu() => {}
         _ => memory_fields(inst, layout, target, &mut fields),
     }
@@ -147,9 +150,11 @@ fn trailer(inst: &Inst, encoding: Encoding, target: Target, fields: &mut Fields)
         }
         Extra::Image(image) => {
             fields[Field::Enable] = image.dmask.into();
-            fields[Field::Shape] = if target.has(Feature::ImageShapes) { image.dim as u32 } else { image.dim.is_layered().into() };
+            fields[Field::Shape] =
+                if target.has(Feature::ImageShapes) { image.dim as u32 } else { image.dim.is_layered().into() };
             fields[Field::Nsa] = image.nsa_len.div_ceil(4).into();
-            let addresses = image.nsa[..image.nsa_len.into()].iter().rfold(0, |bits, &index| bits << 8 | u128::from(index));
+            let addresses =
+                image.nsa[..image.nsa_len.into()].iter().rfold(0, |bits, &index| bits << 8 | u128::from(index));
             fields[Field::Addresses] = addresses as u32;
             addresses
         }

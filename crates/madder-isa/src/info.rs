@@ -128,7 +128,6 @@ pub struct OperandInfo {
     pub class: Class,
     /// What it holds.
     pub ty: OperandType,
-    
 }
 
 /// What an instruction does to memory.

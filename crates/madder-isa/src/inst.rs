@@ -164,7 +164,8 @@ pub enum Part {
 
 impl Part {
     /// Every value, in the order of their codes.
-    pub const ALL: [Self; 7] = [Self::Byte0, Self::Byte1, Self::Byte2, Self::Byte3, Self::Word0, Self::Word1, Self::Dword];
+    pub const ALL: [Self; 7] =
+        [Self::Byte0, Self::Byte1, Self::Byte2, Self::Byte3, Self::Word0, Self::Word1, Self::Dword];
 
     /// The lowest bit and the number of bits.
     pub const fn bits(self) -> (u32, u32) {

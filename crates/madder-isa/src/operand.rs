@@ -158,7 +158,7 @@ impl fmt::Display for RegRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (prefix, index) = match (self.first, self.len) {
             (reg, _) if reg.is_agpr() => ("a", reg.index()),
-(reg, _) if reg.is_vgpr() => ("v", reg.index()),
+            (reg, _) if reg.is_vgpr() => ("v", reg.index()),
             (reg, _) if reg.is_sgpr() => ("s", reg.index()),
             (reg, _) if (Reg::TTMP0..Reg::NULL).contains(&reg) => ("ttmp", reg.0 - Reg::TTMP0.0),
             special => {

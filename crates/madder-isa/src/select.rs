@@ -5,7 +5,8 @@ use madder_target::{Feature, Target};
 use crate::encode::{HIGH_HALF, MAX_SHORT_OFFSET};
 use crate::shape::{FIRST_DEF, UNRESOLVED};
 use crate::{
-    Accepts, Class, Dim, Encoding, Extra, Flags, Format, Image, Inst, Memory, Omod, Opcode, Operand, OperandType, Part, Props, Reg, Rest, Sdwa,
+    Accepts, Class, Dim, Encoding, Extra, Flags, Format, Image, Inst, Memory, Omod, Opcode, Operand, OperandType, Part,
+    Props, Reg, Rest, Sdwa,
 };
 
 /// A multiply-add, and its forms with the addend in the result, with a literal addend and with a literal factor.
@@ -74,7 +75,8 @@ impl Inst {
         }
         if self.encoding.is_none() {
             let codes = self.opcode.codes(target);
-            let is_plain = || self.neg | self.abs == 0 && self.flags.is_empty() && self.omod == Omod::None && self.imm < 256;
+            let is_plain =
+                || self.neg | self.abs == 0 && self.flags.is_empty() && self.omod == Omod::None && self.imm < 256;
             let interpolation = codes.short.filter(|_| self.info().format == Format::Vintrp && is_plain());
             self.encoding = interpolation.or(codes.full).map(|code| code.0);
         }
@@ -83,7 +85,8 @@ impl Inst {
     fn resolve_constants(&mut self, target: Target) {
         for (source, operand) in self.sources.iter_mut().zip(self.opcode.info().sources) {
             if let Operand::Const(bits) = *source {
-                let constant = source.value(operand.ty).and_then(|value| Operand::constant_on(value, operand.ty, target));
+                let constant =
+                    source.value(operand.ty).and_then(|value| Operand::constant_on(value, operand.ty, target));
                 *source =
                     if operand.class == Class::Literal { Operand::Literal(bits) } else { constant.unwrap_or(*source) };
             }
@@ -159,7 +162,7 @@ impl Inst {
 
     /// An image instruction whose separate addresses turn out to be consecutive.
     fn with_one_address(&self, target: Target) -> Option<Self> {
-(target.generation() < 12).then_some(())?;
+        (target.generation() < 12).then_some(())?;
         let mut next = self.source_range(0, madder_target::Wave::W32)?.codes().end;
         let consecutive =
             self.nsa_ranges().all(|range| std::mem::replace(&mut next, range.codes().end) == range.codes().start);
@@ -255,7 +258,8 @@ impl Inst {
             return false;
         }
         if !self.fits_short_encoding(target) {
-            let fits = |swapped: &Self| swapped.opcode.codes(target).short.is_some() && swapped.fits_short_encoding(target);
+            let fits =
+                |swapped: &Self| swapped.opcode.codes(target).short.is_some() && swapped.fits_short_encoding(target);
             let Some(swapped) = self.commuted().filter(fits) else { return false };
             *self = swapped;
         }
@@ -273,11 +277,13 @@ impl Inst {
             Extra::Sdwa(_) => return true,
             _ => 0,
         };
-        let (vgprs, masks) = (codes.vgprs(), codes.places(|code| (code == Reg::VCC.0) | (code == crate::shape::ABSENT)));
+        let (vgprs, masks) =
+            (codes.vgprs(), codes.places(|code| (code == Reg::VCC.0) | (code == crate::shape::ABSENT)));
         // The top bit of a 16-bit operand's VGPR number selects the half.
         let halves = shape.halves & vgprs & 0u8.wrapping_sub(target.has(Feature::True16).into());
         let top_bit = codes.places(|code| code & HIGH_HALF != 0);
-        let misfits = shape.short_vgprs & !vgprs | shape.lane_masks & !masks | halves & top_bit | self.high_halves() & !halves;
+        let misfits =
+            shape.short_vgprs & !vgprs | shape.lane_masks & !masks | halves & top_bit | self.high_halves() & !halves;
         (misfits | (self.neg | self.abs) & !modifiers == 0) & (self.omod == Omod::None) & self.flags.is_empty()
     }
 

@@ -74,14 +74,21 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
-    pub(crate) const fn new(format: Format, memory: Memory, props: Props, defs: &[OperandInfo], sources: &[OperandInfo]) -> Self {
+    pub(crate) const fn new(
+        format: Format,
+        memory: Memory,
+        props: Props,
+        defs: &[OperandInfo],
+        sources: &[OperandInfo],
+    ) -> Self {
         let mut shape = Self {
             kinds: [kind::NONE; _],
             dwords: [[0; _]; _],
             short_vgprs: 0,
             lane_masks: 0,
             halves: 0,
-            counts: 0, agprs: 0,
+            counts: 0,
+            agprs: 0,
             literals: 0,
         };
         let mut index = 0;
@@ -93,7 +100,7 @@ impl Shape {
             let kinds = match operand.class {
                 Class::Absent => kind::NONE,
                 Class::Vgpr | Class::Agpr => kind::VGPR,
-Class::Count => kind::INLINE,
+                Class::Count => kind::INLINE,
                 Class::Sgpr => kind::SGPR,
                 Class::Scalar if format.is_vector_memory() => kind::SGPR | kind::INLINE,
                 Class::Scalar => kind::SGPR | kind::CONSTANT,
@@ -157,8 +164,9 @@ impl Codes {
     /// The sources that take the constant bus: literals, and scalar registers other than `null`.
     #[inline]
     pub(crate) fn scalar_values(self) -> u8 {
-        let is_scalar =
-            |code: u16| CODES[usize::from(code).min(Reg::COUNT - 1)].0 & (kind::SGPR | kind::READ_ONLY | kind::LITERAL) != 0;
+        let is_scalar = |code: u16| {
+            CODES[usize::from(code).min(Reg::COUNT - 1)].0 & (kind::SGPR | kind::READ_ONLY | kind::LITERAL) != 0
+        };
         self.places(|code| is_scalar(code) & (code != Reg::NULL.0)) & ((1 << FIRST_DEF) - 1)
     }
 }

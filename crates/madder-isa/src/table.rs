@@ -83,7 +83,9 @@ impl Encoding {
             for &opcode in Opcode::ALL {
                 let Codes { full, short, dual_x, dual_y, .. } = *opcode.codes(target);
                 let dual = |encoding, number: Option<u8>| Some(Code(encoding, number?.into()));
-                for Code(encoding, number) in [full, short, dual(Self::DualX, dual_x), dual(Self::DualY, dual_y)].into_iter().flatten() {
+                for Code(encoding, number) in
+                    [full, short, dual(Self::DualX, dual_x), dual(Self::DualY, dual_y)].into_iter().flatten()
+                {
                     let (opcodes, number) = (&mut by_number[encoding as usize], usize::from(number));
                     opcodes.resize(opcodes.len().max(number + 1), None);
                     opcodes[number] = Some(opcode);

@@ -6,8 +6,8 @@ use crate::layout::{Field, Layout};
 use crate::operand::INLINE_INVERSE_TWO_PI;
 use crate::shape::{ABSENT, Codes, FIRST_DEF, LITERAL, PLACES, UNRESOLVED};
 use crate::{
-    Accepts, Dim, Dpp16, Encoding, Extra, Flags, Format, Image, Inst, Latency, Memory, Omod, Opcode, Operand, OperandType,
-    Part, Props, Reg, RegRange, Sdwa,
+    Accepts, Dim, Dpp16, Encoding, Extra, Flags, Format, Image, Inst, Latency, Memory, Omod, Opcode, Operand,
+    OperandType, Part, Props, Reg, RegRange, Sdwa,
 };
 
 /// Why an instruction cannot be encoded.
@@ -95,11 +95,18 @@ impl Inst {
         let repeats = same(0, 1) << 1 | (same(0, 2) | same(1, 2)) << 2;
         // A lane number in M0 has a path of its own.
         let is_free = u8::from(self.opcode == Opcode::V_WRITELANE_B32 && codes.0[1] == Reg::M0.0) << 1;
-        (codes.scalar_values() & !repeats & !is_free).count_ones() + u32::from(info.has(Props::READS_VCC.union(Props::READS_M0)))
+        (codes.scalar_values() & !repeats & !is_free).count_ones()
+            + u32::from(info.has(Props::READS_VCC.union(Props::READS_M0)))
     }
 
     /// The rules on registers that GFX11 and GFX12 cannot break.
-    fn validate_old_operands(&self, codes: Codes, dwords: [u8; PLACES], layout: &Layout, target: Target) -> Result<(), EncodeError> {
+    fn validate_old_operands(
+        &self,
+        codes: Codes,
+        dwords: [u8; PLACES],
+        layout: &Layout,
+        target: Target,
+    ) -> Result<(), EncodeError> {
         let range = |place: usize| RegRange::new(Reg(codes.0[place]), dwords[place]);
         blame((0..PLACES).fold(0, |places, place| places | u8::from(!has_operand(range(place), target)) << place))?;
         let (info, agprs) = (self.info(), codes.places(|code| Reg(code).is_agpr()));
@@ -109,7 +116,8 @@ impl Inst {
         let (optional, shared) = self.accumulator_places();
         let has_bit = layout.capacity(Field::Def0) >= 512;
         let is_matrix = info.format == Format::Mfma;
-        let required = if agprs & shared != 0 || is_matrix && !has_bit { shared & codes.vgprs() } else { info.shape.agprs };
+        let required =
+            if agprs & shared != 0 || is_matrix && !has_bit { shared & codes.vgprs() } else { info.shape.agprs };
         let allowed = if target.has(Feature::Mfma) && (has_bit || is_matrix) { optional } else { info.shape.agprs };
         blame(required & !agprs | agprs & !allowed)?;
         if is_matrix && !info.has(Props::READS_DEF) {
@@ -135,7 +143,10 @@ impl Inst {
         let literals = codes.places(|code| code == LITERAL);
         if literals > 1 || self.extra != Extra::None {
             let is_lane = literals & 2 != 0 && matches!(self.opcode, Opcode::V_READLANE_B32 | Opcode::V_WRITELANE_B32);
-            let agree = self.sources.iter().all(|source| !matches!(*source, Operand::Literal(bits) if Some(bits) != self.literal()));
+            let agree = self
+                .sources
+                .iter()
+                .all(|source| !matches!(*source, Operand::Literal(bits) if Some(bits) != self.literal()));
             require(agree && !is_lane && (literals == 0 || self.extra == Extra::None), EncodeError::Literal)?;
         }
         Ok(())
@@ -145,7 +156,9 @@ impl Inst {
         let is_accepted = match self.extra {
             Extra::Dpp16(dpp) => {
                 let needs = if dpp.control & !15 == Dpp16::ROW_SHARE { Accepts::DPP_ROW_SHARE } else { Accepts::DPP };
-                accepts.contains(needs) && has_dpp_control(dpp.control, target) && (!dpp.fetch_inactive || target.has(Feature::Dpp8))
+                accepts.contains(needs)
+                    && has_dpp_control(dpp.control, target)
+                    && (!dpp.fetch_inactive || target.has(Feature::Dpp8))
             }
             _ => accepts.contains(Accepts::DPP) && target.has(Feature::Dpp8),
         };
@@ -169,8 +182,10 @@ impl Inst {
             && sdwa.sign_extend & !(present & 3 & !accepts.bits() as u8) == 0
             && (present & 2 != 0 || sdwa.sources[1] == Part::Dword)
             && (writes_whole || !info.has(Props::READS_DEF))
-            && (!is_compare || writes_whole && sdwa.rest == crate::Rest::Zero && (self.flags.is_empty() || !is_flexible))
-            && (self.omod == Omod::None || is_flexible && matches!(info.defs[0].ty, OperandType::F16 | OperandType::F32));
+            && (!is_compare
+                || writes_whole && sdwa.rest == crate::Rest::Zero && (self.flags.is_empty() || !is_flexible))
+            && (self.omod == Omod::None
+                || is_flexible && matches!(info.defs[0].ty, OperandType::F16 | OperandType::F32));
         require(fits && (self.flags - Flags::CLAMP).is_empty(), EncodeError::Modifier)
     }
 
@@ -205,7 +220,10 @@ impl Inst {
             Extra::Dpp16(_) | Extra::Dpp8(_) => self.validate_dpp(encoding, accepts, target)?,
             _ => return Err(EncodeError::Modifier),
         }
-        require(self.flags.is_empty() || self.flags == Flags::CLAMP && accepts.contains(Accepts::CLAMP), EncodeError::Modifier)
+        require(
+            self.flags.is_empty() || self.flags == Flags::CLAMP && accepts.contains(Accepts::CLAMP),
+            EncodeError::Modifier,
+        )
     }
 
     fn immediate_fits(&self, layout: &Layout, target: Target) -> bool {
@@ -220,7 +238,9 @@ impl Inst {
             (Format::LdsDir, _) if self.opcode != Opcode::LDS_PARAM_LOAD && imm & 255 != 0 => false,
             (Format::LdsDir | Format::Vintrp, _) if imm & 255 > LAST_ATTRIBUTE => false,
             (Format::Vintrp, _) if imm >= 256 && !info.name.contains("f16") => false,
-            (Format::Sopp | Format::Sopk, _) => OffsetRange { min: i16::MIN.into(), max: u16::MAX.into() }.contains(imm.into()),
+            (Format::Sopp | Format::Sopk, _) => {
+                OffsetRange { min: i16::MIN.into(), max: u16::MAX.into() }.contains(imm.into())
+            }
             _ => imm as u32 & !layout.capacity(Field::Imm) == 0,
         }
     }
@@ -252,17 +272,26 @@ impl Inst {
             false => Flags::LDS,
         };
         let has_scope = target.has(Feature::ScopeBits) || self.opcode != Opcode::BUFFER_WBL2;
-        to_lds | match info.memory {
-            _ if info.has(Props::GDS_ONLY) => Flags::empty(),
-            Memory::Control if info.has(Props::SCOPED) && has_scope => !(Flags::SC1 | Flags::SCOPE_SYSTEM | if target.has(Feature::ScopeBits) { Flags::GLC } else { Flags::empty() }),
-            Memory::Control => !Flags::BOTH_OFFSETS,
-            Memory::Load if info.sources.is_empty() => Flags::all(),
-            Memory::Bvh => !(Flags::A16 | Flags::UNORM | Flags::R128),
-            Memory::Shuffle if self.opcode != Opcode::DS_SWIZZLE_B32 => Flags::GDS,
-            _ if info.format == Format::Ds && (self.opcode == Opcode::DS_BVH_STACK_RTN_B32 || target.has(Feature::AlignedVgprs)) => Flags::GDS,
-            Memory::Store | Memory::Atomic => Flags::TFE | Flags::LWE | data_width,
-            _ => data_width,
-        }
+        to_lds
+            | match info.memory {
+                _ if info.has(Props::GDS_ONLY) => Flags::empty(),
+                Memory::Control if info.has(Props::SCOPED) && has_scope => {
+                    !(Flags::SC1
+                        | Flags::SCOPE_SYSTEM
+                        | if target.has(Feature::ScopeBits) { Flags::GLC } else { Flags::empty() })
+                }
+                Memory::Control => !Flags::BOTH_OFFSETS,
+                Memory::Load if info.sources.is_empty() => Flags::all(),
+                Memory::Bvh => !(Flags::A16 | Flags::UNORM | Flags::R128),
+                Memory::Shuffle if self.opcode != Opcode::DS_SWIZZLE_B32 => Flags::GDS,
+                _ if info.format == Format::Ds
+                    && (self.opcode == Opcode::DS_BVH_STACK_RTN_B32 || target.has(Feature::AlignedVgprs)) =>
+                {
+                    Flags::GDS
+                }
+                Memory::Store | Memory::Atomic => Flags::TFE | Flags::LWE | data_width,
+                _ => data_width,
+            }
     }
 
     fn validate_address(&self, layout: &Layout, target: Target) -> Result<(), EncodeError> {
@@ -270,12 +299,17 @@ impl Inst {
         let indexing = self.flags & (Flags::OFFEN | Flags::IDXEN | Flags::ADDR64);
         match self.info().format {
             Format::Scratch if first && second => require(layout.capacity(Field::Enable) != 0, EncodeError::Source(1)),
-            Format::Scratch => require(first || second || target.has(Feature::ScratchWithoutAddress), EncodeError::Source(0)),
+            Format::Scratch => {
+                require(first || second || target.has(Feature::ScratchWithoutAddress), EncodeError::Source(0))
+            }
             Format::Smem => require(second || !self.flags.contains(Flags::BOTH_OFFSETS), EncodeError::Source(1)),
             Format::Mubuf | Format::Mtbuf => {
                 require(first || indexing.is_empty(), EncodeError::Source(0))?;
                 require(indexing == Flags::ADDR64 || !indexing.contains(Flags::ADDR64), EncodeError::Modifier)?;
-                require(!fourth || self.sources[3].reg().is_some() || layout.capacity(Field::Source3) > 127, EncodeError::Source(3))
+                require(
+                    !fourth || self.sources[3].reg().is_some() || layout.capacity(Field::Source3) > 127,
+                    EncodeError::Source(3),
+                )
             }
             Format::Exp => {
                 let [a, b, c, d] = self.sources;
@@ -299,7 +333,10 @@ impl Inst {
             Extra::BufferFormat(format) => info.format == Format::Mtbuf && format < 128,
             _ => false,
         };
-        require(extra_fits && (self.flags.is_empty() || !self.flags.intersects(self.meaningless_flags(target))), EncodeError::Modifier)?;
+        require(
+            extra_fits && (self.flags.is_empty() || !self.flags.intersects(self.meaningless_flags(target))),
+            EncodeError::Modifier,
+        )?;
         self.validate_address(layout, target)?;
         let Some(def) = self.defs[0] else {
             let may_lack_def = info.defs.is_empty() || self.has_optional_result() || self.flags.contains(Flags::LDS);
@@ -307,19 +344,32 @@ impl Inst {
         };
         let may_return = !self.has_optional_result() || self.opcode.accepts(Accepts::RESULT, target);
         require(may_return && !self.flags.contains(Flags::LDS), EncodeError::Def(0))?;
-        let shares_data = matches!(info.format, Format::Smem | Format::Mubuf | Format::Mimg) && info.memory == Memory::Atomic;
+        let shares_data =
+            matches!(info.format, Format::Smem | Format::Mubuf | Format::Mimg) && info.memory == Memory::Atomic;
         require(!shares_data || self.sources[2] == def.into(), EncodeError::TiedResult)
     }
 
     /// Checks an instruction whose encoding is selected.
     #[inline]
-    pub(crate) fn validate(&self, codes: Codes, layout: &Layout, target: Target, wave: Wave) -> Result<(), EncodeError> {
+    pub(crate) fn validate(
+        &self,
+        codes: Codes,
+        layout: &Layout,
+        target: Target,
+        wave: Wave,
+    ) -> Result<(), EncodeError> {
         let info = self.info();
         self.validate_operands(codes, layout, target, wave)?;
         require(self.imm == 0 || self.immediate_fits(layout, target), EncodeError::Immediate)?;
         if info.shape.counts != 0 {
             let count = self.sources[info.shape.counts.trailing_zeros() as usize].value(OperandType::B32);
-            let limit = if info.format == Format::Vintrp { 3 } else if info.format == Format::Sopc { 16 } else { 32 };
+            let limit = if info.format == Format::Vintrp {
+                3
+            } else if info.format == Format::Sopc {
+                16
+            } else {
+                32
+            };
             require(count.is_some_and(|count| count < limit), EncodeError::Immediate)?;
         }
         if info.format.is_vector_alu() {
@@ -330,7 +380,8 @@ impl Inst {
         if !info.format.is_scalar_alu() {
             return self.validate_memory(layout, target);
         }
-        let counts_from_register = info.format == Format::Sopk && info.latency == Latency::Control && !info.sources.is_empty();
+        let counts_from_register =
+            info.format == Format::Sopk && info.latency == Latency::Control && !info.sources.is_empty();
         require(!counts_from_register || self.sources[0] == Reg::NULL.into(), EncodeError::Source(0))?;
         require(self.extra == Extra::None, EncodeError::Modifier)
     }

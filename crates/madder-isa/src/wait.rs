@@ -27,7 +27,8 @@ pub enum Counter {
 
 impl Counter {
     /// Every counter.
-    pub const ALL: [Self; 7] = [Self::Load, Self::Store, Self::Lds, Self::Export, Self::Sample, Self::Bvh, Self::Scalar];
+    pub const ALL: [Self; 7] =
+        [Self::Load, Self::Store, Self::Lds, Self::Export, Self::Sample, Self::Bvh, Self::Scalar];
 
     /// The counter that counts this kind of operation on `target`.
     #[inline]
@@ -124,7 +125,9 @@ impl Wait {
             S_WAITCNT => {
                 let Waitcnt { vm, exp, lgkm } = Waitcnt::unpack(imm, target);
                 let counts = [(&[Load, Sample, Bvh][..], vm), (&[Export], exp), (&[Lds, Scalar], lgkm)];
-                return counts.into_iter().fold(none, |wait, (kinds, count)| wait.with(kinds, count.map_or(-1, i32::from), target));
+                return counts
+                    .into_iter()
+                    .fold(none, |wait, (kinds, count)| wait.with(kinds, count.map_or(-1, i32::from), target));
             }
             S_WAIT_LOADCNT_DSCNT => return pair(Load),
             S_WAIT_STORECNT_DSCNT => return pair(Store),

@@ -44,7 +44,7 @@ const RULES: &[(Props, &str, &str)] = &[
     (Props::GDS_ONLY, "ds_gws_* ds_ordered_count ds_*_gs_reg_rtn", ""),
     (Props::IMAGE_D16, "image_sample* image_gather* image_load* image_store* image_msaa_load", "*_pck*"),
     (Props::SCOPED, "buffer_inv buffer_wbl2 global_inv global_wb global_wbinv", ""),
-(Props::BRANCH, "s_branch s_cbranch_* s_call_*", "s_cbranch_g_fork s_cbranch_join"),
+    (Props::BRANCH, "s_branch s_cbranch_* s_call_*", "s_cbranch_g_fork s_cbranch_join"),
     (Props::NO_FALLTHROUGH, "s_branch s_endpgm* s_setpc_* s_rfe_* s_code_end", ""),
 ];
 
@@ -67,9 +67,9 @@ pub fn props(name: &str, format: Format) -> Props {
         props.set(prop, fits(name, patterns) && !fits(name, exceptions));
     }
     if format == Format::Vintrp {
-props |= Props::READS_M0;
-}
-if format == Format::Mimg && !name.contains("bvh") {
+        props |= Props::READS_M0;
+    }
+    if format == Format::Mimg && !name.contains("bvh") {
         props.set(Props::IMAGE_COORDINATES, name != "image_get_resinfo");
         for word in name.split('_') {
             props |= match word {
@@ -90,7 +90,10 @@ if format == Format::Mimg && !name.contains("bvh") {
 /// The kind of memory access.
 pub fn memory(name: &str, format: Format) -> Memory {
     let kinds = [
-        (Memory::Control, "*_inv *_inv_vol *_invl2 *_wb *_wb_vol *_wbinv* *_wbl2 ds_nop ds_gws_* s_dcache_* s_atc_* *_prefetch_*"),
+        (
+            Memory::Control,
+            "*_inv *_inv_vol *_invl2 *_wb *_wb_vol *_wbinv* *_wbl2 ds_nop ds_gws_* s_dcache_* s_atc_* *_prefetch_*",
+        ),
         (Memory::Shuffle, "ds_swizzle_* ds_*permute_*"),
         (Memory::Bvh, "image_bvh*"),
         (Memory::Sample, "image_sample* image_gather* image_get_lod image_msaa_load"),
@@ -107,7 +110,10 @@ pub fn memory(name: &str, format: Format) -> Memory {
 pub fn latency(name: &str, format: Format) -> Latency {
     let classes = [
         (Latency::Branch, "s_branch s_cbranch_* s_call_* s_setpc_* s_swappc_* s_rfe_* s_subvector_*"),
-        (Latency::Control, "s_waitcnt* s_version s_sendmsg* *_barrier_* s_sleep_var s_alloc_vgpr s_set_gpr_idx_* s_setvskip"),
+        (
+            Latency::Control,
+            "s_waitcnt* s_version s_sendmsg* *_barrier_* s_sleep_var s_alloc_vgpr s_set_gpr_idx_* s_setvskip",
+        ),
         (Latency::Matrix, "v_wmma_* v_swmmac_* v_mfma_?32_* v_mfma_f64_* v_smfmac_*"),
         (Latency::Transcendental, "v_exp_* v_log_* v_rcp_* v_rsq_* v_sqrt_* v_sin_* v_cos_* v_s_*"),
         (Latency::Double, "v_*_f64*"),

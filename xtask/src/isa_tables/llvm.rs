@@ -38,7 +38,7 @@ fn ask_once(target: Target, options: &[&str], separator: &str, questions: &[Stri
         .args(options)
         .arg(input.get_ref().path())
         .env("LLVM_DISABLE_SYMBOLIZATION", "1")
-.stderr(Stdio::null())
+        .stderr(Stdio::null())
         .output()
         .context("cannot run llvm-mc-22; install LLVM 22")?;
     let (mut answers, mut answer) = (Vec::new(), None);

@@ -57,7 +57,8 @@ fn column_cell(name: &str, mnemonic: &str, found: &Found) -> String {
     codes.sort();
     let codes = codes.into_iter().map(|(encoding, number)| format!("{encoding:?}:{number}"));
     let modifiers = found.accepts.iter_names().map(|(modifier, _)| modifier);
-    let words = modifiers.chain((mnemonic != name).then_some(mnemonic)).chain(names::is_swapped(mnemonic).then_some("swapped"));
+    let words =
+        modifiers.chain((mnemonic != name).then_some(mnemonic)).chain(names::is_swapped(mnemonic).then_some("swapped"));
     cell(codes.chain(words.map(String::from)))
 }
 
@@ -77,8 +78,11 @@ pub fn run() -> Result<()> {
         let target: Target = processor.parse()?;
         let column = |set| columns.iter().filter(move |column| column.0 == set).map(|column| &column.1);
         let opcodes = match target.generation() {
-8.. => probe::opcodes(target)?,
-            _ => oldest::opcodes(target, &column(InstructionSet::Gfx8).chain(column(InstructionSet::Gfx10_1)).collect::<Vec<_>>())?,
+            8.. => probe::opcodes(target)?,
+            _ => oldest::opcodes(
+                target,
+                &column(InstructionSet::Gfx8).chain(column(InstructionSet::Gfx10_1)).collect::<Vec<_>>(),
+            )?,
         };
         println!("{processor}: {} opcodes", opcodes.len());
         columns.push((target.instruction_set(), opcodes));

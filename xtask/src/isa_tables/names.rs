@@ -93,8 +93,12 @@ pub fn canonical(mnemonic: &str, set: InstructionSet, result_dwords: u8) -> Stri
     if is_swapped(mnemonic) && mnemonic.starts_with("v_") {
         return format!("{}rev{}", &mnemonic[..6], &mnemonic[6..]);
     }
-    atomic(mnemonic).or_else(|| addition(mnemonic, set)).or_else(|| matrix_product(mnemonic, result_dwords)).unwrap_or_else(|| {
-        let replace = |name: String, (old, new): &(&str, &str)| name.replace(&format!("_{old}_"), &format!("_{new}_"));
-        WORDS.iter().fold(format!("_{mnemonic}_"), replace).trim_matches('_').to_owned()
-    })
+    atomic(mnemonic)
+        .or_else(|| addition(mnemonic, set))
+        .or_else(|| matrix_product(mnemonic, result_dwords))
+        .unwrap_or_else(|| {
+            let replace =
+                |name: String, (old, new): &(&str, &str)| name.replace(&format!("_{old}_"), &format!("_{new}_"));
+            WORDS.iter().fold(format!("_{mnemonic}_"), replace).trim_matches('_').to_owned()
+        })
 }

@@ -34,12 +34,16 @@ pub fn opcodes(target: Target, later: &[&BTreeMap<String, Found>]) -> Result<BTr
     let (mut asked, mut lines) = (Vec::new(), Vec::new());
     for (name, found) in later.iter().copied().flatten() {
         let renamed = DROPPED.iter().filter_map(|(old, new)| Some(format!("{old}{}", name.strip_prefix(new)?)));
-        for (name, text) in renamed.chain([name.clone()]).flat_map(|name| found.texts.iter().map(move |text| (name.clone(), text))) {
+        for (name, text) in
+            renamed.chain([name.clone()]).flat_map(|name| found.texts.iter().map(move |text| (name.clone(), text)))
+        {
             let mut operands: Vec<_> = text.split_once(' ').map_or("", |parts| parts.1).split(", ").collect();
             if is_swapped(&name) && name.starts_with("v_") {
                 operands.swap(1, 2);
             }
-            for (suffix, (accepts, modifier)) in ["", "_e64"].into_iter().flat_map(|suffix| MODIFIERS.map(|row| (suffix, row))) {
+            for (suffix, (accepts, modifier)) in
+                ["", "_e64"].into_iter().flat_map(|suffix| MODIFIERS.map(|row| (suffix, row)))
+            {
                 // A load to LDS names no result.
                 let operands = &operands[usize::from(accepts == Accepts::LDS)..];
                 lines.push(format!("{name}{suffix} {}{modifier}", operands.join(", ")));
@@ -48,8 +52,12 @@ pub fn opcodes(target: Target, later: &[&BTreeMap<String, Found>]) -> Result<BTr
         }
     }
     let mut opcodes = BTreeMap::new();
-    for ((model, accepts), (text, word)) in asked.into_iter().zip(assemble(target, &lines)?).filter_map(|(asked, answer)| Some((asked, answer?))) {
-        let Some(layout) = layouts(target.instruction_set()).iter().find(|layout| layout.matches(word as u32)) else { continue };
+    for ((model, accepts), (text, word)) in
+        asked.into_iter().zip(assemble(target, &lines)?).filter_map(|(asked, answer)| Some((asked, answer?)))
+    {
+        let Some(layout) = layouts(target.instruction_set()).iter().find(|layout| layout.matches(word as u32)) else {
+            continue;
+        };
         let has_second_result = layout.encoding == Encoding::Vop3 && model.defs.len() == 2;
         let code = (if has_second_result { Encoding::Vop3Sd } else { layout.encoding }, layout.unpack(word)[Field::Op]);
         let found = opcodes.entry(mnemonic(&text).to_owned()).or_insert_with(|| Found {

@@ -29,7 +29,6 @@ const TRAILER: (u32, &str) = (0x1234, "0x1234");
 pub struct Slot {
     pub class: &'static str,
     pub ty: OperandType,
-    
 }
 
 /// What probing shows of one opcode.
@@ -40,9 +39,9 @@ pub struct Found {
     pub sources: Vec<Option<Slot>>,
     pub props: Props,
     pub accepts: Accepts,
-pub codes: Vec<(Encoding, u32)>,
-/// An example in wave64 of each encoding.
-pub texts: Vec<String>,
+    pub codes: Vec<(Encoding, u32)>,
+    /// An example in wave64 of each encoding.
+    pub texts: Vec<String>,
 }
 
 impl Found {
@@ -84,15 +83,15 @@ fn register_of(field: Field) -> u32 {
 struct Seen {
     field: Field,
     vector: bool,
-accumulator: bool,
-dwords: u8,
+    accumulator: bool,
+    dwords: u8,
     half: bool,
 }
 
 fn registers(text: &str) -> Vec<Seen> {
     let parse = |token: &str| {
         let token = token.trim_start_matches('[');
-let (vector, accumulator) = (!token.starts_with('s'), token.starts_with('a'));
+        let (vector, accumulator) = (!token.starts_with('s'), token.starts_with('a'));
         let numbers = token.strip_prefix(['v', 's', 'a'])?.trim_end_matches(".l").trim_matches(['[', ']']);
         let (first, last) = numbers.split_once(':').unwrap_or((numbers, numbers));
         let (first, last): (u32, u32) = (first.parse().ok()?, last.parse().ok()?);
@@ -119,8 +118,8 @@ fn format_of(encoding: Encoding) -> Format {
         E::Vop1 | E::Vop2 | E::Vopc | E::Vop3 | E::Vop3Sd | E::Vop3Table | E::DualX | E::DualY => Format::Valu,
         E::Vop3p => Format::Vop3p,
         E::Mfma => Format::Mfma,
-E::Vintrp | E::Vop3Interp => Format::Vintrp,
-E::Vinterp => Format::Vinterp,
+        E::Vintrp | E::Vop3Interp => Format::Vintrp,
+        E::Vinterp => Format::Vinterp,
         E::LdsDir => Format::LdsDir,
         E::Ds => Format::Ds,
         E::Flat | E::Vflat => Format::Flat,
@@ -155,7 +154,8 @@ fn choices(layout: &Layout, field: Field, target: Target) -> Vec<u32> {
         (Field::OpselHi, _) => vec![7],
         (Field::Flags | Field::Enable | Field::Shape, _) => vec![0],
         // These share their bits with the def.
-        (Field::Source0, Format::Sopk) | (Field::Source2, Format::Smem | Format::Mubuf | Format::Mtbuf | Format::Mimg) => vec![0],
+        (Field::Source0, Format::Sopk)
+        | (Field::Source2, Format::Smem | Format::Mubuf | Format::Mtbuf | Format::Mimg) => vec![0],
         (Field::Source1, _) if flat => vec![register, Reg::NULL.0.into(), Reg::M0.0.into(), Reg::EXEC_HI.0.into()],
         (Field::Source0, Format::Sop1) if target.has(Feature::SplitBarriers) => vec![register, 0, Reg::M0.0.into()],
         (Field::Def0 | Field::Def1, _) if layout.encoding == Encoding::Vop3Sd => vec![register],
@@ -218,11 +218,11 @@ fn first_round(target: Target) -> Result<Vec<(Probe, String)>> {
 enum Change {
     Clamp,
     Omod,
-Opsel(u32),
-Dpp(u32),
-Sdwa,
-Lds,
-Imm,
+    Opsel(u32),
+    Dpp(u32),
+    Sdwa,
+    Lds,
+    Imm,
     Neg(Field),
     Sgpr(Field),
     Inline(Field),
@@ -237,7 +237,7 @@ const OPSELS: [u32; 3] = [1, 4, 8];
 impl Change {
     fn all() -> Vec<Self> {
         let mut all = vec![Self::Clamp, Self::Omod, Self::Sdwa, Self::Lds, Self::Imm];
-all.extend(DPP_CONTROLS.map(Self::Dpp).into_iter().chain(OPSELS.map(Self::Opsel)));
+        all.extend(DPP_CONTROLS.map(Self::Dpp).into_iter().chain(OPSELS.map(Self::Opsel)));
         for field in Field::SOURCES {
             all.extend([Self::Neg(field), Self::Sgpr(field), Self::Inline(field), Self::Literal(field, F64_ONE)]);
         }
@@ -251,8 +251,12 @@ all.extend(DPP_CONTROLS.map(Self::Dpp).into_iter().chain(OPSELS.map(Self::Opsel)
             Self::Clamp => probe.with_flag(Flags::CLAMP),
             Self::Omod => probe.with(Field::Omod, 1),
             Self::Opsel(bits) => probe.with(Field::Opsel, bits),
-            Self::Dpp(control) if holds(Field::Source0, VGPR) => Probe { trailer: control << 8, ..probe.with(Field::Source0, DPP16) },
-            Self::Sdwa if probe.layout.encoding.is_short_valu() => Probe { trailer: 0, ..probe.with(Field::Source0, SDWA) },
+            Self::Dpp(control) if holds(Field::Source0, VGPR) => {
+                Probe { trailer: control << 8, ..probe.with(Field::Source0, DPP16) }
+            }
+            Self::Sdwa if probe.layout.encoding.is_short_valu() => {
+                Probe { trailer: 0, ..probe.with(Field::Source0, SDWA) }
+            }
             Self::Lds => probe.with(Field::Def0, 0).with_flag(Flags::LDS),
             // The low bits mean nothing to lds_direct_load.
             Self::Imm => probe.with(Field::Imm, if probe.layout.encoding == Encoding::LdsDir { 0x100 } else { 1 }),
@@ -283,7 +287,8 @@ struct Answers<'a> {
 fn is_half(name: &str, is_def: bool, field: Field) -> bool {
     let mut types = name.split('_').filter(|word| word.trim_start_matches(['b', 'f', 'i', 'u']).parse::<u8>().is_ok());
     let ty = if is_def { types.next().filter(|_| !name.starts_with("v_cmp")) } else { types.next_back() };
-    let is_other = fits(name, "*_pk* v_dot* v_cvt_scale*") || !is_def && field == Field::Source1 && name.starts_with("v_cvt_sr");
+    let is_other =
+        fits(name, "*_pk* v_dot* v_cvt_scale*") || !is_def && field == Field::Source1 && name.starts_with("v_cvt_sr");
     ty.is_some_and(|ty| ty.ends_with("16")) && !is_other
 }
 
@@ -299,8 +304,11 @@ impl Answers<'_> {
     fn operand_type(&self, seen: Seen, is_def: bool) -> OperandType {
         use OperandType::*;
         let (name, format) = (mnemonic(self.text), format_of(self.encoding));
-let seen = Seen { half: seen.half || !self.shows_halves && format == Format::Valu && is_half(name, is_def, seen.field), ..seen };
-let wave64 = registers(self.wave64).into_iter().find(|other| other.field == seen.field);
+        let seen = Seen {
+            half: seen.half || !self.shows_halves && format == Format::Valu && is_half(name, is_def, seen.field),
+            ..seen
+        };
+        let wave64 = registers(self.wave64).into_iter().find(|other| other.field == seen.field);
         let one = |bits| self.after(Change::Literal(seen.field, bits)).contains(" 1.0");
         // LLVM prints small literals alike for all 16-bit types, but there a mnemonic ends in its sources' type.
         let last = name.rsplit('_').next();
@@ -323,8 +331,8 @@ let wave64 = registers(self.wave64).into_iter().find(|other| other.field == seen
             }
             (Format::Mimg, Field::Def0, _) if !name.contains("bvh") => Texel,
             (.., 1 | 2) if lane_mask => Mask,
-(Format::Vop3p, _, 2) if fits(name, "v_pk_*32") => F32x2,
-(.., 1) if wave64.is_some_and(|other| other.dwords == 2) => Mask,
+            (Format::Vop3p, _, 2) if fits(name, "v_pk_*32") => F32x2,
+            (.., 1) if wave64.is_some_and(|other| other.dwords == 2) => Mask,
             (.., dwords) if wave64.is_some_and(|other| other.dwords < dwords) => Matrix(dwords),
             (.., dwords @ 3..) => Dwords(dwords),
             (.., 2) if alu && if is_def { named == Some("f64") } else { one(F64_ONE) || last == Some("f64") } => F64,
@@ -372,8 +380,8 @@ let wave64 = registers(self.wave64).into_iter().find(|other| other.field == seen
         let ty = self.operand_type(seen, false);
         let class = match (seen.vector, takes_sgpr, takes_inline) {
             _ if ty == OperandType::Mask => "s",
-_ if seen.accumulator && format != Format::Mfma => "acc",
-(true, ..) if format == Format::Vintrp => "v",
+            _ if seen.accumulator && format != Format::Mfma => "acc",
+            (true, ..) if format == Format::Vintrp => "v",
             (false, _, false) => "s",
             (false, _, true) => "sc",
             (true, true, _) if format != Format::Vinterp => "a",
@@ -391,12 +399,21 @@ _ if seen.accumulator && format != Format::Mfma => "acc",
         }
         accepts.set(Accepts::CLAMP, shows(Change::Clamp, " clamp"));
         accepts.set(Accepts::OMOD, shows(Change::Omod, " mul:2"));
-        accepts.set(Accepts::OPSEL, OPSELS.iter().any(|&bits| !["", self.text].contains(&self.after(Change::Opsel(bits)))));
+        accepts.set(
+            Accepts::OPSEL,
+            OPSELS.iter().any(|&bits| !["", self.text].contains(&self.after(Change::Opsel(bits)))),
+        );
         accepts.set(Accepts::DPP, shows(Change::Dpp(DPP_CONTROLS[0]), " quad_perm"));
-        accepts.set(Accepts::DPP_ROW_SHARE, [" row_share", " row_newbcast"].iter().any(|word| shows(Change::Dpp(DPP_CONTROLS[1]), word)));
+        accepts.set(
+            Accepts::DPP_ROW_SHARE,
+            [" row_share", " row_newbcast"].iter().any(|word| shows(Change::Dpp(DPP_CONTROLS[1]), word)),
+        );
         accepts.set(Accepts::SDWA, shows(Change::Sdwa, " src0_sel"));
         accepts.set(Accepts::LDS, shows(Change::Lds, " lds") && self.text.contains("_load_"));
-        accepts.set(Accepts::RESULT, self.text.contains("_atomic_") && [" glc", " sc0", "RETURN"].iter().any(|word| self.text.contains(word)));
+        accepts.set(
+            Accepts::RESULT,
+            self.text.contains("_atomic_") && [" glc", " sc0", "RETURN"].iter().any(|word| self.text.contains(word)),
+        );
         accepts
     }
 
@@ -414,10 +431,16 @@ _ if seen.accumulator && format != Format::Mfma => "acc",
                 add_source(seen.field, self.source(seen));
                 continue;
             }
-            let class = if seen.accumulator && format != Format::Mfma { "acc" } else if seen.vector { "v" } else { "s" };
+            let class = if seen.accumulator && format != Format::Mfma {
+                "acc"
+            } else if seen.vector {
+                "v"
+            } else {
+                "s"
+            };
             let mut slot = Slot { class, ty: self.operand_type(seen, true) };
             let shares_data = matches!(format, Format::Smem | Format::Mubuf | Format::Mtbuf | Format::Mimg);
-if format == Format::Sopk
+            if format == Format::Sopk
                 && ["s_cmpk", "s_setreg", "s_waitcnt", "s_cbranch"].iter().any(|prefix| name.starts_with(prefix))
             {
                 add_source(Field::Source0, slot);
@@ -436,9 +459,7 @@ if format == Format::Sopk
         }
         if let Some(position) = self.text.split(", ").position(|operand| operand == TRAILER.1) {
             let ty = found.sources.first().copied().flatten().map_or(OperandType::B32, |slot| slot.ty);
-            found
-                .sources
-                .insert(found.sources.len().min(position - 1), Some(Slot { class: "k", ty }));
+            found.sources.insert(found.sources.len().min(position - 1), Some(Slot { class: "k", ty }));
         }
         let immediate = self.after(Change::Imm);
         let overlaps_source = format == Format::Sop1 && !name.starts_with("s_sendmsg");
@@ -454,7 +475,8 @@ if format == Format::Sopk
 /// The numbers of the VOPD operations, each paired with a move.
 fn dual_codes(target: Target) -> Result<Vec<(String, Encoding, u32)>> {
     const MOVE: u32 = 8;
-    let halves: Vec<&Layout> = layouts(target.instruction_set()).iter().copied().filter(|layout| layout.encoding.is_dual()).collect();
+    let halves: Vec<&Layout> =
+        layouts(target.instruction_set()).iter().copied().filter(|layout| layout.encoding.is_dual()).collect();
     let (mut asked, mut words) = (Vec::new(), Vec::new());
     for (side, half) in halves.iter().enumerate() {
         for number in 0..=half.capacity(Field::Op) {
@@ -490,8 +512,8 @@ pub fn opcodes(target: Target) -> Result<BTreeMap<String, Found>> {
     for (((probe, text), changed), wave64) in forms.iter().zip(changed.chunks(changes.len())).zip(&wave64) {
         let answers = Answers {
             encoding: probe.layout.encoding,
-shows_halves: target.has(Feature::True16),
-text,
+            shows_halves: target.has(Feature::True16),
+            text,
             wave64: wave64.as_deref().unwrap_or_default(),
             changed: changes
                 .iter()
@@ -501,8 +523,8 @@ text,
         };
         let found = opcodes.entry(mnemonic(text).to_owned()).or_insert_with(|| answers.found());
         found.codes.push((probe.layout.encoding, probe.fields[Field::Op]));
-found.accepts |= answers.accepts();
-found.texts.push(answers.wave64.into());
+        found.accepts |= answers.accepts();
+        found.texts.push(answers.wave64.into());
     }
     for (name, encoding, number) in dual_codes(target)? {
         let found = opcodes.entry(name).or_insert_with(|| {
@@ -511,7 +533,9 @@ found.texts.push(answers.wave64.into());
             Found {
                 defs: vec![slot("v", OperandType::F32)],
                 sources: vec![slot("a", OperandType::Bf16x2), slot("v", OperandType::Bf16x2)],
-                ..Found::new(Format::Valu) } });
+                ..Found::new(Format::Valu)
+            }
+        });
         found.codes.push((encoding, number));
     }
     Ok(opcodes)

@@ -280,7 +280,8 @@ impl Selector<'_> {
         let Loc::Regs(reg, 1) = self.loc(value) else { return false };
         let regs = &self.code.regs;
         let producer = self.code.insts.iter_mut().rev().take(REACH).find(|machine| regs[machine.defs()] == [reg]);
-        let producer = producer.filter(|machine| is_arithmetic && machine.inst.opcode.accepts(Accepts::CLAMP, self.target));
+        let producer =
+            producer.filter(|machine| is_arithmetic && machine.inst.opcode.accepts(Accepts::CLAMP, self.target));
         producer.map(|machine| machine.inst.flags |= Flags::CLAMP).is_some()
     }
 

@@ -35,7 +35,10 @@ const HARDWARE_REGISTERS: [(i32, &str, RangeInclusive<InstructionSet>); 14] = {
 };
 
 fn hardware_registers(target: Target) -> impl Iterator<Item = (i32, &'static str)> {
-    HARDWARE_REGISTERS.into_iter().filter(move |row| row.2.contains(&target.instruction_set())).map(|row| (row.0, row.1))
+    HARDWARE_REGISTERS
+        .into_iter()
+        .filter(move |row| row.2.contains(&target.instruction_set()))
+        .map(|row| (row.0, row.1))
 }
 
 pub(super) fn print(inst: &Inst, target: Target) -> String {
@@ -46,18 +49,22 @@ pub(super) fn print(inst: &Inst, target: Target) -> String {
             let wait = Waitcnt::unpack(imm, target);
             (wait.pack(target) == imm).then(|| wait.to_string())
         }
-        Opcode::S_WAITCNT_DEPCTR => (imm & !DepCtr::NO_WAIT == 0 && target.instruction_set() >= InstructionSet::Gfx10_3).then(|| {
-            let waits = DepCtr::ALL.iter().filter_map(|counter| Some(format!("{counter}({})", counter.get(imm)?)));
-            waits.collect::<Vec<_>>().join(" ")
-        }),
+        Opcode::S_WAITCNT_DEPCTR => {
+            (imm & !DepCtr::NO_WAIT == 0 && target.instruction_set() >= InstructionSet::Gfx10_3).then(|| {
+                let waits = DepCtr::ALL.iter().filter_map(|counter| Some(format!("{counter}({})", counter.get(imm)?)));
+                waits.collect::<Vec<_>>().join(" ")
+            })
+        }
         Opcode::S_DELAY_ALU => DelayAlu::unpack(imm).map(|delay| delay.to_string()),
         Opcode::S_GETREG_B32 | Opcode::S_SETREG_B32 | Opcode::S_SETREG_IMM32_B32 => {
-            let name = hardware_registers(target).find(|row| row.0 == imm & 63).map_or((imm & 63).to_string(), |row| format!("HW_REG_{}", row.1));
+            let name = hardware_registers(target)
+                .find(|row| row.0 == imm & 63)
+                .map_or((imm & 63).to_string(), |row| format!("HW_REG_{}", row.1));
             Some(format!("hwreg({name}, {}, {})", imm >> 6 & 31, (imm >> 11) + 1))
         }
         Opcode::S_NOP | Opcode::S_ENDPGM => Some(imm.to_string()),
         Opcode::S_SENDMSG if imm == Message::DEALLOC_VGPRS && target.generation() < 11 => None,
-opcode => MESSAGES.iter().find(|row| (row.0, row.1) == (opcode, imm)).map(|row| format!("sendmsg({})", row.2)),
+        opcode => MESSAGES.iter().find(|row| (row.0, row.1) == (opcode, imm)).map(|row| format!("sendmsg({})", row.2)),
     };
     symbolic.filter(|text| !text.is_empty()).unwrap_or_else(|| format!("{imm:#x}"))
 }
@@ -74,7 +81,8 @@ fn hardware_register(arguments: &str, target: Target) -> Option<i32> {
     let mut arguments = arguments.split(',').map(str::trim);
     let name = arguments.next()?;
     let short_name = name.trim_start_matches("HW_REG_").trim_start_matches("WAVE_");
-let number = hardware_registers(target).find(|row| row.1 == short_name).map(|row| row.0).or_else(|| below(64, name))?;
+    let number =
+        hardware_registers(target).find(|row| row.1 == short_name).map(|row| row.0).or_else(|| below(64, name))?;
     let offset = arguments.next().map_or(Some(0), |text| below(32, text))?;
     let size = arguments.next().map_or(Some(32), |text| below(33, text)).filter(|&size| size > 0)?;
     arguments.next().is_none().then_some(number | offset << 6 | (size - 1) << 11)

@@ -61,7 +61,6 @@ const LATE_FLAGS: [(Flags, &str); 11] = [
 ];
 
 pub(crate) fn export_target(number: i32, target: Target) -> Option<String> {
-    
     Some(match (number, target.generation()) {
         (0..=7, _) => format!("mrt{number}"),
         (8, _) => "mrtz".into(),
@@ -114,9 +113,9 @@ enum Slot {
     /// The SGPR offset of a scalar load, or else its immediate offset.
     ScalarOffset,
     /// The immediate offset of a prefetch.
-Number,
-Attribute,
-ExportTarget,
+    Number,
+    Attribute,
+    ExportTarget,
 }
 
 /// The operands of an instruction's text. Of the instruction's own operands, only the presence of a def matters.
@@ -131,7 +130,7 @@ fn slots(inst: &Inst, target: Target) -> impl Iterator<Item = Slot> + use<> {
             vec![Immediate, Source(0)]
         }
         format if format.is_scalar_alu() => vec![Def(0), Source(0), Source(1), Source(2), Immediate],
-        Format::Smem if  info.name.contains("_prefetch") => {
+        Format::Smem if info.name.contains("_prefetch") => {
             vec![Source(0), Number, Source(1), Source(2)]
         }
         Format::Smem => vec![data, Source(0), ScalarOffset],

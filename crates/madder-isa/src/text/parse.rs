@@ -3,8 +3,8 @@
 use madder_target::{Feature, Target, Wave};
 
 use super::{
-    DIMS, DPP_PATTERNS, EARLY_FLAGS, INLINE_FLOATS, INVERSE_TWO_PI_64, LATE_FLAGS, OMODS, PARAMETERS, PARTS, RESTS, Slot,
-    cache, export_target, immediate, named_fields, named_opsel, slots,
+    DIMS, DPP_PATTERNS, EARLY_FLAGS, INLINE_FLOATS, INVERSE_TWO_PI_64, LATE_FLAGS, OMODS, PARAMETERS, PARTS, RESTS,
+    Slot, cache, export_target, immediate, named_fields, named_opsel, slots,
 };
 use crate::operand::{INLINE_HALF, INLINE_INVERSE_TWO_PI};
 use crate::{
@@ -99,7 +99,7 @@ fn registers(text: &str, target: Target) -> Option<RegRange> {
         ))
     });
     let may_be_name = text.starts_with(|c: char| c.is_ascii_lowercase());
-numbered.or_else(|| {
+    numbered.or_else(|| {
         let codes = [
             target.limits().addressable_sgprs as u16..first_temporary.0,
             Reg::NULL.0..Reg::EXEC_HI.0 + 1,
@@ -107,7 +107,9 @@ numbered.or_else(|| {
             Reg::SCC.0..Reg::SCC.0 + 1,
         ];
         codes.into_iter().flatten().filter(|_| may_be_name).find_map(|code| {
-            match [1, 2].map(|len| RegRange::new(Reg(code), len).name(target) == text && (len == 1 || code % 2 == 0 || code >= 128)) {
+            match [1, 2].map(|len| {
+                RegRange::new(Reg(code), len).name(target) == text && (len == 1 || code % 2 == 0 || code >= 128)
+            }) {
                 [false, false] => None,
                 [one, two] => Some(RegRange::new(Reg(code), if one && two { 0 } else { 1 + u8::from(two) })),
             }
@@ -126,7 +128,10 @@ fn constant(text: &str, info: &OperandInfo, target: Target) -> Option<Operand> {
     let inline = INLINE_FLOATS
         .iter()
         .position(|float| *float == if text == INVERSE_TWO_PI_64 { INLINE_FLOATS[8] } else { text });
-    if let Some(index) = inline.filter(|&index| info.class != Class::Literal && (target.has(Feature::InlineInverseTwoPi) || INLINE_HALF + index as u8 != INLINE_INVERSE_TWO_PI)) {
+    if let Some(index) = inline.filter(|&index| {
+        info.class != Class::Literal
+            && (target.has(Feature::InlineInverseTwoPi) || INLINE_HALF + index as u8 != INLINE_INVERSE_TWO_PI)
+    }) {
         return Some(Operand::Inline(INLINE_HALF + index as u8));
     }
     let is_wide = ty.dwords(Wave::W32) == 2 && ty != OperandType::F32x2;
@@ -149,7 +154,11 @@ fn constant(text: &str, info: &OperandInfo, target: Target) -> Option<Operand> {
             }
         }
     };
-    if info.class == Class::Literal { Some(Operand::Literal(bits as u32)) } else { Operand::constant_on(bits, ty, target) }
+    if info.class == Class::Literal {
+        Some(Operand::Literal(bits as u32))
+    } else {
+        Operand::constant_on(bits, ty, target)
+    }
 }
 
 fn literal(value: i64) -> Option<Operand> {
@@ -175,7 +184,7 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn register(&mut self, slot: Slot, text: &'a str, half_bit: u8) -> Option<Reg> {
         let range = registers(text.strip_suffix(".l").or(text.strip_suffix(".h")).unwrap_or(text), self.target)?;
-self.inst.opsel |= if text.ends_with(".h") { half_bit } else { 0 };
+        self.inst.opsel |= if text.ends_with(".h") { half_bit } else { 0 };
         self.written.push((slot, range, text));
         Some(range.first)
     }
@@ -195,7 +204,7 @@ self.inst.opsel |= if text.ends_with(".h") { half_bit } else { 0 };
         let info = &self.inst.info().sources[index];
         self.inst.sources[index] = match self.register(Slot::Source(index), text, 1 << index) {
             Some(Reg::NULL) if self.inst.info().format == Format::Smem && index == 1 => Operand::None,
-Some(reg) => reg.into(),
+            Some(reg) => reg.into(),
             None if text == "off" => Operand::None,
             None if text.starts_with("gpr_idx(") => {
                 Operand::constant(immediate::parse(self.inst.opcode, &[text], self.target)? as u64, info.ty)?
@@ -231,11 +240,11 @@ Some(reg) => reg.into(),
             }
             Slot::ScalarOffset => match number(text) {
                 Some(offset) => self.inst.imm = offset,
-                
+
                 None => self.source(1, text)?,
             },
             Slot::Number => self.inst.imm = number(text)?,
-Slot::Attribute => {
+            Slot::Attribute => {
                 let (attribute, channel) = text.strip_prefix("attr")?.split_once('.')?;
                 let channel = ["x", "y", "z", "w"].iter().position(|name| *name == channel)?;
                 self.inst.imm |=
@@ -252,7 +261,8 @@ Slot::Attribute => {
     fn sdwa(&mut self) -> Option<&mut Sdwa> {
         if self.inst.extra == Extra::None {
             let is_compare = self.inst.info().name.starts_with("v_cmp");
-            self.inst.extra = Extra::Sdwa(Sdwa { rest: if is_compare { Rest::Zero } else { Rest::Preserve }, ..Sdwa::default() });
+            self.inst.extra =
+                Extra::Sdwa(Sdwa { rest: if is_compare { Rest::Zero } else { Rest::Preserve }, ..Sdwa::default() });
         }
         if let Extra::Sdwa(sdwa) = &mut self.inst.extra { Some(sdwa) } else { None }
     }
@@ -273,7 +283,8 @@ Slot::Attribute => {
             "bound_ctrl" => dpp.bound_ctrl = nibble()? < 2,
             "fi" => dpp.fetch_inactive = nibble()? != 0,
             _ => {
-                let (control, pattern) = DPP_PATTERNS.iter().find(|row| row.1 == token || row.1.strip_suffix(':') == Some(name))?;
+                let (control, pattern) =
+                    DPP_PATTERNS.iter().find(|row| row.1 == token || row.1.strip_suffix(':') == Some(name))?;
                 dpp.control = control + if pattern.ends_with(':') { nibble()?.into() } else { 0 };
             }
         }
@@ -284,7 +295,9 @@ Slot::Attribute => {
     fn modifier(&mut self, token: &str) -> Option<()> {
         let (info, inst, target) = (self.inst.info(), &mut self.inst, self.target);
         let mut flags = EARLY_FLAGS.iter().chain(&LATE_FLAGS).chain(&[(Flags::UNORM, "unorm")]);
-        if let Some(flag) = flags.find(|row| row.1 == token).map(|row| row.0).or_else(|| cache::parse(token, inst, target)) {
+        if let Some(flag) =
+            flags.find(|row| row.1 == token).map(|row| row.0).or_else(|| cache::parse(token, inst, target))
+        {
             inst.flags |= flag;
             return Some(());
         }
@@ -346,7 +359,11 @@ Slot::Attribute => {
             let used = match slot {
                 Slot::Def(index) => self.inst.def_range(index, wave),
                 // Without a shape, the instruction does not say how long the address is.
-                Slot::Source(0) if self.inst.info().format == Format::Mimg && !self.target.has(Feature::ImageShapes) => None,
+                Slot::Source(0)
+                    if self.inst.info().format == Format::Mimg && !self.target.has(Feature::ImageShapes) =>
+                {
+                    None
+                }
                 Slot::Source(index) => self.inst.source_range(index, wave),
                 _ => addresses.next(),
             };
@@ -366,7 +383,9 @@ fn operation(
     wave: Wave,
 ) -> Result<(Inst, Option<&str>), ParseError> {
     let (mnemonic, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
-    let name = ["_sdwa", "_dpp", "_e64", "_e32"].iter().fold(mnemonic, |name, suffix| name.strip_suffix(suffix).unwrap_or(name));
+    let name = ["_sdwa", "_dpp", "_e64", "_e32"]
+        .iter()
+        .fold(mnemonic, |name, suffix| name.strip_suffix(suffix).unwrap_or(name));
     let suffix = &mnemonic[name.len()..];
     let name = if dual.is_some() {
         name.strip_prefix("v_dual_").map_or(String::new(), |name| format!("v_{name}"))
@@ -381,7 +400,8 @@ fn operation(
     let mut tokens =
         if info.format == Format::Sopp && !rest.trim().is_empty() { vec![rest.trim()] } else { tokens(rest) };
     let mut inst = Inst::new(opcode, &[], &[]);
-    let asks_for_result = |token: &&str| cache::parse(token, &inst, target).is_some_and(|flags| flags.contains(Flags::GLC));
+    let asks_for_result =
+        |token: &&str| cache::parse(token, &inst, target).is_some_and(|flags| flags.contains(Flags::GLC));
     if !tokens.contains(&"lds") && (!inst.has_optional_result() || tokens.iter().any(asks_for_result)) {
         inst.defs[..opcode.defs(target).len()].fill(Some(Reg::NULL));
     }
@@ -395,9 +415,9 @@ fn operation(
     let mut parser = Parser { inst, target, symbol: None, written: Vec::new() };
     let mut tokens = tokens.into_iter();
     if suffix == "_sdwa" {
-parser.sdwa();
-}
-for slot in slots(&inst, target) {
+        parser.sdwa();
+    }
+    for slot in slots(&inst, target) {
         let token = tokens.next().ok_or(ParseError::MissingOperand)?;
         parser.operand(slot, token).ok_or_else(|| ParseError::Unexpected(token.into()))?;
     }
@@ -407,8 +427,8 @@ for slot in slots(&inst, target) {
     if inst.defs[0] == Some(Reg::NULL) && inst.has_optional_result() {
         inst.defs[0] = inst.sources[2].reg();
     }
-    let wants_short =
-        suffix == "_e32" || !suffix.starts_with("_e64") && (codes.full.is_none() || inst.fits_short_encoding(target) && inst.imm < 256);
+    let wants_short = suffix == "_e32"
+        || !suffix.starts_with("_e64") && (codes.full.is_none() || inst.fits_short_encoding(target) && inst.imm < 256);
     let code = if wants_short { codes.short.or(codes.full.filter(|_| suffix != "_e32")) } else { codes.full };
     inst.encoding = Some(dual.or(code.map(|code| code.0)).ok_or(EncodeError::Encoding)?);
     inst.select_encoding(target);

@@ -5,8 +5,8 @@ use std::fmt::{self, Display, Formatter};
 use madder_target::{Feature, Target, Wave};
 
 use super::{
-    CDNA_ROW_SHARE, DIMS, DPP_PATTERNS, EARLY_FLAGS, INLINE_FLOATS, INVERSE_TWO_PI_64, LATE_FLAGS, OMODS, PARAMETERS, PARTS,
-    RESTS, Slot, cache, export_target, immediate, named_fields, named_opsel, slots,
+    CDNA_ROW_SHARE, DIMS, DPP_PATTERNS, EARLY_FLAGS, INLINE_FLOATS, INVERSE_TWO_PI_64, LATE_FLAGS, OMODS, PARAMETERS,
+    PARTS, RESTS, Slot, cache, export_target, immediate, named_fields, named_opsel, slots,
 };
 use crate::operand::{INLINE_HALF, INLINE_INVERSE_TWO_PI as INVERSE_TWO_PI, inline_integer};
 use crate::{
@@ -46,9 +46,7 @@ impl Inst {
     /// they are kept for what nothing else can say.
     fn names_halves(&self, target: Target) -> bool {
         match target.generation() {
-12 => {
-                self.high_halves() & self.info().shape.halves != 0 && self.opcode.codes(target).short.is_some()
-            }
+            12 => self.high_halves() & self.info().shape.halves != 0 && self.opcode.codes(target).short.is_some(),
             _ => target.has(Feature::True16),
         }
     }
@@ -93,7 +91,9 @@ impl Printer<'_, '_> {
             Operand::None if inst.info().format == Format::Smem => "null".into(),
             // LLVM would read a float here as a literal with one half filled.
             Operand::Inline(INLINE_HALF..) if inst.opcode == Opcode::V_PK_FMAC_F16 => format!("{value:#x}"),
-            Operand::Inline(INVERSE_TWO_PI) if ty.dwords(Wave::W32) == 2 && ty != OperandType::F32x2 => INVERSE_TWO_PI_64.into(),
+            Operand::Inline(INVERSE_TWO_PI) if ty.dwords(Wave::W32) == 2 && ty != OperandType::F32x2 => {
+                INVERSE_TWO_PI_64.into()
+            }
             Operand::Inline(code) => inline_integer(code).map(|integer| integer.to_string()).unwrap_or_else(|| {
                 INLINE_FLOATS.get(usize::from(code.wrapping_sub(INLINE_HALF))).unwrap_or(&"reserved").to_string()
             }),
@@ -120,7 +120,7 @@ impl Printer<'_, '_> {
         let has = |bits: u8| !info.is_packed() && bits >> index & 1 != 0;
         match (has(inst.neg), has(inst.abs)) {
             (false, false) if inst.sdwa().is_some_and(|sdwa| has(sdwa.sign_extend)) => format!("sext({text})"),
-(false, false) => text,
+            (false, false) => text,
             (false, true) => format!("|{text}|"),
             (true, true) => format!("-|{text}|"),
             (true, false) if range.is_some() => format!("-{text}"),
@@ -143,10 +143,12 @@ impl Printer<'_, '_> {
             Slot::Immediate => immediate::print(inst, self.target),
             Slot::ScalarOffset if inst.sources[1] == Operand::None => signed_hex(inst.imm),
             Slot::Number => signed_hex(inst.imm),
-Slot::ScalarOffset if inst.imm == 0 && !inst.flags.contains(Flags::BOTH_OFFSETS) => self.source(1),
+            Slot::ScalarOffset if inst.imm == 0 && !inst.flags.contains(Flags::BOTH_OFFSETS) => self.source(1),
             Slot::ScalarOffset => format!("{} offset:{}", self.source(1), signed_hex(inst.imm)),
             Slot::Attribute => format!("attr{}.{}", inst.imm >> 2 & 63, ['x', 'y', 'z', 'w'][inst.imm as usize & 3]),
-            Slot::ExportTarget => export_target(inst.imm, self.target).unwrap_or_else(|| format!("reserved{}", inst.imm)),
+            Slot::ExportTarget => {
+                export_target(inst.imm, self.target).unwrap_or_else(|| format!("reserved{}", inst.imm))
+            }
         })
     }
 
@@ -171,14 +173,18 @@ Slot::ScalarOffset if inst.imm == 0 && !inst.flags.contains(Flags::BOTH_OFFSETS)
         let suffix = match inst.encoding {
             Some(encoding) if encoding.is_dual() => return write!(self.f, "v_dual{}", &name[1..]),
             Some(_) if inst.sdwa().is_some() => "_sdwa",
-Some(encoding) if inst.is_dpp() => {
+            Some(encoding) if inst.is_dpp() => {
                 if encoding.is_short_valu() {
                     "_dpp"
                 } else {
                     "_e64_dpp"
                 }
             }
-            Some(encoding) if encoding.bytes() == 4 && codes.short.and(codes.full).is_some() && !inst.info().sources.is_empty() => {
+            Some(encoding)
+                if encoding.bytes() == 4
+                    && codes.short.and(codes.full).is_some()
+                    && !inst.info().sources.is_empty() =>
+            {
                 "_e32"
             }
             Some(Encoding::Vop3 | Encoding::Vop3Sd | Encoding::Vop3Interp) if codes.short.is_some() => "_e64",
@@ -286,7 +292,9 @@ Some(encoding) if inst.is_dpp() => {
                 }
             }
             (_, Format::Valu | Format::Smem) => {}
-            (_, format) if format.offsets(target).is_some() && !info.has(Props::TWO_OFFSETS) => self.field("offset", inst.imm)?,
+            (_, format) if format.offsets(target).is_some() && !info.has(Props::TWO_OFFSETS) => {
+                self.field("offset", inst.imm)?
+            }
             _ => fields(self)?,
         }
         self.flags(&[(Flags::UNORM, "unorm")])?;

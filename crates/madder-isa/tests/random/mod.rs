@@ -2,15 +2,15 @@
 
 use fastrand::Rng;
 use madder_isa::{
-    Accepts, Class, Decoded, Dim, Dpp8, Dpp16, Extra, Flags, Format, Image, Inst, Memory, Omod, Opcode, Operand, OperandInfo,
-    OperandType, Part, Props, Reg, Rest, Sdwa,
+    Accepts, Class, Decoded, Dim, Dpp8, Dpp16, Extra, Flags, Format, Image, Inst, Memory, Omod, Opcode, Operand,
+    OperandInfo, OperandType, Part, Props, Reg, Rest, Sdwa,
 };
 use madder_target::{Feature, Target, Wave};
 
 /// One target for each instruction set , in each of its wave sizes.
 pub fn configurations() -> Vec<(Target, Wave)> {
     let mut targets: Vec<Target> = Target::all().collect();
-targets.sort_by_key(|target| target.instruction_set());
+    targets.sort_by_key(|target| target.instruction_set());
     targets.dedup_by_key(|target| target.instruction_set());
     let waves = |target: Target| [Wave::W32, Wave::W64].into_iter().filter(move |&wave| target.supports(wave));
     targets.into_iter().flat_map(|target| waves(target).map(move |wave| (target, wave))).collect()
@@ -106,7 +106,10 @@ fn add_valu_modifiers(rng: &mut Rng, inst: &mut Inst, target: Target) {
         pick(rng, &[Dpp16::ROW_SHL, Dpp16::ROW_SHR, Dpp16::ROW_ROR, Dpp16::ROW_SHARE, Dpp16::ROW_XMASK]),
     );
     let count = rng.u16(1..16);
-    let across = pick(rng, &[Dpp16::WAVE_SHL, Dpp16::WAVE_ROL, Dpp16::WAVE_SHR, Dpp16::WAVE_ROR, Dpp16::ROW_BCAST15, Dpp16::ROW_BCAST31]);
+    let across = pick(
+        rng,
+        &[Dpp16::WAVE_SHL, Dpp16::WAVE_ROL, Dpp16::WAVE_SHR, Dpp16::WAVE_ROR, Dpp16::ROW_BCAST15, Dpp16::ROW_BCAST31],
+    );
     inst.extra = match rng.u8(..8) {
         2 => {
             let mut part = || if rng.bool() { Part::Dword } else { pick(rng, &Part::ALL) };
