@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use madder_isa::{Decoded, Inst, Opcode};
+use madder_isa::{Decoded, Opcode};
 use madder_object::CodeObject;
 use madder_target::{Target, Wave};
 
@@ -38,7 +38,7 @@ fn survives_as_text(decoded: &Decoded, bytes: &[u8], target: Target, wave: Wave)
     let mut again = Vec::new();
     decoded.encode(target, wave, &mut again).is_ok()
         && again == bytes
-        && decoded.operations().all(Inst::has_llvm_syntax)
+        && decoded.operations().all(|inst| inst.has_llvm_syntax(target))
 }
 
 fn write_code(out: &mut String, code: &[u8], start: u64, target: Target, wave: Wave) -> std::fmt::Result {
