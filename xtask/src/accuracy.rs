@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use madder_accuracy::{bound, functions, measure};
 use madder_ir::{FloatMode, Type};
-use madder_math::{Environment, Precision};
+use madder_math::{Environment, Function, Precision};
 
 /// Prints the table of docs/math.md, and fails if any function breaks its bound in any environment.
 #[derive(clap::Args)]
@@ -44,7 +44,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
                 failures.extend(failure.map(|failure| format!("{failure}, with {environment:?}")));
             }
         }
-        if bound(function, Type::B32) > 0.5 {
+        // The two formulas have absolute bounds.
+        if bound(function, Type::B32) > 0.5 && !matches!(function, Function::Mix | Function::Smoothstep) {
             println!("| `{}` | {} |", function.name(), cells.join(" | "));
         }
     }

@@ -78,16 +78,16 @@ impl<'c> Circle<'c> {
 }
 
 /// Whether `|x|` is over a half; if so half of `acos(|x|)`, and otherwise `asin(|x|)`.
-fn arc(x: Float, unit: Unit) -> (Bool, Float) {
+fn arc(x: Float) -> (Bool, Float) {
     let (a, is_large) = (x.abs(), x.abs().gt(0.5));
     let square = (a * a).unless(is_large, a.fma(-0.5, 0.5));
     let sine = a.unless(is_large, plain_sqrt(square));
-    (is_large, unit.of_radians((square * ASIN.at(square)).fma(sine, sine)))
+    (is_large, (square * ASIN.at(square)).fma(sine, sine))
 }
 
 pub fn asin(x: Float, unit: Unit) -> Float {
-    let (is_large, angle) = arc(x, unit);
-    angle.unless(is_large, angle.fma(-2.0, unit.half_turn() / 2.0)).copysign(x)
+    let (is_large, angle) = arc(x);
+    unit.of_radians(angle).unless(is_large, angle.fma(-2.0 * unit.half_turn() / PI, unit.half_turn() / 2.0)).copysign(x)
 }
 
 pub fn acos(x: Float, unit: Unit) -> Float {
@@ -95,7 +95,8 @@ pub fn acos(x: Float, unit: Unit) -> Float {
     if x.is_relaxed() {
         return reflected(unit.of_radians((-x.abs() + 1.0).native_sqrt() * horner(RELAXED_ACOS, x.abs())));
     }
-    let (is_large, angle) = arc(x, unit);
+    let (is_large, angle) = arc(x);
+    let angle = unit.of_radians(angle);
     (-angle.copysign(x) + unit.half_turn() / 2.0).unless(is_large, reflected(angle * 2.0))
 }
 
