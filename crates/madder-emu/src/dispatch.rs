@@ -85,7 +85,7 @@ impl Statistics {
 pub struct Emulator<'a> {
     /// How many instructions a launch may execute before it is taken to hang.
     pub instruction_limit: u64,
-    /// Whether it is a fault for waves to race on LDS or to wait at different barriers. Waves that synchronise
+    /// Whether it is a fault for waves to race on LDS or for a work-item to miss a barrier. Waves that synchronise
     /// through atomics or flags are also taken to race.
     pub check_races: bool,
     /// Whether it is a fault to load only bytes of LDS or scratch that nothing has written. Correct code may do that
@@ -279,12 +279,23 @@ impl<'a> Emulator<'a> {
                             let cause = format!("a divergent barrier: wave {} waits at {place} instead", other.index);
                             return Err(fault(Trap::new(cause), wave.index, wave.pc - 4));
                         }
+                        let lanes = u64::MAX >> (64 - ids[wave.index as usize].len());
+                        let absent = lanes & !wave.exec();
+                        if self.check_races && absent != 0 {
+                            let trap = Trap::new("a divergent barrier: this work-item does not reach it");
+                            return Err(fault(trap.in_lane(absent.trailing_zeros() as usize), wave.index, wave.pc - 4));
+                        }
                         waiting.push(wave);
                     }
                     _ => running.push(wave),
                 }
             }
             if running.is_empty() {
+                let ended = (0..ids.len() as u32).find(|&index| waiting.iter().all(|wave| wave.index != index));
+                if let (true, Some(ended), Some(other)) = (self.check_races, ended, waiting.first()) {
+                    let trap = Trap::new("a divergent barrier: this work-item ends without reaching it");
+                    return Err(fault(trap.in_lane(0), ended, other.pc - 4));
+                }
                 lds.pass_barrier(&waiting);
                 // Another order after each barrier shows more of the code that relies on one.
                 running.extend(waiting.drain(..).rev());

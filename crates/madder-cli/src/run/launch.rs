@@ -29,7 +29,7 @@ pub struct Shape {
 /// How strict the emulator is.
 #[derive(clap::Args)]
 pub struct Checks {
-    /// Fail if waves race on local memory, or wait at different barriers
+    /// Fail if waves race on local memory, or if not all work-items reach the same barrier
     #[arg(long)]
     check_races: bool,
     /// Fail if a load gets only local or private memory that nothing has written

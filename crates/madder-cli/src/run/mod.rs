@@ -35,7 +35,7 @@ Arguments:
   8x4=f32:0..128      an image with 1, 2 or 4 channels; `8x4,array=` has layers, `8x4,normalized=u8:` fractions
   linear,repeat       a sampler: nearest or linear; edge, border, repeat or mirror; normalized
 
-The buffers that the kernel changed are printed.";
+A shader's buffer lengths, which come last, may be left out. The buffers that the kernel changed are printed.";
 
 /// Run a kernel on the emulator
 #[derive(clap::Args)]
@@ -112,11 +112,21 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// The buffer whose length in bytes the argument holds, if its name tells which.
+fn measured_buffer(arg: &Arg, declared: &[&Arg]) -> Option<usize> {
+    let name = arg.name.as_deref()?.strip_suffix(".length")?;
+    let mut named = (0..declared.len()).filter(|&index| declared[index].name.as_deref() == Some(name));
+    named.next().filter(|_| named.next().is_none())
+}
+
 fn parse_arguments(kernel: &Kernel, texts: &[String]) -> Result<Vec<Value>> {
     let declared: Vec<_> = kernel.info.signature.explicit().collect();
-    if texts.len() != declared.len() {
+    let required =
+        declared.iter().rposition(|arg| measured_buffer(arg, &declared).is_none()).map_or(0, |last| last + 1);
+    if !(required..=declared.len()).contains(&texts.len()) {
         let describe = |(index, arg): (usize, &&Arg)| {
             let what = match arg.kind {
+                _ if index >= required => "the buffer's size in bytes; may be left out".into(),
                 ArgKind::ByValue => format!("a value of {} bytes", arg.size),
                 ArgKind::DynamicSharedPointer => "a size of local memory".into(),
                 ArgKind::Image => "an image".into(),
@@ -126,17 +136,18 @@ fn parse_arguments(kernel: &Kernel, texts: &[String]) -> Result<Vec<Value>> {
             format!("\n  {}: {what}", argument_label(&kernel.info, index))
         };
         let list: String = declared.iter().enumerate().map(describe).collect();
-        bail!(
-            "`{}` takes {} arguments, not {} (see --help for their form){list}",
-            kernel.name,
-            declared.len(),
-            texts.len()
-        );
+        bail!("`{}` takes {required} arguments, not {} (see --help for their form){list}", kernel.name, texts.len());
     }
-    let parse = |(index, (text, arg)): (usize, (&String, _))| {
+    let parse = |(index, (text, arg)): (usize, (&String, &&Arg))| {
         Value::parse(text, arg).with_context(|| format!("{}, `{text}`", argument_label(&kernel.info, index)))
     };
-    texts.iter().zip(declared).enumerate().map(parse).collect()
+    let mut values = texts.iter().zip(&declared).enumerate().map(parse).collect::<Result<Vec<_>>>()?;
+    for arg in &declared[texts.len()..] {
+        let buffer = measured_buffer(arg, &declared).and_then(|index| values.get(index)?.contents());
+        let bytes = buffer.map_or(0, |array| array.bytes.len() as u32);
+        values.push(Value::Scalar(bytes.to_le_bytes().into()));
+    }
+    Ok(values)
 }
 
 fn buffer_index(kernel: &Kernel, values: &[Value], name: &str) -> Result<usize> {

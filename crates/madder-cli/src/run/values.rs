@@ -1,6 +1,6 @@
 //! Kernel arguments as people type them.
 
-use std::fs;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use madder_emu::{ImageLayout, MAX_MEMORY_BYTES, Sampler};
@@ -83,7 +83,7 @@ fn plain_type(text: &str, arg: &Arg) -> Option<Element> {
 /// A file, or items with commas between them. `TYPE:` before an item sets the type from there on.
 fn parse_array(text: &str) -> Result<Array> {
     if text.ends_with(".npy") {
-        return npy::read(&fs::read(text)?);
+        return npy::read(&crate::input::read(Path::new(text))?);
     }
     let (mut bytes, mut first, mut current) = (Vec::new(), None, None);
     for mut item in text.split(',') {
