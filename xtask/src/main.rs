@@ -1,8 +1,11 @@
 //! Table generation and long test runs.
 
 mod accuracy;
+mod compare;
+mod host;
 mod isa_tables;
 mod random;
+mod random_opencl;
 mod remove_waits;
 mod spirv_grammar;
 
@@ -11,9 +14,12 @@ use clap::Parser;
 #[derive(Parser)]
 enum Task {
     Accuracy(accuracy::Args),
+    CompareOpencl(compare::opencl::Args),
+    CompareVulkan(compare::vulkan::Args),
     /// Regenerates the opcode table by probing llvm-mc-22.
     IsaTables,
     Random(random::Args),
+    RandomOpencl(random_opencl::Args),
     RemoveWaits(remove_waits::Args),
     SpirvGrammar(spirv_grammar::Args),
 }
@@ -21,8 +27,11 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Accuracy(args) => accuracy::run(args),
+        Task::CompareOpencl(args) => compare::opencl::run(args),
+        Task::CompareVulkan(args) => compare::vulkan::run(args),
         Task::IsaTables => isa_tables::run(),
         Task::Random(args) => random::run(args),
+        Task::RandomOpencl(args) => random_opencl::run(args),
         Task::RemoveWaits(args) => remove_waits::run(args),
         Task::SpirvGrammar(args) => spirv_grammar::run(args),
     }

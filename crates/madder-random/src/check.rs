@@ -33,10 +33,17 @@ impl Subject {
         }
     }
 
-    fn compile(self, program: &Program, emit: Emit) -> Result<Vec<u8>, Failure> {
+    /// The same, as the compiler takes them.
+    pub fn options(self) -> Options {
         let mut options = Options::new(self.target);
-        (options.wave, options.opt_level, options.emit) = (Some(self.wave), self.opt_level, emit);
+        (options.wave, options.opt_level) = (Some(self.wave), self.opt_level);
         (options.max_vgprs, options.max_sgprs) = (self.max_vgprs, self.max_sgprs);
+        options
+    }
+
+    fn compile(self, program: &Program, emit: Emit) -> Result<Vec<u8>, Failure> {
+        let mut options = self.options();
+        options.emit = emit;
         Compiler::default().compile_ir(&program.module, &options).map_err(|error| failure("compile", error))
     }
 }

@@ -1,0 +1,170 @@
+//! Vulkan compute shaders as madder's code on the emulator, and on lavapipe.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use madder::{Options, Wave};
+use madder_emu::{ImageKind, ImageLayout};
+use madder_spirv::binary::read_words;
+use serde::Deserialize;
+
+use super::emulate::{Code, Results};
+use super::inputs::Maker;
+use super::judge::{Agreement, Evidence, Rules};
+use super::parameter::{Kind, Parameter};
+use super::reflect::{Binding, Module};
+use super::{Common, INSTRUCTION_LIMIT, Tally, Trial, Verdict, compile};
+use crate::host::{Host, Request};
+
+const RULES: Rules = Rules { is_relaxed: true };
+
+/// Compares madder's code for a corpus of Vulkan compute shaders with lavapipe.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    common: Common,
+    /// Lanes in a wave, for shaders that assume no number
+    #[arg(long)]
+    wave: Option<u32>,
+    /// Take lavapipe, its libraries and Vulkan's headers from this unpacked Debian tree
+    #[arg(long, value_name = "FOLDER")]
+    sysroot: Option<PathBuf>,
+}
+
+/// A line of the manifest.
+#[derive(Deserialize)]
+struct Pipeline {
+    name: String,
+    stage: String,
+    files: Vec<String>,
+    entries: Vec<String>,
+    spec: BTreeMap<u32, u32>,
+    subgroup_size: Option<u32>,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let headers = args.sysroot.as_deref().unwrap_or("/".as_ref()).join("usr/include");
+    let host = Host::build("vulkan", &["-idirafter", &headers.to_string_lossy(), "-ldl"])?;
+    let mut tally = Tally::default();
+    for pipeline in args.common.manifest::<Pipeline>()? {
+        if pipeline.stage == "comp" && args.common.wants(&pipeline.name) {
+            let (verdict, coverage) = Shader { args: &args, host: &host, pipeline: &pipeline }.compare()?;
+            tally.add(&pipeline.name, verdict, coverage, args.common.verbose);
+        }
+    }
+    tally.report("shaders")
+}
+
+struct Shader<'a> {
+    args: &'a Args,
+    host: &'a Host,
+    pipeline: &'a Pipeline,
+}
+
+impl Shader<'_> {
+    /// Also returns the part of the code that the best launch executes.
+    fn compare(&self) -> Result<(Verdict, f64)> {
+        let (common, pipeline) = (&self.args.common, self.pipeline);
+        let (spirv, mut words) = (common.read(&pipeline.files[0])?, Vec::new());
+        read_words(&spirv, &mut words)?;
+        let module = Module::read(&words, &pipeline.spec)?;
+        if module.has_capability("CooperativeMatrix") {
+            return Ok((Verdict::skipped("lavapipe has no cooperative matrices of its size"), 0.0));
+        }
+        let mut options = Options::new(common.target);
+        options.apply_build_options(&common.options)?;
+        options.wave = pipeline.subgroup_size.or(self.args.wave).and_then(Wave::from_lanes);
+        options.spec_constants = pipeline.spec.iter().map(|(&id, value)| (id, format!("{value:#x}"))).collect();
+        let (object, (bindings, parameters)) = match (compile(&spirv, &options), module.shader_parameters()) {
+            (Err(error), _) => return Ok((Verdict::Skipped("madder refuses it".into(), error.to_string()), 0.0)),
+            (_, Err(error)) => return Ok((Verdict::skipped(error), 0.0)),
+            (Ok(object), Ok(interface)) => (object, interface),
+        };
+        let code = Code { object: &object, kernel: &pipeline.entries[0], parameters: &parameters };
+        let mut maker = Maker::new(&parameters, code.info());
+        let trials = match common.trials(&pipeline.name, code, &mut maker)? {
+            Ok(trials) => trials,
+            Err(verdict) => return Ok((verdict, 0.0)),
+        };
+        let answers = match self.on_lavapipe(&spirv, &bindings, &parameters, &trials) {
+            Ok(answers) => answers,
+            Err(error) => return Ok((Verdict::Skipped("lavapipe fails".into(), error.to_string()), 0.0)),
+        };
+        options.wave = Some(if code.info().wave == Wave::W32 { Wave::W64 } else { Wave::W32 });
+        let judge = |(trial, expected): (&Trial, &Results)| {
+            let Trial { launch, results: found, .. } = trial;
+            let weigh = |expected: &Results| {
+                let evidence = Evidence { parameters: &parameters, launch, expected, found };
+                evidence.weigh(RULES, found, || code.with_other_rounding(launch, INSTRUCTION_LIMIT))
+            };
+            let needs_its_wave = || {
+                let Ok(object) = compile(&spirv, &options) else { return false };
+                let outcome = Code { object: &object, ..code }.run(launch, INSTRUCTION_LIMIT).outcome;
+                outcome.map_or(true, |(other, _)| matches!(weigh(&other), Agreement::Differs(_)))
+            };
+            Verdict::of(weigh(expected), maker.describe(launch), || {
+                let has_subgroups = module.has_capability("GroupNonUniform");
+                let flaw = code.flaw(launch, found, INSTRUCTION_LIMIT);
+                flaw.or_else(|| {
+                    (has_subgroups && needs_its_wave()).then_some("it needs wider subgroups than lavapipe's")
+                })
+            })
+        };
+        Ok((trials.iter().zip(&answers).map(judge).fold(Verdict::skipped(""), Verdict::max), trials[0].coverage))
+    }
+
+    fn on_lavapipe(
+        &self,
+        spirv: &[u8],
+        bindings: &[Binding],
+        parameters: &[Parameter],
+        trials: &[Trial],
+    ) -> Result<Vec<Results>> {
+        let mut request = Request::default();
+        request.blob(spirv);
+        request.blob(self.pipeline.entries[0].as_bytes());
+        request.words(&[self.pipeline.spec.len() as u32]);
+        self.pipeline.spec.iter().for_each(|(&id, &value)| request.words(&[id, value]));
+        request.words(&[bindings.len() as u32]);
+        bindings
+            .iter()
+            .for_each(|binding| request.words(&[binding.set, binding.number, binding.ty as u32, binding.count]));
+        request.words(&[trials.len() as u32]);
+        for Trial { launch, .. } in trials {
+            request.words(&launch.grid.group_counts());
+            let pushed = parameters.iter().position(|parameter| parameter.kind == Kind::Value);
+            request.blob(pushed.map_or(&[], |index| &launch.contents[index]));
+            for (parameter, bytes) in
+                parameters.iter().zip(&launch.contents).filter(|(parameter, _)| parameter.is_memory())
+            {
+                if let Kind::Image(layout) = parameter.kind {
+                    request.words(&view_type_and_format(layout));
+                    request.words(&layout.extents);
+                }
+                request.blob(bytes);
+            }
+        }
+        let answer = self.host.ask(self.command().env("LP_NUM_THREADS", "0"), &request)?;
+        let mut rest = &answer[..];
+        let mut take = |like: &Vec<u8>| Ok(rest.split_off(..like.len()).context("the answer is cut short")?.to_vec());
+        trials.iter().map(|trial| trial.results.iter().map(&mut take).collect()).collect()
+    }
+
+    fn command(&self) -> Command {
+        let Some(root) = &self.args.sysroot else { return Command::new(self.host.program()) };
+        let libraries = root.join("usr/lib/x86_64-linux-gnu");
+        let mut command = Command::new(libraries.join("ld-linux-x86-64.so.2"));
+        command.arg("--library-path").arg(libraries).arg(self.host.program());
+        command
+    }
+}
+
+/// The image's `VkImageViewType` and `VkFormat`.
+fn view_type_and_format(ImageLayout { kind, format, .. }: ImageLayout) -> [u32; 2] {
+    // Vulkan and the hardware list the formats of one size in the same order. These are the unorm ones, or would be.
+    let first =
+        [[9, 16, 37], [70, 77, 91], [94, 97, 103]][format.bits.ilog2() as usize - 3][format.channels.ilog2() as usize];
+    [kind as u32 - ImageKind::D1 as u32, first + format.number as u32]
+}
