@@ -12,7 +12,7 @@ use crate::execute::{Machine, Next};
 use crate::lds::Lds;
 use crate::memory::{MAX_MEMORY_BYTES, Memory, PRIVATE_APERTURE, SHARED_APERTURE, Storage, junk_bytes};
 use crate::wave::Wave;
-use crate::{Error, Fault, ImageLayout, Sampler};
+use crate::{Error, Event, Fault, ImageLayout, Sampler};
 
 /// How many instructions a wave runs before the next has its turn.
 const TURN: u32 = 4096;
@@ -94,6 +94,8 @@ pub struct Emulator<'a> {
     /// Whether workgroups, waves and the lanes of a memory access go last to first. A result that this changes
     /// depends on a race.
     pub reverse_order: bool,
+    /// If there is a list, launches add to it.
+    pub trace: Option<Vec<Event>>,
     object: &'a CodeObject,
     /// Where the object is loaded.
     base: u64,
@@ -137,6 +139,7 @@ impl<'a> Emulator<'a> {
             check_races: false,
             check_uninitialised: false,
             reverse_order: false,
+            trace: None,
             object,
             base,
             printf,
@@ -267,6 +270,7 @@ impl<'a> Emulator<'a> {
             running.reverse();
         }
         launch.statistics.waves += running.len() as u64;
+        self.trace.iter_mut().for_each(|trace| trace.push(Event::Workgroup));
         let mut lds = Lds::new(launch.lds_bytes as usize, self.check_races);
         let mut waiting: Vec<Wave> = Vec::new();
         while !running.is_empty() {
@@ -297,6 +301,7 @@ impl<'a> Emulator<'a> {
                     return Err(fault(trap.in_lane(0), ended, other.pc - 4));
                 }
                 lds.pass_barrier(&waiting);
+                self.trace.iter_mut().for_each(|trace| trace.push(Event::Barrier));
                 // Another order after each barrier shows more of the code that relies on one.
                 running.extend(waiting.drain(..).rev());
             }
@@ -315,6 +320,7 @@ impl<'a> Emulator<'a> {
             base,
             check_uninitialised: self.check_uninitialised,
             reverse_order: self.reverse_order,
+            trace: self.trace.as_mut(),
             following: 0,
             clock: 0,
         };

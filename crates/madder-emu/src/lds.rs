@@ -6,18 +6,12 @@
 
 use crate::error::Trap;
 use crate::memory::{Storage, within};
+use crate::trace::Use;
 use crate::waits::Queue;
 use crate::wave::Wave;
 
 /// Compilers widen accesses within an aligned block, and count on the hardware rounding the size of LDS up.
 const WIDEST_ACCESS: usize = 16;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Use {
-    Read,
-    Write,
-    Atomic,
-}
 
 /// The waves that have used a byte since the last barrier, by [`Use`].
 #[derive(Clone, Copy, Default)]

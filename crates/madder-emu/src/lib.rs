@@ -17,6 +17,7 @@ mod execute;
 mod image;
 mod lds;
 mod memory;
+mod trace;
 mod waits;
 mod wave;
 
@@ -25,3 +26,4 @@ pub use error::{Error, Fault};
 pub use image::{AddressMode, ImageKind, ImageLayout, Number, Sampler, TexelFormat};
 pub use madder_object::{ArgValue, Grid};
 pub use memory::MAX_MEMORY_BYTES;
+pub use trace::{Event, Use};

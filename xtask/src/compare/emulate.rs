@@ -1,10 +1,11 @@
 //! Runs a launch on the emulator.
 
-use madder_emu::{ArgValue, Emulator, Error, Sampler};
+use madder_emu::{ArgValue, Emulator, Error, Event, Sampler};
 use madder_object::{CodeObject, KernelInfo};
 
 use super::inputs::Launch;
 use super::parameter::{Kind, Parameter};
+use super::races::has_race;
 
 /// The LDS that a kernel's local pointers share.
 const LOCAL_BYTES: u32 = 32 << 10;
@@ -25,6 +26,7 @@ pub struct Run {
     pub outcome: Result<(Results, u64), Error>,
     /// How many bytes of code were executed.
     pub reached: u64,
+    trace: Vec<Event>,
 }
 
 impl<'a> Code<'a> {
@@ -39,12 +41,17 @@ impl<'a> Code<'a> {
     /// What is wrong with a launch that gave these results, if anything is seen to be.
     pub fn flaw(self, launch: &Launch, results: &Results, limit: u64) -> Option<&'static str> {
         let run = self.run_with(launch, |emulator| {
-            emulator.instruction_limit = limit;
+            (emulator.instruction_limit, emulator.trace) = (limit, Some(Vec::new()));
             (emulator.reverse_order, emulator.check_races, emulator.check_uninitialised) = (true, true, true);
         });
         match run.outcome {
-            Ok((reversed, _)) if reversed == *results => None,
-            Ok(_) => Some("its results depend on the order of its work-items"),
+            Ok((reversed, _)) if reversed != *results || has_race(&run.trace) => {
+                Some("its work-items race on a buffer")
+            }
+            // AMD's library gives literal samplers an opaque border from GFX10 on; OpenCL's is transparent.
+            Ok(_) => {
+                run.trace.contains(&Event::Border).then_some("it samples a border, which AMD's library gets wrong")
+            }
             Err(_) => Some("it races on LDS, skips a barrier or reads what nothing wrote"),
         }
     }
@@ -63,10 +70,11 @@ impl<'a> Code<'a> {
 
     fn run_with(self, launch: &Launch, configure: impl FnOnce(&mut Emulator)) -> Run {
         match Emulator::new(self.object) {
-            Err(error) => Run { outcome: Err(error), reached: 0 },
+            Err(error) => Run { outcome: Err(error), reached: 0, trace: Vec::new() },
             Ok(mut emulator) => {
                 configure(&mut emulator);
-                Run { outcome: self.launch(&mut emulator, launch), reached: emulator.code_bytes_reached() }
+                let outcome = self.launch(&mut emulator, launch);
+                Run { outcome, reached: emulator.code_bytes_reached(), trace: emulator.trace.unwrap_or_default() }
             }
         }
     }

@@ -7,6 +7,7 @@ mod inputs;
 mod judge;
 pub mod opencl;
 mod parameter;
+mod races;
 mod reflect;
 mod search;
 pub mod vulkan;

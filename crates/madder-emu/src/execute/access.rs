@@ -7,8 +7,8 @@ use super::address::{BufferDescriptor, Location, locate};
 use super::operand::Source;
 use crate::alu::{Lane, Operation, Ty, atomic};
 use crate::error::Trap;
-use crate::lds::Use;
 use crate::memory::{little_endian, within};
+use crate::trace::{Event, Use};
 use crate::waits::Queue;
 use crate::wave::{Lanes, lanes_in_order, lanes_of};
 
@@ -126,6 +126,19 @@ impl Access {
             return Err(Trap::new(format!("the address must be a multiple of {}", self.alignment)));
         }
         let (size, mode) = (self.size, machine.wave.mode);
+        let how = match self.action {
+            Action::Load(_) => Use::Read,
+            Action::Store => Use::Write,
+            Action::Atomic(_) => Use::Atomic,
+        };
+        if let (Some(trace), Location::Global(address) | Location::Buffer { address, .. }) =
+            (&mut machine.trace, location)
+            && let Ok(old) = machine.memory.read(address, size)
+            && (how != Use::Write || *old != (data[0] >> self.half.unwrap_or(0)).to_le_bytes()[..size])
+        {
+            let item = (machine.wave.index as usize * machine.wave.lanes() + lane) as u16;
+            trace.push(Event::Access { address, size: size as u8, item, how });
+        }
         let (bytes, is_initialised) = match (location, &self.action) {
             (Location::Buffer { room, .. }, _) if room < size as u64 => return Ok((0, true)),
             (Location::Global(address) | Location::Buffer { address, .. }, Action::Load(ty)) => {
@@ -134,14 +147,7 @@ impl Access {
             (Location::Global(address) | Location::Buffer { address, .. }, _) => {
                 (machine.memory.write(address, size)?, true)
             }
-            (Location::Lds(offset), action) => {
-                let how = match action {
-                    Action::Load(_) => Use::Read,
-                    Action::Store => Use::Write,
-                    Action::Atomic(_) => Use::Atomic,
-                };
-                machine.lds.access(offset, size, how, machine.wave.index, ticket)?
-            }
+            (Location::Lds(offset), _) => machine.lds.access(offset, size, how, machine.wave.index, ticket)?,
             (Location::Scratch(offset), action) => {
                 let length = machine.wave.scratch.size() / machine.wave.lanes();
                 let start = lane * length + within(offset, size, length, "scratch")?.start;

@@ -35,6 +35,7 @@ pub(crate) struct Machine<'a> {
     pub base: u64,
     pub check_uninitialised: bool,
     pub reverse_order: bool,
+    pub trace: Option<&'a mut Vec<crate::Event>>,
     /// The address, in the object, of the instruction after this one.
     pub following: u64,
     /// What the time counters read.

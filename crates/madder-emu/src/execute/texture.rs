@@ -125,6 +125,9 @@ impl TexelAccess {
         };
         let mut taps = Vec::new();
         for (position, weight) in sampler.footprint(layout, position.map(f32::from_bits), offsets, how)? {
+            if let (None, Some(trace)) = (view.locate(position), &mut machine.trace) {
+                trace.push(crate::Event::Border);
+            }
             let texel = view
                 .locate(position)
                 .map_or_else(|| sampler.border(layout.format), |at| fetch(machine.memory, at, layout.format))?;
