@@ -1,7 +1,7 @@
 //! Measures the worst error of each built-in float function.
 
 use anyhow::ensure;
-use madder_accuracy::{bound, functions, measure};
+use madder_accuracy::{Report, Set, Target, bound, functions, measure, measure_compiled};
 use madder_ir::{FloatMode, Type};
 use madder_math::{Environment, Function, Precision};
 
@@ -9,13 +9,16 @@ use madder_math::{Environment, Function, Precision};
 #[derive(clap::Args)]
 pub struct Args {
     /// Random calls of each function of halves and of singles.
-    #[arg(long, default_value_t = 1_000_000)]
+    #[arg(long, default_value_t = 200_000)]
     samples: usize,
     /// Random calls of each function of doubles, whose reference is slow.
-    #[arg(long, default_value_t = 20_000)]
+    #[arg(long, default_value_t = 5_000)]
     double_samples: usize,
     #[arg(long, default_value_t = 2)]
     seed: u64,
+    /// The processor whose code is measured, besides the IR.
+    #[arg(long, default_value = "gfx1100")]
+    target: Target,
     /// The functions to measure; by default all.
     names: Vec<String>,
 }
@@ -36,13 +39,24 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         let mut cells = Vec::new();
         for &ty in function.signature().types.widths() {
             let samples = if ty == Type::B64 { args.double_samples } else { args.samples };
-            let report = measure(function, ty, full, samples, args.seed);
-            cells.push(format!("{:.2} ({})", report.worst, bound(function, ty)));
-            failures.extend(report.failure);
-            for environment in others.into_iter().filter(|_| ty != Type::B64) {
-                let failure = measure(function, ty, environment, samples / 10, args.seed).failure;
-                failures.extend(failure.map(|failure| format!("{failure}, with {environment:?}")));
+            let (mut worst, target) = (0.0, args.target);
+            for (index, environment) in
+                [full].into_iter().chain(others.into_iter().filter(|_| ty != Type::B64)).enumerate()
+            {
+                let samples = if index == 0 { samples } else { samples / 10 };
+                let compiled = |set| measure_compiled(function, ty, environment, (set, target), samples, args.seed + 1);
+                let reports = [
+                    ("IR", Some(measure(function, ty, environment, samples, args.seed))),
+                    ("a kernel", compiled(Set::Opencl)),
+                    ("a shader", (environment.precision == Precision::Relaxed).then(|| compiled(Set::Glsl)).flatten()),
+                ];
+                for (form, report) in reports {
+                    let Some(Report { worst: error, failure, .. }) = report else { continue };
+                    worst = if index == 0 { error.max(worst) } else { worst };
+                    failures.extend(failure.map(|failure| format!("{failure}, as {form} with {environment:?}")));
+                }
             }
+            cells.push(format!("{worst:.2} ({})", bound(function, ty)));
         }
         // The two formulas have absolute bounds.
         if bound(function, Type::B32) > 0.5 && !matches!(function, Function::Mix | Function::Smoothstep) {

@@ -1,13 +1,16 @@
-//! Measures the error of madder's built-in float functions, by running the IR that they build.
+//! Measures the error of madder's built-in float functions, as IR and as compiled code.
 
 mod big;
 mod bounds;
 mod inputs;
+mod kernel;
 mod program;
 mod reference;
 
 pub use bounds::bound;
 pub use inputs::random_float;
+pub use kernel::{Kernel, Set};
+pub use madder::Target;
 pub use program::Program;
 
 use fastrand::Rng;
@@ -37,19 +40,44 @@ pub struct Report {
     pub failure: Option<String>,
 }
 
-/// Calls a function on special values and on `samples` random ones, and compares it with a reference.
+/// Calls a function's IR on special values and on `samples` random ones, and compares it with a reference.
 pub fn measure(function: Function, ty: Type, environment: Environment, samples: usize, seed: u64) -> Report {
-    let signature = function.signature();
-    let types: Vec<Type> = signature.operands.iter().map(|role| role.ty(ty)).collect();
+    let types: Vec<Type> = function.signature().operands.iter().map(|role| role.ty(ty)).collect();
     let mut program = Program::new(&types, environment, |math, operands| math.call(function, operands));
+    let calls = inputs::generate(function, format(ty), samples, &mut Rng::with_seed(seed)).collect::<Vec<_>>();
+    judge(function, ty, environment, calls.iter().map(|operands| (operands, program.run(operands))))
+}
+
+/// The same for an instruction of a set, compiled and emulated. None if the set does not have the function.
+pub fn measure_compiled(
+    function: Function,
+    ty: Type,
+    environment: Environment,
+    (set, target): (Set, Target),
+    samples: usize,
+    seed: u64,
+) -> Option<Report> {
+    let kernel = Kernel::of_function(function, ty, environment, set, target)?;
+    let calls = inputs::generate(function, format(ty), samples, &mut Rng::with_seed(seed)).collect::<Vec<_>>();
+    Some(judge(function, ty, environment, calls.iter().zip(kernel.run(&calls))))
+}
+
+/// `calls` are operands with their results.
+fn judge<'a>(
+    function: Function,
+    ty: Type,
+    environment: Environment,
+    calls: impl Iterator<Item = (&'a Vec<u64>, Vec<u64>)>,
+) -> Report {
+    let signature = function.signature();
     let (format, flushes) = (format(ty), environment.float_mode.flushes(ty));
     let is_loose = environment.precision != Precision::Full && ty != Type::B64;
     let number =
         |role: &Role, bits| if *role == Role::Int { Type::B32.signed(bits) as f64 } else { format.to_f64(bits) };
     let (mut report, mut worst_failure) = (Report::default(), 0.0);
-    for operands in inputs::generate(function, format, samples, &mut Rng::with_seed(seed)) {
+    for (operands, results) in calls {
         let numbers: Vec<f64> =
-            signature.operands.iter().zip(&operands).map(|(role, &bits)| number(role, bits)).collect();
+            signature.operands.iter().zip(operands).map(|(role, &bits)| number(role, bits)).collect();
         let truths = reference::approximate(function, format, &numbers);
         let has_denormal = numbers.iter().any(|x| *x != 0.0 && x.abs() < least_normal(format));
         if (flushes || is_loose) && has_denormal
@@ -64,7 +92,7 @@ pub fn measure(function: Function, ty: Type, environment: Environment, samples: 
             continue;
         }
         report.compared += 1;
-        for (position, (role, bits)) in signature.results.iter().zip(program.run(&operands)).enumerate() {
+        for (position, (role, bits)) in signature.results.iter().zip(results).enumerate() {
             let (got, truth) = (number(role, bits), truths[position]);
             let is_flushed =
                 (flushes || is_loose) && got.abs() <= least_normal(format) && truth.abs() < least_normal(format);

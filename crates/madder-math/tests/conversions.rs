@@ -1,7 +1,7 @@
-//! Every conversion in every mode, against `madder-float` and a search of the 8-bit floats.
+//! Every conversion in every mode, as IR and as compiled code, against `madder-float` and a search of the 8-bit floats.
 
 use fastrand::Rng;
-use madder_accuracy::{Program, format, random_float};
+use madder_accuracy::{Kernel, Program, Target, format, random_float};
 use madder_float::Format;
 use madder_ir::Type;
 use madder_math::{Conversion, Environment, Number, Rounding};
@@ -101,15 +101,18 @@ fn every_pair_of_kinds() {
             let mut program = Program::new(&[from.ty()], Environment::default(), |math, operands| {
                 [math.convert(operands[0], from, to, how)].into_iter().collect()
             });
-            for _ in 0..1000 {
-                let bits = random_bits(from, &mut rng);
-                let Some(expected) = encode(to, decode(from, bits), rounding, saturate) else { continue };
-                let got = program.run(&[bits])[0];
+            let calls: Vec<_> = (0..1000).map(|_| vec![random_bits(from, &mut rng)]).collect();
+            let compiled = Kernel::of_conversion(from, to, how, Target::GFX1100).map(|kernel| kernel.run(&calls));
+            for (index, call) in calls.iter().enumerate() {
+                let Some(expected) = encode(to, decode(from, call[0]), rounding, saturate) else { continue };
                 let is_nan = |bits| matches!(decode(to, bits), Exact::Float(x) if x.is_nan());
-                assert!(
-                    got == expected || is_nan(got) && is_nan(expected),
-                    "{from:?} {bits:#x} to {to:?}, {how:?}: {got:#x} for {expected:#x}"
-                );
+                let emulated = compiled.as_ref().map(|results| ("code", results[index][0]));
+                for (form, got) in [("IR", program.run(call)[0])].into_iter().chain(emulated) {
+                    assert!(
+                        got == expected || is_nan(got) && is_nan(expected),
+                        "{from:?} {call:#x?} to {to:?}, {how:?}, as {form}: {got:#x} for {expected:#x}"
+                    );
+                }
             }
         }
     }
