@@ -18,6 +18,8 @@ pub enum Event {
         /// What it does.
         how: Use,
     },
+    /// A lane has loaded a dword of LDS or scratch that nothing has written.
+    Unwritten,
     /// A sampler has taken its border colour.
     Border,
 }

@@ -42,17 +42,20 @@ impl<'a> Code<'a> {
     pub fn flaw(self, launch: &Launch, results: &Results, limit: u64) -> Option<&'static str> {
         let run = self.run_with(launch, |emulator| {
             (emulator.instruction_limit, emulator.trace) = (limit, Some(Vec::new()));
-            (emulator.reverse_order, emulator.check_races, emulator.check_uninitialised) = (true, true, true);
+            (emulator.reverse_order, emulator.check_races) = (true, true);
         });
         match run.outcome {
             Ok((reversed, _)) if reversed != *results || has_race(&run.trace) => {
                 Some("its work-items race on a buffer")
             }
+            Ok(_) if run.trace.contains(&Event::Unwritten) => {
+                Some("it reads local or private memory that nothing wrote")
+            }
             // AMD's library gives literal samplers an opaque border from GFX10 on; OpenCL's is transparent.
             Ok(_) => {
                 run.trace.contains(&Event::Border).then_some("it samples a border, which AMD's library gets wrong")
             }
-            Err(_) => Some("it races on LDS, skips a barrier or reads what nothing wrote"),
+            Err(_) => Some("it races on LDS or skips a barrier"),
         }
     }
 

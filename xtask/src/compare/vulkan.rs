@@ -7,7 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use madder::{Options, Wave};
 use madder_emu::{ImageKind, ImageLayout};
-use madder_spirv::binary::read_words;
+use madder_spirv::binary::{instructions, read_words, to_bytes};
+use madder_spirv::grammar::{loop_control, op};
 use serde::Deserialize;
 
 use super::emulate::{Code, Results};
@@ -19,6 +20,9 @@ use super::{Common, INSTRUCTION_LIMIT, Tally, Trial, Verdict, compile};
 use crate::host::{Host, Request};
 
 const RULES: Rules = Rules { is_relaxed: true };
+/// One thread, subgroups of 16 lanes, which are its widest, and no time spent on optimisation.
+const SETTINGS: [(&str, &str); 3] =
+    [("LP_NUM_THREADS", "0"), ("LP_NATIVE_VECTOR_WIDTH", "512"), ("GALLIVM_PERF", "nopt")];
 
 /// Compares madder's code for a corpus of Vulkan compute shaders with lavapipe.
 #[derive(clap::Args)]
@@ -88,7 +92,7 @@ impl Shader<'_> {
             Ok(trials) => trials,
             Err(verdict) => return Ok((verdict, 0.0)),
         };
-        let answers = match self.on_lavapipe(&spirv, &bindings, &parameters, &trials) {
+        let answers = match self.on_lavapipe(&without_unrolling(&words), &bindings, &parameters, &trials) {
             Ok(answers) => answers,
             Err(error) => return Ok((Verdict::Skipped("lavapipe fails".into(), error.to_string()), 0.0)),
         };
@@ -146,7 +150,9 @@ impl Shader<'_> {
                 request.blob(bytes);
             }
         }
-        let answer = self.host.ask(self.command().env("LP_NUM_THREADS", "0"), &request)?;
+        let answer = self
+            .host
+            .ask(self.command().envs(SETTINGS).env("MESA_SHADER_CACHE_DIR", &self.args.common.launches), &request)?;
         let mut rest = &answer[..];
         let mut take = |like: &Vec<u8>| Ok(rest.split_off(..like.len()).context("the answer is cut short")?.to_vec());
         trials.iter().map(|trial| trial.results.iter().map(&mut take).collect()).collect()
@@ -159,6 +165,17 @@ impl Shader<'_> {
         command.arg("--library-path").arg(libraries).arg(self.host.program());
         command
     }
+}
+
+/// The module with its requests to unroll turned round. lavapipe obeys them, however many minutes that takes.
+fn without_unrolling(words: &[u32]) -> Vec<u8> {
+    let mut changed = words.to_vec();
+    for (offset, inst) in instructions(words).flatten() {
+        if inst.opcode() == op::LoopMerge && inst.word(3) == loop_control::Unroll {
+            changed[offset + 3] = loop_control::DontUnroll;
+        }
+    }
+    to_bytes(&changed)
 }
 
 /// The image's `VkImageViewType` and `VkFormat`.

@@ -101,6 +101,9 @@ impl Access {
                 let (value, is_initialised) =
                     self.in_lane(machine, location, lane, ticket, data).map_err(|trap| trap.in_lane(lane))?;
                 values[lane] = value;
+                if let Some(trace) = machine.trace.as_mut().filter(|_| returns_data && !is_initialised) {
+                    trace.push(Event::Unwritten);
+                }
                 initialised |= u64::from(is_initialised) << lane;
             }
             results.extend(piece.result.map(|reg| (reg, values)));
