@@ -27,11 +27,16 @@ const SETS: [(&str, &str); 8] = [
 ];
 
 /// The kinds whose values also get Rust constants, and the module of each.
-const CONSTANTS: [(&str, &str); 26] = [
+const CONSTANTS: [(&str, &str); 31] = [
     ("Opcode", "op"),
     ("Glsl", "glsl"),
     ("Opencl", "opencl"),
     ("AmdTrinaryMinmax", "amd_trinary_minmax"),
+    ("AmdShaderBallot", "amd_shader_ballot"),
+    ("Capability", "capability"),
+    ("MemoryModel", "memory_model"),
+    ("ImageFormat", "image_format"),
+    ("LinkageType", "linkage"),
     ("AddressingModel", "addressing_model"),
     ("BuiltIn", "built_in"),
     ("Decoration", "decoration"),

@@ -26,5 +26,5 @@ pub(crate) fn fragment_layout(target: Target, wave: Wave) -> Option<FragmentLayo
         InstructionSet::Gfx12 => (&[3, 2][..groups], &[3, 2][..groups], 2),
         _ => (&[], &[0, 1][..groups], 1),
     };
-    Some(FragmentLayout { factor_bits, sum_bits, halves_per_register })
+    Some(FragmentLayout { factor_bits, sum_bits, halves_per_register, has_unsigned_bytes: target.has(Feature::Wmma) })
 }

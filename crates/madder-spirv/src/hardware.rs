@@ -20,4 +20,6 @@ pub struct FragmentLayout {
     pub sum_bits: &'static [u32],
     /// How many elements of a sum of 16-bit floats share a register; zero if all sums have 32 bits.
     pub halves_per_register: usize,
+    /// Whether the instruction for bytes can read a factor as unsigned.
+    pub has_unsigned_bytes: bool,
 }

@@ -7,12 +7,8 @@ use hashbrown::HashMap;
 
 use crate::binary::{HEADER_WORDS, Header, MAGIC, MAX_ID_BOUND, instructions};
 use crate::error::{Result, ensure, unsupported};
-use crate::grammar::{Shape, addressing_model, decoration, execution_model, op};
+use crate::grammar::{Shape, addressing_model, decoration, execution_model, linkage, op};
 use crate::text::{Context, opcode_name};
-
-/// The linkage types.
-const IMPORT: u32 = 1;
-const LINK_ONCE: u32 = 2;
 
 /// What the modules offer and need, by their moved ids.
 #[derive(Default)]
@@ -36,12 +32,12 @@ impl Symbols {
                 op::Decorate if inst.word(2) == decoration::LinkageAttributes => {
                     let (name, id) = (inst.string(3), inst.word(1).saturating_add(base));
                     match inst.word(inst.after_string(3)) {
-                        IMPORT => self.imports.push((name, id)),
+                        linkage::Import => self.imports.push((name, id)),
                         kind => {
                             _ = self
                                 .exports
                                 .entry(name)
-                                .and_modify(|known| known.1 |= kind != LINK_ONCE)
+                                .and_modify(|known| known.1 |= kind != linkage::LinkOnceODR)
                                 .or_insert((id, false))
                         }
                     }
@@ -108,7 +104,7 @@ fn append(
         }
         let is_dropped = match inst.opcode() {
             op::Name | op::Decorate => is_resolved(inst.word(1)),
-            op::Variable => is_resolved(inst.word(2)),
+            op::Variable | op::UntypedVariableKHR => is_resolved(inst.word(2)),
             op::Function => {
                 (in_functions, in_import) = (true, is_resolved(inst.word(2)));
                 in_import

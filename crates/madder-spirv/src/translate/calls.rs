@@ -100,6 +100,7 @@ impl Cx<'_> {
             self.define(id, values)?;
             let is_copy = self.ids.has_attribute(id, parameter_attribute::ByVal);
             if let Some(root) = root.filter(|&root| is_copy && self.scan.roots[root as usize].written) {
+                ensure!(!self.types[ty].is_untyped, "a parameter that is passed by value needs a type");
                 let (original, copy) = (self.pointer(id)?, self.allocate(root)?);
                 self.copy_object(&copy, &original)?;
             }

@@ -141,7 +141,8 @@ impl Cx<'_> {
         let is_pure = matches!(
             opcode,
             op::AccessChain..=op::PtrAccessChain | op::InBoundsPtrAccessChain | op::CooperativeMatrixLengthKHR
-        ) || (op::VectorExtractDynamic..=op::BitCount).contains(&opcode);
+        ) || opcode_name(opcode).ends_with("AccessChainKHR")
+            || (op::VectorExtractDynamic..=op::BitCount).contains(&opcode);
         ensure!(is_pure, "{} cannot make a constant", opcode_name(opcode));
         let mut words =
             SmallVec::<[u32; 8]>::from_slice(&[(operands.len() as u32 + 3) << 16 | opcode, inst.word(1), inst.word(2)]);

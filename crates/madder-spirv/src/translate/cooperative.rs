@@ -9,7 +9,8 @@ use super::types::{Class, Leaf, Ty};
 use super::{Cx, Span};
 use crate::binary::Inst;
 use crate::error::{Result, ensure, invalid, unsupported};
-use crate::grammar::{self, cooperative_layout, cooperative_operands, cooperative_use, op, scope};
+use crate::grammar::cooperative_operands::SaturatingAccumulationKHR;
+use crate::grammar::{self, cooperative_layout, cooperative_use, op, scope};
 
 const TILE: u32 = 16;
 const MAX_SIDE: u64 = 256;
@@ -25,6 +26,7 @@ struct Tiles {
     /// The bits of a position in a line that the lane's number gives.
     lane_bits: &'static [u32],
     halves_per_register: usize,
+    has_unsigned_bytes: bool,
 }
 
 impl Tiles {
@@ -74,6 +76,17 @@ fn unpack(b: &mut Builder, tile: Value, width: Type, is_spread: bool) -> Values 
     if is_spread { words.iter().map(|&word| b.extract(width, word, 0)).collect() } else { regroup(b, &words, width) }
 }
 
+/// Tiles whose sum is this one. Where bytes can only be signed, an unsigned `x` is `(x - 128) + 64 + 64`.
+fn terms(b: &mut Builder, tile: Value, is_split: bool) -> Values {
+    if !is_split {
+        return Values::from_slice(&[tile]);
+    }
+    let words = regroup(b, &[tile], Type::B32);
+    let lowered: Values = words.iter().map(|&word| b.binary_imm(Op::Xor, word, 0x8080_8080)).collect();
+    let quarter = Values::from_elem(b.u32(0x4040_4040), words.len());
+    [&lowered, &quarter, &quarter].into_iter().map(|words| b.vector(words)).collect()
+}
+
 impl Cx<'_> {
     /// The shape that an `OpTypeCooperativeMatrixKHR` declares, if it is one that can be compiled.
     fn declared_tiles(&self, inst: Inst) -> Result<Tiles> {
@@ -96,6 +109,7 @@ impl Cx<'_> {
             role,
             lane_bits: if role == cooperative_use::MatrixAccumulatorKHR { layout.sum_bits } else { layout.factor_bits },
             halves_per_register: layout.halves_per_register,
+            has_unsigned_bytes: layout.has_unsigned_bytes,
         })
     }
 
@@ -152,7 +166,8 @@ impl Cx<'_> {
             cooperative_layout::ColumnMajorKHR => false,
             other => return Err(unsupported!("the layout {}", grammar::Kind::CooperativeMatrixLayout.show(other))),
         };
-        let (mut start, stride) = (self.qualified(pointer, memory_operands)?.0, self.dword(stride)?);
+        let (mut start, stride) =
+            (self.qualified(pointer, self.types[ty].element, memory_operands)?.0, self.dword(stride)?);
         ensure!(start.target.place == Place::Memory, "%{pointer} has no address");
         let stride = self.b.binary_imm(Op::IMul, stride, self.usable(start.target.pointee)?.layout.size.into());
         // Vulkan has both the pointer and the stride be multiples of 16 bytes.
@@ -193,27 +208,18 @@ impl Cx<'_> {
     }
 
     /// The instruction for an `OpCooperativeMatrixMulAddKHR`, with the kinds of number that it takes and gives.
-    fn choose_product(
-        &self,
-        inst: Inst,
-        kinds: [Kind; 4],
-        has_narrow_sums: bool,
-    ) -> Result<(MatrixProduct, [Kind; 2])> {
+    fn choose_product(kinds: [Kind; 4], sum: &Tiles) -> Result<(MatrixProduct, [Kind; 2])> {
         let [a, b, addend, result] = kinds;
         let is_integer = |kind| matches!(kind, Kind::Signed(_) | Kind::Unsigned(_));
         let mut flags = DotFlags::empty();
         if kinds.into_iter().all(is_integer) && [a, b, result].map(Kind::ty) == [Type::B8, Type::B8, Type::B32] {
-            flags.set(DotFlags::FIRST_SIGNED, a == Kind::Signed(Type::B8));
-            flags.set(DotFlags::SECOND_SIGNED, b == Kind::Signed(Type::B8));
-            flags.set(DotFlags::SATURATE, inst.word(6) & cooperative_operands::SaturatingAccumulationKHR != 0);
-            if flags.contains(DotFlags::SATURATE) && result != Kind::Signed(Type::B32) {
-                return Err(unsupported!("a matrix product that saturates an unsigned sum"));
-            }
+            flags.set(DotFlags::FIRST_SIGNED, a == Kind::Signed(Type::B8) || !sum.has_unsigned_bytes);
+            flags.set(DotFlags::SECOND_SIGNED, b == Kind::Signed(Type::B8) || !sum.has_unsigned_bytes);
             return Ok((MatrixProduct { kind: MatrixKind::I32I8, flags }, [a, result]));
         }
         // Halves hold every 8-bit float.
         let widened = |kind| if matches!(kind, Kind::E4M3 | Kind::E5M2) { HALF } else { kind };
-        let (factor, is_narrow) = (widened(a), has_narrow_sums && [addend, result] == [widened(a); 2]);
+        let (factor, is_narrow) = (widened(a), sum.halves_per_register > 0 && [addend, result] == [widened(a); 2]);
         let kind = match (factor, is_narrow) {
             _ if widened(b) != factor || is_integer(addend) || is_integer(result) || result.ty() == Type::B64 => None,
             (HALF, true) => Some(MatrixKind::F16F16),
@@ -245,14 +251,20 @@ impl Cx<'_> {
         for (index, kind) in kinds.iter_mut().enumerate() {
             *kind = self.kind_of(ids[index], inst.word(6) >> index & 1 != 0)?;
         }
-        let (product, [factor_kind, sum_kind]) = self.choose_product(inst, kinds, sum.halves_per_register > 0)?;
+        let (product, [factor_kind, sum_kind]) = Self::choose_product(kinds, &sum)?;
         let is_spread = sum_kind.ty() == Type::B16 && sum.halves_per_register == 1;
         self.spend((m * n * k * TILE) as usize)?;
 
-        let mut operands = [Values::new(), Values::new(), Values::new()];
+        // Only the last addition saturates, so the product is made from zero first.
+        let saturates = product.kind == MatrixKind::I32I8 && inst.word(6) & SaturatingAccumulationKHR != 0;
+        let is_split = [0, 1].map(|index| kinds[index] == Kind::Unsigned(Type::B8) && !sum.has_unsigned_bytes);
+        let (mut operands, mut addends) = ([Values::new(), Values::new(), Values::new()], Values::new());
         for (index, (tiles, kind)) in [(a, factor_kind), (b, factor_kind), (sum, sum_kind)].into_iter().enumerate() {
             let mut elements = self.list(ids[index], super::values::Want::Any)?;
             self.convert_all(&mut elements, kinds[index], kind);
+            if saturates && index == 2 {
+                addends = elements.iter_mut().map(|element| std::mem::replace(element, self.b.u32(0))).collect();
+            }
             let shares = elements.chunks(tiles.share() as usize);
             operands[index] = shares.map(|share| pack(self.b, share, is_spread && index == 2)).collect();
         }
@@ -261,10 +273,16 @@ impl Cx<'_> {
             let total = (0..k).fold(addend, |total, step| {
                 let (left, right) =
                     (operands[0][(tile / n * k + step) as usize], operands[1][(step * n + tile % n) as usize]);
-                self.b.emit(Op::MatrixMulAdd, self.b.ty(total), product.to_attr(), &[left, right, total])
+                let (lefts, rights) = (terms(self.b, left, is_split[0]), terms(self.b, right, is_split[1]));
+                let pairs = lefts.iter().flat_map(|&left| rights.iter().map(move |&right| [left, right]));
+                pairs.fold(total, |total, [left, right]| {
+                    self.b.emit(Op::MatrixMulAdd, self.b.ty(total), product.to_attr(), &[left, right, total])
+                })
             });
             elements.extend(unpack(self.b, total, sum_kind.ty(), is_spread));
         }
+        let add = if sum_kind == Kind::Signed(Type::B32) { Op::SAddSat } else { Op::UAddSat };
+        elements.iter_mut().zip(addends).for_each(|(element, addend)| *element = self.b.binary(add, *element, addend));
         self.convert_all(&mut elements, sum_kind, kinds[3]);
         self.define_values(inst.word(2), &elements)
     }

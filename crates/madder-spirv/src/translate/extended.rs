@@ -99,6 +99,7 @@ impl Cx<'_> {
             Def::Import(Some(Kind::Glsl)) => self.glsl(inst),
             Def::Import(Some(Kind::Opencl)) => self.opencl(inst),
             Def::Import(Some(Kind::AmdTrinaryMinmax)) => self.trinary(inst),
+            Def::Import(Some(Kind::AmdShaderBallot)) => self.amd_ballot(inst),
             Def::Import(_) => Err(unsupported!("the instruction set {}", self.describe(inst.word(3)))),
             _ => Err(invalid!("%{} is not an instruction set", inst.word(3))),
         }
@@ -140,7 +141,7 @@ impl Cx<'_> {
             } else {
                 self.types.members(holder).last().map_or(0, |member| member.ty)
             };
-            self.resize_all(&mut seconds, self.types[ty].scalar)?;
+            self.resize_all(&mut seconds, if holder.is_untyped { Type::B32 } else { self.types[ty].scalar })?;
         }
         match pointer {
             Some(pointer) => self.store_values(pointer, &seconds)?,

@@ -23,6 +23,11 @@ pub struct Variable {
     pub home: u32,
 }
 
+/// The id of the first value that a variable's instruction gives it, or zero.
+pub fn initializer(variable: Inst) -> u32 {
+    variable.word(if variable.opcode() == op::Variable { 4 } else { 5 })
+}
+
 #[derive(Default)]
 pub struct Globals {
     /// Whether pointers are addresses, as in OpenCL.
@@ -122,6 +127,7 @@ impl Cx<'_> {
                     open = true;
                 }
                 op::FunctionEnd => open = false,
+                op::UntypedArrayLengthKHR => self.globals.measured.push(Inst::at(self.words, offset)?.word(4)),
                 op::ArrayLength => self.globals.measured.push(Inst::at(self.words, offset)?.word(3)),
                 _ => {}
             }
@@ -175,7 +181,7 @@ impl Cx<'_> {
                 self.decorate(id, Decoration { kind: inst.word(3), member: inst.word(2), value: inst.word(4) })
             }
             op::GroupDecorate | op::GroupMemberDecorate => self.decorate_from_group(inst)?,
-            op::Variable => self.global_variable(inst)?,
+            op::Variable | op::UntypedVariableKHR => self.global_variable(inst)?,
             op::Undef | op::ConstantTrue..=op::ConstantNull | op::SpecConstantTrue..=op::SpecConstantOp => {
                 self.declare_constant(inst, offset)?
             }
@@ -211,18 +217,21 @@ impl Cx<'_> {
     }
 
     /// The index of an `OpVariable`'s pointer type.
-    pub(super) fn variable_type(&self, inst: Inst) -> Result<u32> {
+    pub(super) fn variable_type(&mut self, inst: Inst) -> Result<u32> {
         let ty = self.ids.type_index(inst.word(1))?;
         let pointer = &self.types[ty];
         ensure!(
             (pointer.class, pointer.count) == (Class::Pointer, inst.word(3)),
             "the type is no pointer to this storage class"
         );
-        Ok(ty)
+        if inst.opcode() == op::Variable || inst.word(4) == 0 {
+            return Ok(ty);
+        }
+        Ok(self.types.with_pointee(ty, self.ids.type_index(inst.word(4))?))
     }
 
     fn global_variable(&mut self, inst: Inst) -> Result<()> {
-        let (ty, id, storage, initializer) = (self.variable_type(inst)?, inst.word(2), inst.word(3), inst.word(4));
+        let (ty, id, storage, initializer) = (self.variable_type(inst)?, inst.word(2), inst.word(3), initializer(inst));
         self.ids.declare(id, Def::Global(self.globals.variables.len() as u32), ty)?;
         let pointee = self.types[ty].element;
         self.globals.variables.push(Variable { id, storage, pointee, initializer, home: NONE });

@@ -6,14 +6,14 @@ use madder_ir::{
 use madder_math::Function;
 
 use super::Cx;
-use super::composite::regroup;
-use super::extended::exactly;
+use super::composite::{pick, regroup};
+use super::extended::{OPERANDS, exactly};
 use super::sync::is_float;
 use super::types::Number;
 use super::values::Want;
 use crate::binary::Inst;
-use crate::error::{Result, ensure, unsupported};
-use crate::grammar::{Kind, group_operation, op};
+use crate::error::{Result, ensure, invalid, unsupported};
+use crate::grammar::{Kind, amd_shader_ballot, group_operation, op};
 
 /// The `cluster_log2` of a whole wave.
 pub const WHOLE_WAVE: u8 = 6;
@@ -226,6 +226,45 @@ impl Cx<'_> {
                 within(self.b, cluster, ahead)
             }
             _ => given,
+        })
+    }
+
+    /// `SPV_AMD_shader_ballot`. Its swizzles give zero from an inactive lane.
+    pub(super) fn amd_ballot(&mut self, inst: Inst) -> Result<()> {
+        let own = self.b.builtin(Builtin::LaneId);
+        let lane = match inst.word(4) {
+            amd_shader_ballot::MbcntAMD => {
+                let mask = self.scalar(inst.word(OPERANDS), Want::Int)?;
+                let mask = self.b.resize(Type::B64, mask, false);
+                let count = self.b.convert(Op::CountBelowLane, Type::B32, mask);
+                return self.define_integer(inst, count);
+            }
+            amd_shader_ballot::WriteInvocationAMD => {
+                let named = self.dword(inst.word(OPERANDS + 2))?;
+                let is_named = self.b.icmp(IntCond::EQ, own, named);
+                return self.map_from(inst, OPERANDS, [Want::Any, Want::Same], &|b, [x, y]| b.select(is_named, y, x));
+            }
+            amd_shader_ballot::SwizzleInvocationsAMD => {
+                let offsets = self.address_words(inst.word(OPERANDS + 1), Want::Int, 4)?;
+                let [quad, position] = [!3, 3].map(|bits| self.b.binary_imm(Op::And, own, bits));
+                let offset = pick(self.b, &offsets, position);
+                self.b.or(quad, offset)
+            }
+            amd_shader_ballot::SwizzleInvocationsMaskedAMD => {
+                let masks = self.address_words(inst.word(OPERANDS + 1), Want::Int, 3)?;
+                let kept = self.b.binary_imm(Op::Or, masks[0], 32);
+                let steps = [(Op::And, kept), (Op::Or, masks[1]), (Op::Xor, masks[2])];
+                steps.into_iter().fold(own, |lane, (op, mask)| self.b.binary(op, lane, mask))
+            }
+            number => return Err(invalid!("the instruction set has no instruction {number}")),
+        };
+        let active = self.b.bool(true);
+        let lanes = self.b.convert(Op::Ballot, Type::B64, active);
+        let is_active = bit_at(self.b, lanes, lane);
+        self.map_from(inst, OPERANDS, [Want::Any], &|b, [value]| {
+            let moved = as_number(b, value, |b, value| b.binary(Op::Shuffle, value, lane));
+            let zero = b.constant(b.ty(value), 0);
+            b.select(is_active, moved, zero)
         })
     }
 

@@ -257,7 +257,7 @@ impl Cx<'_> {
     }
 
     pub(super) fn texel_pointer(&mut self, inst: Inst) -> Result<()> {
-        let (pointer, _) = self.qualified(inst.word(3), &[])?;
+        let (pointer, _) = self.qualified(inst.word(3), 0, &[])?;
         let addresses = self.load(&pointer)?;
         let image = self.image_of_type(pointer.target.pointee, addresses)?;
         let extras = Extras { sample: inst.word(5), ..Extras::default() };

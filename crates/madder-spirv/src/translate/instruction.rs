@@ -20,7 +20,9 @@ impl Cx<'_> {
             op::Load => self.load_instruction(inst),
             op::Store => self.store_instruction(inst),
             op::AccessChain..=op::PtrAccessChain | op::InBoundsPtrAccessChain => self.access_chain(inst),
-            op::Variable => self.start_variable(self.ids.get(inst.word(2)).root, inst.word(4)),
+            op::Variable | op::UntypedVariableKHR => {
+                self.start_variable(self.ids.get(inst.word(2)).root, super::globals::initializer(inst))
+            }
             op::Nop | op::Line | op::NoLine | op::Phi | op::LoopMerge | op::SelectionMerge => Ok(()),
             op::LifetimeStart | op::LifetimeStop => Ok(()),
             op::FunctionCall => self.call(inst),
@@ -82,7 +84,11 @@ impl Cx<'_> {
             op::CooperativeMatrixMulAddKHR => self.multiply_matrices(inst),
             op::CooperativeMatrixLengthKHR => self.cooperative_length(inst),
 
-            op::ArrayLength => self.array_length(inst),
+            op::UntypedAccessChainKHR
+            | op::UntypedInBoundsAccessChainKHR
+            | op::UntypedPtrAccessChainKHR
+            | op::UntypedInBoundsPtrAccessChainKHR => self.access_chain(inst),
+            op::ArrayLength | op::UntypedArrayLengthKHR => self.array_length(inst),
             op::PtrCastToGeneric | op::GenericCastToPtr | op::GenericCastToPtrExplicit => self.cast_pointer(inst),
             op::PtrEqual | op::PtrNotEqual | op::PtrDiff => self.compare_pointers(inst),
             op::ConvertUToPtr => {

@@ -14,6 +14,9 @@ const ARGUMENTS: usize = 4;
 /// `CLK_LOCAL_MEM_FENCE` and `CLK_GLOBAL_MEM_FENCE`. The bit above them is for images.
 const LOCAL_FENCE: u32 = 1;
 const GLOBAL_FENCE: u32 = 2;
+/// `CLK_R` and `CLK_SNORM_INT8`, which SPIR-V numbers from zero.
+const FIRST_CHANNEL_ORDER: u64 = 0x10b0;
+const FIRST_CHANNEL_TYPE: u64 = 0x10d0;
 
 /// The name in a symbol, and its mangled parameters if it has them.
 fn demangle(symbol: &str) -> (&str, &str) {
@@ -55,6 +58,16 @@ impl Cx<'_> {
                 fence.set(Fence::GLOBAL, flags >= GLOBAL_FENCE);
                 emit_fence(self.b, fence, ORDERS);
                 Ok(())
+            }
+            "get_image_channel_order" | "get_image_channel_data_type" => {
+                let (opcode, first) = match name {
+                    "get_image_channel_order" => (op::ImageQueryOrder, FIRST_CHANNEL_ORDER),
+                    _ => (op::ImageQueryFormat, FIRST_CHANNEL_TYPE),
+                };
+                self.query_image(Inst::at(&[4 << 16 | opcode, inst.word(1), inst.word(2), inst.word(ARGUMENTS)], 0)?)?;
+                let position = self.dword(inst.word(2))?;
+                let code = self.b.binary_imm(Op::IAdd, position, first);
+                self.define_integer(inst, code)
             }
             "get_fence" => self.choose_by_space(inst, ARGUMENTS, [LOCAL_FENCE, GLOBAL_FENCE]),
             "__to_global" | "__to_local" | "__to_private" => {

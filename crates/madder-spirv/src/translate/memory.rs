@@ -8,7 +8,7 @@ use super::types::{Class, Leaf, Number};
 use super::values::Want;
 use super::{Cx, Span, some};
 use crate::binary::Inst;
-use crate::error::{Result, ensure, invalid};
+use crate::error::{Result, ensure, invalid, unsupported};
 use crate::grammar::{memory_access, op};
 
 /// A copy or a fill of more pieces than this becomes a loop.
@@ -90,9 +90,14 @@ pub fn copy_bytes(b: &mut Builder, to: &Pointer, from: Option<&Pointer>, size: V
 }
 
 impl Cx<'_> {
-    /// A pointer with what an instruction's memory operands say of it. Also returns the words after those.
-    pub(super) fn qualified<'w>(&mut self, id: u32, operands: &'w [u32]) -> Result<(Pointer, &'w [u32])> {
+    /// A pointer with what an instruction's memory operands say of it. If it is untyped, it leads to `ty`. Also
+    /// returns the words after the operands.
+    #[inline]
+    pub(super) fn qualified<'w>(&mut self, id: u32, ty: u32, operands: &'w [u32]) -> Result<(Pointer, &'w [u32])> {
         let mut pointer = self.pointer(id)?;
+        if self.types[self.ids.get(id).ty].is_untyped {
+            self.reinterpret(&mut pointer, ty)?;
+        }
         let mut words = operands.iter();
         let mask = words.next().copied().unwrap_or(0);
         let mut parameter = |bit: u32| (mask & bit != 0).then(|| words.next().copied().unwrap_or(0));
@@ -109,8 +114,8 @@ impl Cx<'_> {
     }
 
     pub(super) fn load_instruction(&mut self, inst: Inst) -> Result<()> {
-        let (id, (pointer, _)) = (inst.word(2), self.qualified(inst.word(3), inst.from(4))?);
-        let ty = self.ids.get(id).ty;
+        let (id, ty) = (inst.word(2), self.result_type(inst));
+        let (pointer, _) = self.qualified(inst.word(3), ty, inst.from(4))?;
         ensure!(self.types.same_shape(ty, pointer.target.pointee), "the result has the wrong type");
         if let (Place::Builtin(builtin), Value::NONE, Class::Vector) =
             (pointer.target.place, pointer.base, self.types[ty].class)
@@ -186,7 +191,7 @@ impl Cx<'_> {
         if some(self.ids.get(inst.word(1)).root).is_some_and(|root| self.scan.table(root).is_some()) {
             return Ok(());
         }
-        let (pointer, _) = self.qualified(inst.word(1), inst.from(3))?;
+        let (pointer, _) = self.qualified(inst.word(1), self.ids.get(inst.word(2)).ty, inst.from(3))?;
         self.store_id(&pointer, inst.word(2))
     }
 
@@ -228,14 +233,21 @@ impl Cx<'_> {
 
     /// Stores scalars from outside the pool, if they fit the pointee.
     pub(super) fn store_values(&mut self, id: u32, values: &[Value]) -> Result<()> {
-        let (pointer, _) = self.qualified(id, &[])?;
+        let (mut pointer, _) = self.qualified(id, 0, &[])?;
+        let (first, width) = (self.pool.len(), self.b.ty(values[0]));
+        self.pool.extend_from_slice(values);
+        let span = Span::between(first, self.pool.len());
+        if (pointer.target.pointee, pointer.target.place) == (0, Place::Memory) {
+            let leaves: Vec<_> = (0..span.len).map(|index| Leaf { ty: width, offset: index * width.bytes() }).collect();
+            pointer.align(width.bytes());
+            self.store_leaves(&pointer, &leaves, span);
+            return Ok(());
+        }
         let ty = self.usable(pointer.target.pointee)?;
         let fits =
             ty.number != Number::None && ty.scalars as usize == values.len() && ty.scalar == self.b.ty(values[0]);
         ensure!(fits, "%{id} has the wrong type");
-        let first = self.pool.len();
-        self.pool.extend_from_slice(values);
-        self.store(&pointer, Span::between(first, self.pool.len()))
+        self.store(&pointer, span)
     }
 
     pub(super) fn store_leaves(&mut self, pointer: &Pointer, leaves: &[Leaf], values: Span) {
@@ -257,15 +269,17 @@ impl Cx<'_> {
     /// `OpCopyMemory` and `OpCopyMemorySized`.
     pub(super) fn copy_memory(&mut self, inst: Inst) -> Result<()> {
         let operands = inst.from(if inst.opcode() == op::CopyMemory { 3 } else { 4 });
-        let (to, rest) = self.qualified(inst.word(1), operands)?;
-        let (from, _) = self.qualified(inst.word(2), if rest.is_empty() { operands } else { rest })?;
+        let pointee = |word| Some(self.types[self.ids.get(inst.word(word)).ty]).filter(|ty| !ty.is_untyped);
+        let ty = pointee(1).or(pointee(2)).filter(|_| inst.opcode() == op::CopyMemory).map_or(0, |ty| ty.element);
+        let (to, rest) = self.qualified(inst.word(1), ty, operands)?;
+        let (from, _) = self.qualified(inst.word(2), ty, if rest.is_empty() { operands } else { rest })?;
         if inst.opcode() == op::CopyMemory {
             return self.copy_object(&to, &from);
         }
-        ensure!(
-            self.globals.physical && [to, from].iter().all(|p| p.target.place == Place::Memory),
-            "the pointers are not addresses"
-        );
+        ensure!([to, from].iter().all(|end| end.target.place == Place::Memory), "the pointers are not addresses");
+        if self.is_checked(&to) || self.is_checked(&from) {
+            return Err(unsupported!("OpCopyMemorySized with robust access"));
+        }
         let size = self.scalar(inst.word(3), Want::Int)?;
         let size = self.b.resize(self.b.ty(size).max(Type::B32), size, false);
         // `memset` arrives as a copy from a constant array of zeros.

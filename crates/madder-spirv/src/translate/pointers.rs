@@ -305,10 +305,33 @@ impl Cx<'_> {
         self.add_offset(pointer, step);
     }
 
+    /// The pointer that an instruction starts from, and its word. An untyped instruction first says what it leads to.
+    fn base_operand(&mut self, inst: Inst, is_untyped: bool) -> Result<(Pointer, usize)> {
+        if !is_untyped {
+            return Ok((self.pointer(inst.word(3))?, 3));
+        }
+        let mut pointer = self.pointer(inst.word(4))?;
+        self.reinterpret(&mut pointer, self.ids.type_index(inst.word(3))?)?;
+        Ok((pointer, 4))
+    }
+
+    /// Makes an untyped pointer lead to a type.
+    pub(super) fn reinterpret(&self, pointer: &mut Pointer, pointee: u32) -> Result<()> {
+        let is_in_values = matches!(pointer.target.place, Place::Cells(_) | Place::Variables(_));
+        ensure!(!is_in_values || pointer.target.pointee == pointee, "the pointer has the wrong type");
+        pointer.target.pointee = pointee;
+        Ok(())
+    }
+
     pub(super) fn access_chain(&mut self, inst: Inst) -> Result<()> {
-        let (mut pointer, mut indices) = (self.pointer(inst.word(3))?, inst.from(4));
-        let base_type = self.types[self.ids.get(inst.word(3)).ty];
-        if matches!(inst.opcode(), op::PtrAccessChain | op::InBoundsPtrAccessChain) {
+        let is_untyped = inst.opcode() >= op::UntypedAccessChainKHR;
+        let (mut pointer, base) = self.base_operand(inst, is_untyped)?;
+        let (mut base_type, mut indices) = (self.types[self.ids.get(inst.word(base)).ty], inst.from(base + 1));
+        if is_untyped && !self.ids.has(base_type.id, decoration::ArrayStride) {
+            base_type.stride = self.types[pointer.target.pointee].layout.size;
+        }
+        let steps_pointer = matches!(inst.opcode(), op::PtrAccessChain | op::InBoundsPtrAccessChain);
+        if steps_pointer || inst.opcode() >= op::UntypedPtrAccessChainKHR {
             if self.known(indices[0]) != Some(0) {
                 ensure!(pointer.target.place == Place::Memory, "the base is not an element of an array");
                 let index = self.scalar(indices[0], Want::Int)?;
@@ -339,7 +362,7 @@ impl Cx<'_> {
         self.advance(&mut pointer, bytes);
         let result = &self.types[self.ids.get(inst.word(2)).ty];
         ensure!((result.class, result.count) == (Class::Pointer, base_type.count), "the result has the wrong type");
-        if result.element != pointer.target.pointee {
+        if result.element != pointer.target.pointee && !result.is_untyped {
             // LLVM's own back end gives a chain whatever pointer type its users want.
             if self.globals.physical && pointer.target.place == Place::Memory {
                 pointer.target.pointee = result.element;
@@ -374,12 +397,13 @@ impl Cx<'_> {
     }
 
     pub(super) fn array_length(&mut self, inst: Inst) -> Result<()> {
-        let pointer = self.pointer(inst.word(3))?;
-        let member = self.types.members(&self.types[pointer.target.pointee]).get(inst.word(4) as usize);
+        let (pointer, base) = self.base_operand(inst, inst.opcode() != op::ArrayLength)?;
+        let member = self.types.members(&self.types[pointer.target.pointee]).get(inst.word(base + 1) as usize);
         let member =
             member.filter(|member| self.types[member.ty].class == Class::RuntimeArray && pointer.length != Value::NONE);
         let member = member.ok_or_else(|| invalid!("the member is not a buffer's runtime array"))?;
-        let bytes = self.b.binary_imm(Op::USubSat, pointer.length, member.offset.into());
+        let start = self.b.binary_imm(Op::IAdd, pointer.offset, member.offset.into());
+        let bytes = self.b.binary(Op::USubSat, pointer.length, start);
         let count = self.b.binary_imm(Op::UDiv, bytes, self.types[member.ty].stride.max(1).into());
         let count = self.b.resize(self.result_width(inst, Number::Int)?, count, false);
         self.define_values(inst.word(2), &[count])

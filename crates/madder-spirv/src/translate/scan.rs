@@ -204,8 +204,9 @@ impl Cx<'_> {
         let (index, entry) = (self.scan.roots.len() as u32, self.ids.get_mut(id));
         entry.root = index;
         let limit = if entry.def == Def::Local { MAX_PROMOTED } else { MAX_PASSED };
+        let ty = &self.types[entry.ty];
         let in_memory =
-            self.types[self.types[entry.ty].element].scalars > limit || self.ids.has(id, decoration::Volatile);
+            self.types[ty.element].scalars > limit || ty.is_untyped || self.ids.has(id, decoration::Volatile);
         let only_value = if initializer == 0 { 0 } else { self.as_table(initializer) };
         let (seen_by_call, listed_at) = (NONE, NONE);
         self.scan.roots.push(Root {
@@ -449,7 +450,7 @@ impl Cx<'_> {
             op::Label | op::FunctionEnd | op::Function => {
                 return Err(invalid!("the block before it has no terminator"));
             }
-            op::Variable => return self.scan_variable(inst, block),
+            op::Variable | op::UntypedVariableKHR => return self.scan_variable(inst, block),
             op::LoopMerge => {
                 let (control, block) = (inst.word(3), self.scan.current());
                 block.merge = inst.word(1);
@@ -518,7 +519,7 @@ impl Cx<'_> {
     }
 
     fn scan_variable(&mut self, inst: Inst, block: u32) -> Result<()> {
-        let (id, ty, initializer) = (inst.word(2), self.variable_type(inst)?, inst.word(4));
+        let (id, ty, initializer) = (inst.word(2), self.variable_type(inst)?, super::globals::initializer(inst));
         ensure!(inst.word(3) == storage_class::Function, "a variable in a function needs the Function storage class");
         ensure!(block == self.scan.entry, "a variable must be in its function's first block");
         self.ids.declare(id, Def::Local, ty)?.block = block;

@@ -244,6 +244,13 @@ impl Cx<'_> {
         let has = |attribute| self.ids.has_attribute(id, attribute);
         let restrict = has(parameter_attribute::NoAlias) || self.ids.has(id, decoration::Restrict);
         let (kind, layout) = match (ty.class, ty.count) {
+            (Class::Pointer, storage_class::Function) if ty.is_untyped => {
+                return Err(unsupported!("an argument that is passed by value through an untyped pointer"));
+            }
+            (Class::Pointer, storage_class::Workgroup) if ty.is_untyped => {
+                let asked = self.ids.decoration(id, decoration::Alignment).filter(|align| align.is_power_of_two());
+                (ArgumentKind::DynamicShared { pointee_align: asked.unwrap_or(16) }, DWORD)
+            }
             (Class::Pointer, storage_class::Function) => (ArgumentKind::Value, self.usable(ty.element)?.layout),
             (Class::Pointer, storage_class::Workgroup) => {
                 (ArgumentKind::DynamicShared { pointee_align: self.types[ty.element].layout.align }, DWORD)

@@ -183,7 +183,7 @@ impl Cx<'_> {
         let is_texel = pointer_type.class == Class::TexelPointer;
         ensure!(is_texel || pointer_type.class == Class::Pointer, "%{} is not a pointer", inst.word(first));
         let pointee = *self.usable(pointer_type.element)?;
-        if pointee.class == Class::Vector {
+        if pointee.class == Class::Vector && !pointer_type.is_untyped {
             return Err(unsupported!("atomics on vectors"));
         }
         // LLVM's own back end does not always cast the pointer.
@@ -192,7 +192,8 @@ impl Cx<'_> {
             op::AtomicStore => self.types[self.ids.get(inst.word(4)).ty].scalar,
             _ => self.result_shape(inst)?.0,
         };
-        ensure!(ty >= Type::B8 && (self.globals.physical || ty == pointee.scalar), "the pointer has the wrong type");
+        let fits = self.globals.physical || pointer_type.is_untyped || ty == pointee.scalar;
+        ensure!(ty >= Type::B8 && fits, "the pointer has the wrong type");
         let update = self.update(inst, first + 3, ty)?;
         let mut fence = self.fence(inst.word(first + 1), inst.word(first + 2));
         if matches!(update, Update::Swap { .. }) {

@@ -65,6 +65,8 @@ pub struct Ty {
     pub stride: u32,
     /// Whether an integer type says that it is signed, which few instructions heed.
     pub is_signed: bool,
+    /// Whether a pointer type leaves its pointee to each instruction.
+    pub is_untyped: bool,
     /// The offset of the instruction that declares an image, a cooperative matrix or what is refused.
     pub declaration: u32,
 }
@@ -82,6 +84,7 @@ const VOID: Ty = Ty {
     count: 0,
     stride: 0,
     is_signed: false,
+    is_untyped: false,
     declaration: 0,
 };
 
@@ -134,6 +137,12 @@ impl Types {
         self.all.clear();
         self.all.push(VOID);
         self.members.clear();
+    }
+
+    /// An untyped pointer type that also knows the data type of a variable.
+    pub fn with_pointee(&mut self, pointer: u32, pointee: u32) -> u32 {
+        self.all.push(Ty { element: pointee, ..self[pointer] });
+        self.all.len() as u32 - 1
     }
 
     pub fn members(&self, ty: &Ty) -> &[Member] {
@@ -248,6 +257,7 @@ impl Cx<'_> {
             op::TypeStruct => self.struct_type(inst)?,
             op::TypeOpaque => VOID,
             op::TypeForwardPointer => self.pointer_type(id, inst.word(2), 0),
+            op::TypeUntypedPointerKHR => Ty { is_untyped: true, ..self.pointer_type(id, inst.word(2), 0) },
             op::TypePointer if inst.word(2) == storage_class::Image => Ty {
                 class: Class::TexelPointer,
                 scalars: TEXEL_POINTER_WORDS,

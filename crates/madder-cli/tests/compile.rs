@@ -1,0 +1,74 @@
+//! `madder compile`, as a user calls it.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use madder_object::CodeObject;
+
+const SHADER: &str = "@group(0) @binding(0) var<storage, read_write> words: array<u32>;
+    @compute @workgroup_size(64) fn first() { words[0] = 1; }
+    @compute @workgroup_size(8, 8) fn second() { words[1] = 2; }";
+
+/// A folder that holds `a.wgsl`.
+fn folder() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("a.wgsl"), SHADER).unwrap();
+    folder
+}
+
+/// The exit status and standard error.
+fn compile(folder: &Path, arguments: &str) -> (i32, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_madder"));
+    let output =
+        command.args(["compile", "--no-cache"]).args(arguments.split(' ')).current_dir(folder).output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+fn kernels(path: &Path) -> Vec<(String, u32)> {
+    let object = CodeObject::read(&fs::read(path).unwrap()).unwrap();
+    object.kernels.iter().map(|kernel| (kernel.name.clone(), kernel.info.wave.lanes())).collect()
+}
+
+#[test]
+fn flags_choose_entry_points_and_the_wave_size() {
+    let folder = folder();
+    assert_eq!(compile(folder.path(), "a.wgsl --target gfx1100 -o all"), (0, String::new()));
+    assert_eq!(kernels(&folder.path().join("all")), [("first".into(), 32), ("second".into(), 32)]);
+    assert_eq!(compile(folder.path(), "a.wgsl --entry second --wave 64 -o one").0, 0);
+    assert_eq!(kernels(&folder.path().join("one")), [("second".into(), 64)]);
+    let (status, message) = compile(folder.path(), "a.wgsl --entry third -o none");
+    assert!(status == 1 && message.contains("the module has first, second"), "{message}");
+}
+
+#[test]
+fn a_source_and_its_spirv_in_either_byte_order_give_the_same_bytes() {
+    let folder = folder();
+    let read = |name: &str| fs::read(folder.path().join(name)).unwrap();
+    assert_eq!(compile(folder.path(), "a.wgsl --emit spirv -o little.spv").0, 0);
+    let swapped: Vec<u8> = read("little.spv").chunks(4).flat_map(|word| word.iter().rev()).copied().collect();
+    fs::write(folder.path().join("big"), swapped).unwrap();
+    assert_eq!(compile(folder.path(), "a.wgsl little.spv big --robust --jobs 2 --out-dir out").0, 0);
+    assert!(read("out/a.hsaco") == read("out/little.hsaco") && read("out/a.hsaco") == read("out/big.hsaco"));
+}
+
+#[test]
+fn a_refused_input_is_named_and_leaves_no_file() {
+    let folder = folder();
+    fs::write(folder.path().join("bad.spvasm"), "OpCapability Shader\nOpNonsense").unwrap();
+    let (status, message) = compile(folder.path(), "bad.spvasm -o bad");
+    assert!(status == 1 && message.contains("bad.spvasm") && message.contains("line 2"), "{message}");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+    assert_eq!(compile(folder.path(), "bad.spvasm a.wgsl --out-dir out").0, 1);
+    assert_eq!(fs::read_dir(folder.path().join("out")).unwrap().count(), 1);
+}
+
+#[test]
+fn wrong_usage_has_its_own_status_and_an_input_is_never_overwritten() {
+    let folder = folder();
+    for arguments in ["a.wgsl", "a.wgsl -o b --target gfx1", "a.wgsl -o b --wave 16", "a.wgsl -o b --options=-cl-no"] {
+        assert_eq!(compile(folder.path(), arguments).0, 2, "{arguments}");
+    }
+    assert_eq!(compile(folder.path(), "a.wgsl -o ./a.wgsl").0, 1);
+    assert_eq!(fs::read_to_string(folder.path().join("a.wgsl")).unwrap(), SHADER);
+}
