@@ -47,9 +47,9 @@ fn opencl_with_build_options() {
 
 #[test]
 fn glsl() {
-    // GLSL.std.450 has 40 different functions of float scalars, and the core four more.
+    // GLSL.std.450 has 39 different functions of float scalars, and the core four more.
     let environment = Environment { precision: Precision::Relaxed, ..Environment::default() };
-    assert_eq!(check(Set::Glsl, environment, Types::Floats.widths()), 44);
+    assert_eq!(check(Set::Glsl, environment, Types::Floats.widths()), 43);
 }
 
 /// `madder-math`'s tests compare the IR with exact arithmetic.
