@@ -96,7 +96,7 @@ impl KernelStats {
         let occupancy_with = |workgroup_size| {
             target.occupancy(
                 info.wave,
-                Usage { vgprs: info.vgprs, sgprs: info.sgprs, lds_bytes: info.lds_bytes, workgroup_size },
+                Usage { vgprs: target.allocated_vgprs(info.vgprs, info.agprs), sgprs: info.sgprs, lds_bytes: info.lds_bytes, workgroup_size },
             )
         };
         let largest = info.max_workgroup_size.clamp(1, target.limits().max_workgroup_size);

@@ -6,11 +6,22 @@
 use std::num::NonZeroU32;
 use std::ops::Range;
 
-use madder_isa::{DelayAlu, DepCtr, Format, Inst, Latency, Memory, Opcode, Props, RegSet};
+use madder_isa::{DelayAlu, DepCtr, Flags, Format, Inst, Latency, Memory, Opcode, Props, Reg, RegRange, RegSet, Wait};
 use madder_target::{Feature, Target, Wave};
 
 use crate::branches::Outline;
-use crate::waits::Counts;
+
+
+pub(crate) const M0: RegSet = RegSet::of(RegRange::new(Reg::M0, 1));
+
+/// Whether an instruction can reach LDS, which M0 bounds where [`Feature::LdsNeedsM0`].
+pub(crate) fn is_bounded_by_m0(inst: &Inst) -> bool {
+    let info = inst.info();
+    matches!(info.format, Format::Ds | Format::Flat)
+        && info.memory != Memory::Shuffle
+        && !info.has(Props::READS_M0)
+        && !inst.flags.intersects(Flags::GDS | Flags::ONLY_GLOBAL)
+}
 
 /// What executes an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,15 +64,18 @@ impl Unit {
             Format::Valu | Format::Sop1 if info.has(Props::READS_M0) || matches!(info.latency, Latency::Branch) => {
                 Self::Opaque
             }
-            _ if info.is_transcendental() => Self::Transcendental,
-            Format::Valu | Format::Vop3p | Format::Vinterp => Self::Valu,
+            _ if matches!(opcode, S_SET_GPR_IDX_ON | S_SET_GPR_IDX_OFF) => Self::Opaque,
+_ if info.is_transcendental() => Self::Transcendental,
+            format if format.is_vector_alu() => Self::Valu,
             Format::Smem => Self::ScalarMemory,
             Format::Ds | Format::LdsDir => Self::Lds,
             Format::Exp => Self::Export,
             _ if !matches!(info.memory, Memory::None) => Self::VectorMemory,
             _ => match opcode {
-                S_WAITCNT | S_WAITCNT_VSCNT => Self::Wait,
-                S_BARRIER | S_SLEEP | S_SENDMSG => Self::Ordered,
+                S_WAITCNT | S_WAITCNT_VSCNT | S_WAIT_LOADCNT_DSCNT | S_WAIT_STORECNT_DSCNT => Self::Wait,
+ S_WAIT_LOADCNT | S_WAIT_STORECNT | S_WAIT_SAMPLECNT | S_WAIT_BVHCNT => Self::Wait,
+ S_WAIT_DSCNT | S_WAIT_KMCNT | S_WAIT_EXPCNT => Self::Wait,
+ S_BARRIER | S_BARRIER_SIGNAL | S_BARRIER_WAIT | S_SLEEP | S_SENDMSG => Self::Ordered,
                 S_GETREG_B32 | S_SETREG_B32 | S_SETREG_IMM32_B32 => Self::Fence,
                 _ if matches!(info.latency, Latency::Control | Latency::Branch) => Self::Fence,
                 _ => Self::Salu,
@@ -86,21 +100,28 @@ impl Unit {
     }
 }
 
-/// An instruction that does nothing but separate two others.
+/// An instruction that does nothing but prepare for another. No operation needs two.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Filler {
     VectorNop,
     /// Moves the operation's first source onto itself.
     VectorMove,
+    ScalarMove,
+    /// Moves VCC onto itself.
+    RewriteVcc,
+    /// Sets M0 to the largest size of LDS.
+    OpenLds,
 }
 
 /// What is inserted before an operation, in this order.
 #[derive(Clone, Copy)]
 pub(crate) struct Prefix {
-    pub wait: Counts,
+    pub wait: Wait,
     pub depctr: u16,
     pub filler: Option<Filler>,
-    pub release_vgprs: bool,
+    /// Wait states.
+pub nops: u8,
+pub release_vgprs: bool,
     pub delay: Option<DelayAlu>,
     /// The length of the clause that starts here, or zero.
     pub clause: u8,
@@ -109,9 +130,9 @@ pub(crate) struct Prefix {
 impl Prefix {
     pub(crate) const NO_DEPCTR: u16 = DepCtr::NO_WAIT as u16;
     const NONE: Self = Self {
-        wait: Counts::NONE,
+        wait: Wait::NONE,
         depctr: Self::NO_DEPCTR,
-        filler: None,
+        filler: None, nops: 0,
         release_vgprs: false,
         delay: None,
         clause: 0,
@@ -120,7 +141,7 @@ impl Prefix {
     /// Whether the operation has to wait, or something else has to run first.
     #[inline]
     pub(crate) fn stalls(&self) -> bool {
-        self.wait != Counts::NONE || self.depctr != Self::NO_DEPCTR || self.filler.is_some() || self.release_vgprs
+        self.wait != Wait::NONE || self.depctr != Self::NO_DEPCTR || self.filler.is_some() || self.nops > 0 || self.release_vgprs
     }
 }
 
@@ -197,7 +218,10 @@ impl Code {
     fn append(&mut self, index: usize, block_start: usize, target: Target, wave: Wave) {
         let inst = &mut self.insts[index];
         inst.select_encoding(target);
-        let madder_isa::Accesses { reads, writes } = inst.accesses(wave);
+        let madder_isa::Accesses { reads, mut writes } = inst.accesses(wave);
+        if target.has(Feature::LdsNeedsM0) && is_bounded_by_m0(inst) {
+            writes |= M0;
+        }
         let may_pair = wave == Wave::W32 && target.has(Feature::DualIssue) && inst.may_dual_issue(target);
         let odd_half = inst.defs[0].map(|def| def.index() % 2 == 1).filter(|_| may_pair);
         let (unit, latency) = (Unit::of(inst), inst.info().latency);

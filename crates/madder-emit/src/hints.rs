@@ -4,12 +4,12 @@
 //!
 //! Cost: one walk over each block, and one more where delays are wanted.
 
-use madder_isa::{AluDelay, DelayAlu, Format, Inst, Latency, Memory, RegSet};
+use madder_isa::{AluDelay, DelayAlu, Format, Inst, Latency, Memory, RegSet, Wait};
 use madder_target::{Feature, Target};
 
 use crate::Delays;
 use crate::code::{Code, Op, Prefix, Unit};
-use crate::waits::Counts;
+
 
 /// A wait joins one at most this many ALU operations earlier. The wave then loses at most as many cycles.
 const MAX_WAIT_HOIST: usize = 16;
@@ -21,9 +21,9 @@ fn merge_waits(ops: &mut [Op]) {
     for index in 0..ops.len() {
         let wait = ops[index].prefix.wait;
         match last_wait {
-            _ if wait == Counts::NONE => {}
+            _ if wait == Wait::NONE => {}
             Some(earlier) if index - earlier <= MAX_WAIT_HOIST => {
-                ops[index].prefix.wait = Counts::NONE;
+                ops[index].prefix.wait = Wait::NONE;
                 let earlier: &mut Op = &mut ops[earlier];
                 earlier.prefix.wait = earlier.prefix.wait.and(wait);
             }
@@ -36,20 +36,26 @@ fn merge_waits(ops: &mut [Op]) {
 }
 
 /// Whether two vector memory instructions can share a clause, and are likely to touch the same cache lines.
-fn belong_together(a: &Inst, b: &Inst) -> bool {
+fn belong_together(a: &Inst, b: &Inst, target: Target) -> bool {
     let kind = |inst: &Inst| (inst.info().format, inst.info().memory, inst.defs[0].is_some());
     let same_base = a.sources[1] == b.sources[1] && (a.info().format != Format::Flat || a.sources[0] == b.sources[0]);
-    kind(a) == kind(b) && same_base && matches!(a.info().memory, Memory::Load | Memory::Sample | Memory::Store)
+    let may_join = match a.info().memory {
+        Memory::Load | Memory::Sample => !target.has(Feature::ImageClauseBug) || a.image().nsa_len | b.image().nsa_len == 0,
+        // Before RDNA 3, stores gain nothing from a clause.
+        Memory::Store => target.has(Feature::DelayAlu),
+        _ => false,
+    };
+    kind(a) == kind(b) && same_base && may_join
 }
 
-fn form_clauses(ops: &mut [Op], insts: &[Inst], max_length: usize) {
+fn form_clauses(ops: &mut [Op], insts: &[Inst], target: Target) {
     let joins = |a: &Op, b: &Op| {
         a.unit == Unit::VectorMemory
             && !b.prefix.stalls()
-            && belong_together(&insts[a.inst as usize], &insts[b.inst as usize])
+            && belong_together(&insts[a.inst as usize], &insts[b.inst as usize], target)
     };
     for run in ops.chunk_by_mut(joins).filter(|run| run.len() > 1) {
-        for clause in run.chunks_mut(max_length).filter(|clause| clause.len() > 1) {
+        for clause in run.chunks_mut(target.limits().clause_length as usize).filter(|clause| clause.len() > 1) {
             clause[0].prefix.clause = clause.len() as u8;
         }
     }
@@ -89,7 +95,7 @@ fn add_delays(ops: &mut [Op]) {
         }
         // These last long enough for every result to arrive.
         let settles =
-            (op.prefix.wait != Counts::NONE) | (op.prefix.depctr != Prefix::NO_DEPCTR) | op.unit.waits_for_valu();
+            (op.prefix.wait != Wait::NONE) | (op.prefix.depctr != Prefix::NO_DEPCTR) | op.unit.waits_for_valu();
         cycle += 1 + u32::from(settles) * Latency::Double.cycles();
         if !op.unit.is_valu() {
             continue;
@@ -140,7 +146,7 @@ impl Hints {
             let ops = &mut code.ops[block.ops.clone()];
             merge_waits(ops);
             if target.has(Feature::HardClauses) {
-                form_clauses(ops, &code.insts, target.limits().clause_length as usize);
+                form_clauses(ops, &code.insts, target);
             }
             loop_end = loop_end.max(self.loop_ends[index]);
             let wanted = delays == Delays::Everywhere || delays == Delays::InLoops && loop_end >= Some(index);

@@ -1,7 +1,8 @@
 //! The last stage of the compiler: from instructions on physical registers to machine code that is safe to run.
 //!
 //! The caller lists instructions, labels and branches as if every result were ready at once. It adds `s_waitcnt` and
-//! `s_waitcnt_vscnt` only to order memory, as in a fence; those that have nothing to wait for are dropped.
+//! `s_waitcnt_vscnt` only to order memory, as in a fence; those that have nothing to wait for are dropped. These two
+//! and `s_barrier` have their GFX11 meaning on every target. Before GFX9, M0 does not survive an access to LDS.
 //!
 //! ```
 //! use madder_emit::{Emitter, Options};
@@ -27,7 +28,7 @@ mod waits;
 mod walk;
 
 use madder_isa::{EncodeError, Inst, Opcode, Operand, Reg};
-use madder_object::{Fixup, FixupKind, Place};
+use madder_object::{Fixup, FixupKind, Function, Inputs, Place};
 use madder_target::{Feature, Target, Wave};
 
 use assemble::{AddressPart, Assembler};
@@ -81,14 +82,14 @@ pub struct Output {
     pub fixups: Vec<Fixup>,
     /// Whether [`Options::long_branch_sgprs`] was used, and must be counted among the SGPRs.
     pub used_long_branch_sgprs: bool,
+    /// The fewest VGPRs that the kernel must declare because of `Feature::ShiftCountBug`.
+    pub min_vgprs: u32,
 }
 
 /// Why a function cannot be finished.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EmitError {
-    /// The waits and hazards of this target are not known.
-    #[error("code for {0} cannot be emitted")]
-    Target(Target),
+    
     /// An instruction breaks the rules of its encoding.
     #[error("cannot encode `{text}`: {cause}")]
     Encode {
@@ -105,9 +106,18 @@ pub enum EmitError {
     NoLongBranchSgprs,
 }
 
-/// Whether [`Emitter::finish`] knows the waits and hazards of this target.
-pub fn supports(target: Target) -> bool {
-    target.has(Feature::DelayAlu) && !target.has(Feature::SplitCounters)
+/// Puts the code before a kernel that loads its preloaded arguments where the firmware does not.
+pub fn add_preload_prologue(function: &mut Function, target: Target) -> Result<(), EmitError> {
+    let Some(info) = function.kernel.as_ref().filter(|info| info.preloaded_words > 0) else { return Ok(()) };
+    let pointer = Reg::s(info.first_sgpr(target, Inputs::KERNARG_PTR) as u16);
+    let mut code = assemble::preload_prologue(pointer, Reg::s(info.first_preloaded_sgpr() as u16), info.preloaded_words, target)?;
+    for fixup in &mut function.fixups {
+        fixup.word += code.len() as u32;
+        fixup.origin += code.len() as u32;
+    }
+    code.append(&mut function.code);
+    function.code = code;
+    Ok(())
 }
 
 /// Collects one function at a time, and keeps its memory for the next.
@@ -167,6 +177,19 @@ impl Emitter {
             // A set encoding keeps the literal where it is.
             let encoding = part.map(|_| madder_isa::Encoding::Sop2);
             self.push(Inst { encoding, ..inst });
+            if part.is_none() {
+                // A wait for nothing has no code, and keeps a place for `extend_addresses`.
+                self.push(Inst::immediate(Opcode::S_WAITCNT, 0xffff));
+            }
+        }
+    }
+
+    /// Sign-extends the results of the `s_getpc_b64` of each address.
+    fn extend_addresses(&mut self) {
+        for part in self.assembler.addresses.iter().filter(|part| part.half.is_none()) {
+            if let [Inst { defs: [Some(pair), _], .. }, next, ..] = &mut self.code.insts[part.inst as usize..] {
+                *next = Inst::new(Opcode::S_SEXT_I32_I16, &[pair.offset(1)], &[pair.offset(1).into()]);
+            }
         }
     }
 
@@ -178,8 +201,8 @@ impl Emitter {
     }
 
     fn run(&mut self, target: Target, wave: Wave, options: &Options) -> Result<(), EmitError> {
-        if !supports(target) {
-            return Err(EmitError::Target(target));
+        if target.has(Feature::GetPcZeroExtends) {
+            self.extend_addresses();
         }
         let code = &mut self.code;
         self.outline.simplify(&code.insts)?;
@@ -187,7 +210,8 @@ impl Emitter {
         if options.schedule {
             self.scheduler.run(code, target);
         }
-        self.walk.run(code, target, wave, options);
+        self.output.min_vgprs = hazards::min_vgprs(&code.insts, target);
+self.walk.run(code, target, wave, options);
         self.hints.run(code, target, options.delays);
         self.assembler.run(code, target, wave, options, &mut self.output)
     }

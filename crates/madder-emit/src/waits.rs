@@ -1,60 +1,23 @@
 //! Finds the waits that make memory results safe to use.
 //!
 //! Needs the final order. Leaves no access to a register that a load may still write, and no write to one that an
-//! export may still read.
+//! export or a store may still read.
 //!
-//! Each such register range holds a ticket. Operations of one queue complete in order, so as many as have younger
-//! tickets may stay in flight. Scalar and flat loads complete in any order: they wait for their counters to empty.
+//! Each such register range holds a ticket. The ordered operations of one counter complete in order, so as many as
+//! have younger tickets may stay in flight. Scalar and flat loads complete in any order: they wait for their counters
+//! to empty.
 
-use madder_isa::{Flags, Format, Inst, Memory, Opcode, Reg, RegRange, RegSet, Waitcnt};
+use madder_isa::{Counter, Flags, Format, Inst, Memory, Opcode, RegRange, RegSet, Wait};
 use madder_target::{Feature, Target, Wave};
 
 use crate::Options;
 use crate::code::{Op, Unit};
 
-const VM: usize = 0;
-const LGKM: usize = 1;
-const EXP: usize = 2;
-const VS: usize = 3;
-/// The largest count of each counter that still waits.
-const MAX_COUNT: [u32; 4] = [62, 62, 6, 62];
+const COUNTERS: usize = Counter::ALL.len();
+const ALL_BUT_STORES: [Counter; 6] =
+    [Counter::Load, Counter::Sample, Counter::Bvh, Counter::Lds, Counter::Scalar, Counter::Export];
 
-/// For each counter, how many operations may stay outstanding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Counts([u8; 4]);
-
-impl Counts {
-    const ANY: u8 = u8::MAX;
-    pub(crate) const NONE: Self = Self([Self::ANY; 4]);
-
-    /// Waits for both.
-    #[inline]
-    pub(crate) fn and(self, other: Self) -> Self {
-        Self(std::array::from_fn(|counter| self.0[counter].min(other.0[counter])))
-    }
-
-    fn of(inst: &Inst, target: Target) -> Self {
-        let counts = if inst.opcode == Opcode::S_WAITCNT {
-            let Waitcnt { vm, exp, lgkm } = Waitcnt::unpack(inst.imm, target);
-            [vm, lgkm, exp, None]
-        } else {
-            [None, None, None, u8::try_from(inst.imm).ok()]
-        };
-        Self(counts.map(|count| count.unwrap_or(Self::ANY)))
-    }
-
-    /// The instructions that wait for this.
-    pub(crate) fn instructions(self, target: Target) -> impl Iterator<Item = Inst> {
-        let [vm, lgkm, exp, vs] = self.0.map(|count| (count != Self::ANY).then_some(count));
-        let loads = Some(Waitcnt { vm, exp, lgkm }).filter(|wait| *wait != Waitcnt::NONE);
-        let loads = loads.map(|wait| Inst::immediate(Opcode::S_WAITCNT, wait.pack(target)));
-        let stores =
-            vs.map(|count| Inst::new(Opcode::S_WAITCNT_VSCNT, &[], &[Reg::NULL.into()]).with_imm(count.into()));
-        loads.into_iter().chain(stores)
-    }
-}
-
-/// Operations that write their registers in the order of issue, or, for the last three, in no order.
+/// Operations that hold registers, and what counts them.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Queue {
     Load,
@@ -62,8 +25,12 @@ enum Queue {
     Bvh,
     Lds,
     LdsDirect,
-    /// Scalar loads, GDS, messages, and the LDS side of a flat access.
+    /// The data of a store, where `Feature::StoreHoldsData`.
+    StoreData,
+    /// Scalar loads and messages. This and the rest complete in any order.
     Scalar,
+    /// GDS, and the LDS side of a flat access.
+    Shared,
     /// The memory side of a flat access.
     Flat,
     Export,
@@ -71,36 +38,50 @@ enum Queue {
 
 impl Queue {
     #[inline]
-    fn counter(self) -> usize {
+    fn counter(self, target: Target) -> Counter {
         match self {
-            Self::Load | Self::Sample | Self::Bvh | Self::Flat => VM,
-            Self::Lds | Self::Scalar => LGKM,
-            Self::LdsDirect | Self::Export => EXP,
+            Self::Load | Self::Flat => Counter::Load,
+            Self::Sample => Counter::Sample,
+            Self::Bvh => Counter::Bvh,
+            Self::Lds | Self::Shared => Counter::Lds,
+            Self::Scalar => Counter::Scalar,
+            Self::LdsDirect | Self::StoreData | Self::Export => Counter::Export,
         }
+        .on(target)
     }
 
     #[inline]
     fn is_ordered(self) -> bool {
-        !matches!(self, Self::Scalar | Self::Flat | Self::Export)
+        !matches!(self, Self::Scalar | Self::Shared | Self::Flat | Self::Export)
+    }
+
+    /// Whether it holds registers that it has yet to read, which others may read too.
+    #[inline]
+    fn only_reads(self) -> bool {
+        matches!(self, Self::Export | Self::StoreData)
+    }
+
+    /// Whether a later result may be on its way to the register of an earlier one. A sample can take either of two
+    /// paths on RDNA 3.5.
+    #[inline]
+    fn writes_in_order(self, target: Target) -> bool {
+        matches!(self, Self::Lds | Self::LdsDirect) || self == Self::Load && !target.has(Feature::UnorderedLoadWrites)
     }
 
     /// The queue of an instruction's result.
     #[inline]
     fn of(inst: &Inst) -> Option<Self> {
+        use Opcode::*;
         let info = inst.info();
         Some(match (info.format, info.memory) {
             (Format::Smem, _) => Self::Scalar,
-            (Format::Ds, _) if inst.flags.contains(Flags::GDS) => Self::Scalar,
+            (Format::Ds, _) if inst.flags.contains(Flags::GDS) => Self::Shared,
             (Format::Ds, _) => Self::Lds,
             (Format::LdsDir, _) => Self::LdsDirect,
             (Format::Exp, _) => Self::Export,
-            (Format::Sop1 | Format::Sopp, _)
-                if matches!(inst.opcode, Opcode::S_SENDMSG | Opcode::S_SENDMSG_RTN_B32 | Opcode::S_SENDMSG_RTN_B64) =>
-            {
-                Self::Scalar
-            }
+            (Format::Sop1 | Format::Sopp, _) if matches!(inst.opcode, S_SENDMSG | S_SENDMSG_RTN_B32 | S_SENDMSG_RTN_B64) => Self::Scalar,
             (format, _) if !format.is_vector_memory() || inst.defs[0].is_none() => return None,
-            (Format::Flat, _) => Self::Flat,
+            _ if is_generic(inst) => Self::Flat,
             (_, Memory::Sample) => Self::Sample,
             (_, Memory::Bvh) => Self::Bvh,
             _ => Self::Load,
@@ -108,10 +89,19 @@ impl Queue {
     }
 }
 
+/// Whether an access could go to any address space.
+#[inline]
+fn is_generic(inst: &Inst) -> bool {
+    inst.info().format == Format::Flat && !inst.flags.contains(Flags::ONLY_GLOBAL)
+}
+
 #[derive(Clone, Copy)]
 struct Ticket {
     range: RegRange,
     queue: Queue,
+    counter: Counter,
+    /// The largest count that still waits; zero if the queue has no order.
+    most: u8,
     /// How many ordered operations had been issued on the counter, this one included.
     number: u32,
 }
@@ -122,9 +112,9 @@ pub(crate) struct Outstanding {
     tickets: Vec<Ticket>,
     /// The registers that some ticket has.
     held: RegSet,
-    issued: [u32; 4],
+    issued: [u32; COUNTERS],
     /// For each counter, whether it may be above zero.
-    busy: [bool; 4],
+    busy: [bool; COUNTERS],
     scratch_stores: bool,
 }
 
@@ -140,19 +130,15 @@ impl Outstanding {
     }
 
     /// At the entry of a function and after a call.
-    pub(crate) fn assume_stores(&mut self) {
-        (self.busy[VS], self.busy[LGKM], self.scratch_stores) = (true, true, true);
+    pub(crate) fn assume_stores(&mut self, target: Target) {
+        self.busy[Counter::Store.on(target) as usize] = true;
+        (self.busy[Counter::Lds as usize], self.scratch_stores) = (true, true);
     }
 
     /// The count at or below which a ticket's operation has completed.
     #[inline]
-    fn safe_count(&self, ticket: &Ticket) -> u32 {
-        let counter = ticket.queue.counter();
-        if ticket.queue.is_ordered() {
-            self.issued[counter].wrapping_sub(ticket.number).min(MAX_COUNT[counter])
-        } else {
-            0
-        }
+    fn safe_count(&self, ticket: &Ticket) -> u8 {
+        self.issued[ticket.counter as usize].wrapping_sub(ticket.number).min(ticket.most.into()) as u8
     }
 
     pub(crate) fn merge(&mut self, other: &Self) -> bool {
@@ -162,7 +148,7 @@ impl Outstanding {
         let mut grew = before != (self.busy, self.scratch_stores);
         for ticket in &other.tickets {
             let count = other.safe_count(ticket);
-            let ticket = Ticket { number: self.issued[ticket.queue.counter()].wrapping_sub(count), ..*ticket };
+            let ticket = Ticket { number: self.issued[ticket.counter as usize].wrapping_sub(count.into()), ..*ticket };
             match self.find(&ticket) {
                 Some(known) if self.safe_count(&self.tickets[known]) <= count => {}
                 _ => {
@@ -190,94 +176,111 @@ impl Outstanding {
     }
 
     /// The wait that the registers of an instruction need.
-    fn conflicts(&self, inst: &Inst, wave: Wave) -> Counts {
-        let own_queue = Queue::of(inst).filter(|queue| queue.is_ordered());
-        let mut wait = Counts::NONE;
-        let mut wait_for = |range: RegRange, exempt: Option<Queue>| {
+    fn conflicts(&self, inst: &Inst, target: Target, wave: Wave) -> Wait {
+        let own_queue = Queue::of(inst).filter(|queue| queue.writes_in_order(target));
+        let mut wait = Wait::NONE;
+        let mut wait_for = |range: RegRange, is_write: bool| {
+            let is_exempt = |queue: Queue| if is_write { Some(queue) == own_queue } else { queue.only_reads() };
             let tickets = if self.held.meets(RegSet::of(range)) { &self.tickets[..] } else { &[] };
-            for ticket in tickets.iter().filter(|ticket| ticket.range.overlaps(range) && Some(ticket.queue) != exempt) {
-                let count = &mut wait.0[ticket.queue.counter()];
-                *count = (self.safe_count(ticket) as u8).min(*count);
+            for ticket in tickets.iter().filter(|ticket| ticket.range.overlaps(range) && !is_exempt(ticket.queue)) {
+                wait[ticket.counter] = wait[ticket.counter].min(self.safe_count(ticket));
             }
         };
         // A load of half a register merges it with the other half only as the data arrives.
         let reader = Inst { defs: if own_queue.is_some() { [None; 2] } else { inst.defs }, ..*inst };
-        reader.for_each_read(wave, |range| wait_for(range, Some(Queue::Export)));
-        inst.for_each_write(wave, |range| wait_for(range, own_queue));
+        reader.for_each_read(wave, |range| wait_for(range, false));
+        inst.for_each_write(wave, |range| wait_for(range, true));
         wait
     }
 
-    fn apply(&mut self, wait: Counts) {
+    fn apply(&mut self, wait: Wait) {
         let mut tickets = std::mem::take(&mut self.tickets);
-        tickets.retain(|ticket| self.safe_count(ticket) < wait.0[ticket.queue.counter()].into());
+        tickets.retain(|ticket| self.safe_count(ticket) < wait[ticket.counter]);
         self.held = tickets.iter().fold(RegSet::EMPTY, |held, ticket| held | RegSet::of(ticket.range));
         self.tickets = tickets;
-        self.busy = std::array::from_fn(|counter| self.busy[counter] && wait.0[counter] != 0);
+        self.busy = Counter::ALL.map(|counter| self.busy[counter as usize] && wait[counter] != 0);
     }
 
-    fn enqueue(&mut self, queue: Queue, inst: &Inst, wave: Wave) {
-        let counter = queue.counter();
-        self.issued[counter] = self.issued[counter].wrapping_add(queue.is_ordered().into());
-        self.busy[counter] = true;
-        let hold = |range| self.hold(Ticket { range, queue, number: self.issued[counter] });
-        if queue == Queue::Export {
-            inst.for_each_read(wave, hold)
-        } else {
-            inst.def_range(0, wave).into_iter().for_each(hold)
+    fn enqueue(&mut self, queue: Queue, inst: &Inst, target: Target, wave: Wave) {
+        let counter = queue.counter(target);
+        let number = self.issued[counter as usize].wrapping_add(queue.is_ordered().into());
+        (self.issued[counter as usize], self.busy[counter as usize]) = (number, true);
+        let most = if queue.is_ordered() { counter.limit(target) - 1 } else { 0 };
+        let hold = |range| self.hold(Ticket { range, queue, counter, most, number });
+        match queue {
+            Queue::Export => inst.for_each_read(wave, hold),
+            Queue::StoreData => inst.source_range(2, wave).into_iter().for_each(hold),
+            _ => inst.def_range(0, wave).into_iter().for_each(hold),
         }
     }
 
-    fn issue(&mut self, inst: &Inst, wave: Wave) {
+    fn issue(&mut self, inst: &Inst, target: Target, wave: Wave) {
+        use Opcode::*;
         let info = inst.info();
+        let stores = info.format.is_vector_memory() && matches!(info.memory, Memory::Store | Memory::Atomic);
         match Queue::of(inst) {
-            Some(queue) => self.enqueue(queue, inst, wave),
-            None if info.format.is_vector_memory() && info.memory != Memory::Control => {
-                self.busy[VS] = true;
+            Some(queue) => self.enqueue(queue, inst, target, wave),
+            None if stores && !target.has(Feature::StoreCounter) && !is_generic(inst) => self.enqueue(Queue::Load, inst, target, wave),
+            None if stores || matches!(inst.opcode, BUFFER_WBL2 | GLOBAL_WB | GLOBAL_WBINV) => {
+                self.busy[Counter::Store.on(target) as usize] = true;
                 self.scratch_stores |= matches!(info.format, Format::Scratch | Format::Flat);
             }
-            None if inst.opcode == Opcode::S_SWAPPC_B64 => self.assume_stores(),
+            None if inst.opcode == GLOBAL_INV || info.memory == Memory::Load => self.busy[Counter::Load as usize] = true,
+            None if inst.opcode == S_SWAPPC_B64 => self.assume_stores(target),
             None => {}
         }
-        if info.format == Format::Flat {
-            self.enqueue(Queue::Scalar, inst, wave);
+        if is_generic(inst) {
+            self.enqueue(Queue::Shared, inst, target, wave);
+        } else if stores && target.has(Feature::StoreHoldsData) {
+            self.enqueue(Queue::StoreData, inst, target, wave);
         }
     }
 
     /// Sets the wait before an operation, and moves past it.
     #[inline]
     pub(crate) fn visit(&mut self, op: &mut Op, insts: &[Inst], target: Target, wave: Wave, options: &Options) {
-        let (inst, mut wait) = (&insts[op.inst as usize], Counts::NONE);
+        let (inst, mut wait) = (&insts[op.inst as usize], Wait::NONE);
         if self.held.meets(op.reads | op.writes) {
-            wait = op.insts().fold(wait, |wait, index| wait.and(self.conflicts(&insts[index], wave)));
+            wait = op.insts().fold(wait, |wait, index| wait.and(self.conflicts(&insts[index], target, wave)));
         } else if op.unit.is_alu() {
             op.prefix.wait = wait;
             return;
         }
-        if !op.unit.is_alu() {
-            let wanted = match inst.opcode {
-                _ if op.unit == Unit::Wait => Counts::of(inst, target),
-                // A load in flight could refill the cache with stale data.
-                Opcode::BUFFER_GL0_INV | Opcode::BUFFER_GL1_INV => Counts([0, Counts::ANY, Counts::ANY, Counts::ANY]),
-                _ if op.unit == Unit::Opaque => Counts([0, 0, 0, Counts::ANY]),
-                _ => Counts::NONE,
-            };
-            wait =
-                wait.and(Counts(std::array::from_fn(
-                    |counter| if self.busy[counter] { wanted.0[counter] } else { Counts::ANY },
-                )));
+        if let Some(wanted) = wanted_by(op.unit, inst, target) {
+            for counter in Counter::ALL.into_iter().filter(|&counter| self.busy[counter as usize]) {
+                wait[counter] = wait[counter].min(wanted[counter]);
+            }
         }
         op.prefix.wait = wait;
-        if wait != Counts::NONE {
+        if wait != Wait::NONE {
             self.apply(wait);
         }
+        let has_stores = self.busy[Counter::Store as usize];
+        self.scratch_stores &= has_stores;
         if inst.opcode == Opcode::S_ENDPGM {
             // The message frees scratch too, and a load in flight would land in another wave's registers.
             let safe = !self.scratch_stores && self.tickets.is_empty();
-            op.prefix.release_vgprs =
-                options.release_vgprs && target.has(Feature::EarlyVgprRelease) && self.busy[VS] && safe;
+            op.prefix.release_vgprs = options.release_vgprs && target.has(Feature::EarlyVgprRelease) && has_stores && safe;
         } else if !op.unit.is_alu() {
-            self.issue(inst, wave);
+            self.issue(inst, target, wave);
         }
-        self.scratch_stores &= self.busy[VS];
     }
+}
+
+/// What an instruction waits for, whatever its registers.
+#[inline]
+fn wanted_by(unit: Unit, inst: &Inst, target: Target) -> Option<Wait> {
+    use {Counter::*, Opcode::*};
+    let kinds: &[Counter] = match inst.opcode {
+        _ if unit == Unit::Wait => return Some(Wait::of(inst, target)),
+        _ if unit == Unit::Opaque => &ALL_BUT_STORES,
+        // A load in flight could refill the cache with stale data.
+        BUFFER_GL0_INV | BUFFER_GL1_INV | BUFFER_WBINVL1 | BUFFER_WBINVL1_VOL | BUFFER_WBINVL1_SC => &[Load],
+        S_BARRIER if !target.has(Feature::BarrierWithoutWait) => &Counter::ALL,
+        S_CBRANCH_VCCZ | S_CBRANCH_VCCNZ if target.has(Feature::VcczBug) => &[Scalar],
+        // GFX12 lets such a store overtake earlier accesses.
+        _ if inst.flags.contains(Flags::SCOPE_SYSTEM) && inst.info().memory == Memory::Store => &[Load, Sample, Bvh, Scalar, Store],
+        _ => return None,
+    };
+    Some(Wait::for_all(kinds, target))
 }

@@ -35,7 +35,8 @@ pub(crate) struct Walk {
     entries: Vec<State>,
     stale: Vec<bool>,
     state: State,
-}
+ /// Those of the last function, which the next one usually shares.
+ rules: Option<hazards::Rules>, }
 
 impl Walk {
     pub(crate) fn run(&mut self, code: &mut Code, target: Target, wave: Wave, options: &Options) {
@@ -44,11 +45,11 @@ impl Walk {
         self.entries[..=blocks.len()].iter_mut().for_each(State::clear);
         self.stale.clear();
         self.stale.resize(blocks.len() + 1, true);
-        if !options.is_kernel {
-            self.entries[0].outstanding.assume_stores();
+        if options.is_kernel { self.entries[0].hazards.assume_launch(); } else { self.entries[0].outstanding.assume_stores(target);
             self.entries[0].hazards.assume_unknown_code();
         }
-        let rules = hazards::Rules::new(target, wave);
+        self.rules.take_if(|rules| (rules.target, rules.wave) != (target, wave));
+ let rules = &*self.rules.get_or_insert_with(|| hazards::Rules::new(target, wave));
         let mut first_stale = 0;
         while first_stale < blocks.len() {
             for (index, block) in blocks.iter().enumerate().skip(std::mem::replace(&mut first_stale, blocks.len())) {
@@ -59,7 +60,7 @@ impl Walk {
                 self.state.hazards.copy_from(&self.entries[index].hazards);
                 for op in &mut ops[block.ops.clone()] {
                     self.state.outstanding.visit(op, insts, target, wave, options);
-                    self.state.hazards.visit(op, insts, &rules);
+                    self.state.hazards.visit(op, insts, rules);
                 }
                 for next in block.target.into_iter().chain(block.falls_through.then_some(index + 1)) {
                     if self.entries[next].merge(&self.state) {

@@ -22,6 +22,10 @@ impl RegSet {
     pub const EMPTY: Self = Self { scalar: 0, vector: 0 };
     /// Every VGPR.
     pub const VGPRS: Self = Self { scalar: 0, vector: u128::MAX };
+    /// The numbered SGPRs and VCC.
+    pub const SGPRS: Self = Self { scalar: (1 << Reg::TTMP0.0) - 1, vector: 0 };
+    /// Every scalar register but SCC.
+    pub const SCALARS: Self = Self { scalar: !Self::SCC, vector: 0 };
     /// SCC, which takes the place of `null`.
     const SCC: u128 = 1 << Reg::NULL.0;
 
@@ -41,6 +45,13 @@ impl RegSet {
     #[inline]
     pub fn meets(self, other: Self) -> bool {
         self & other != Self::EMPTY
+    }
+
+    /// The aligned pairs of SGPRs, and VCC, of which this has a register.
+    #[inline]
+    pub const fn sgpr_pairs(self) -> Self {
+        let even = (self.scalar | self.scalar >> 1) & (u128::MAX / 3) & Self::SGPRS.scalar;
+        Self { scalar: even | even << 1, vector: 0 }
     }
 
     /// The registers that are not in `other`.

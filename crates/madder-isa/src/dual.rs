@@ -3,7 +3,7 @@
 use madder_target::Target;
 
 use crate::shape::{Codes, LITERAL};
-use crate::{Encoding, Extra, Inst, Props, Reg};
+use crate::{Encoding, Extra, Inst, Opcode, Props, Reg};
 
 /// The VGPR on each of the three read ports. An accumulating result uses the third.
 #[inline]
@@ -13,16 +13,18 @@ fn ports(inst: &Inst) -> [Option<Reg>; 3] {
 }
 
 #[inline]
-fn banks_differ(x: &Inst, y: &Inst) -> bool {
+fn banks_differ(x: &Inst, y: &Inst, target: Target) -> bool {
     let differ = |a: Option<Reg>, b: Option<Reg>, banks| a.zip(b).is_none_or(|(a, b)| (a.0 ^ b.0) % banks != 0);
-    let (x_ports, y_ports) = (ports(x), ports(y));
+    // RDNA 4 reads the source of a second move through the third port.
+    let are_moves = x.opcode == Opcode::V_MOV_B32 && y.opcode == x.opcode && target.generation() >= 12;
+    let (x_ports, y_ports) = (ports(x), if are_moves { [None; 3] } else { ports(y) });
     differ(x.defs[0], y.defs[0], 2)
         && [4, 4, 2].into_iter().enumerate().all(|(port, banks)| differ(x_ports[port], y_ports[port], banks))
 }
 
 /// The hardware's rules on register banks and scalar values.
 #[inline]
-pub(crate) fn operands_fit(x: &Inst, y: &Inst) -> bool {
+pub(crate) fn operands_fit(x: &Inst, y: &Inst, target: Target) -> bool {
     let (x_codes, y_codes) = (x.codes(), y.codes());
     let (x_scalars, y_scalars) = (x_codes.scalar_values(), y_codes.scalar_values());
     let distinct = || {
@@ -35,7 +37,7 @@ pub(crate) fn operands_fit(x: &Inst, y: &Inst) -> bool {
         let all = || values(x_codes, x_scalars).chain(values(y_codes, y_scalars));
         all().enumerate().filter(|&(index, value)| !all().take(index).any(|other| other == value)).count()
     };
-    banks_differ(x, y)
+    banks_differ(x, y, target)
         && (x.extra, y.extra) == (Extra::None, Extra::None)
         && x.literal().zip(y.literal()).is_none_or(|(a, b)| a == b)
         && (x_scalars.count_ones() + y_scalars.count_ones() <= 2 || distinct() <= 2)
@@ -68,12 +70,12 @@ pub fn dual_pair(first: &Inst, second: &Inst, target: Target) -> Option<(Inst, I
     };
     let swapped =
         |inst: &Inst| inst.commuted().filter(|swapped| swapped.sources[1].is_vgpr() && swapped.may_dual_issue(target));
-    let (x, y) = if banks_differ(x, y) {
+    let (x, y) = if banks_differ(x, y, target) {
         (*x, *y)
     } else {
-        let with_y_swapped = swapped(y).filter(|y| banks_differ(x, y)).map(|y| (*x, y));
+        let with_y_swapped = swapped(y).filter(|y| banks_differ(x, y, target)).map(|y| (*x, y));
         with_y_swapped.or_else(|| Some((swapped(x)?, *y)))?
     };
-    operands_fit(&x, &y)
+    operands_fit(&x, &y, target)
         .then_some((Inst { encoding: Some(Encoding::DualX), ..x }, Inst { encoding: Some(Encoding::DualY), ..y }))
 }

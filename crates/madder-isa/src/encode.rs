@@ -212,7 +212,7 @@ pub fn encode_dual(x: &Inst, y: &Inst, target: Target, wave: Wave, out: &mut Vec
     });
     let ((x_word, bytes, x_literal), (y_word, _, y_literal)) =
         (pack(&x, x.codes(), target, wave)?, pack(&y, y.codes(), target, wave)?);
-    if wave != Wave::W32 || !crate::dual::operands_fit(&x, &y) {
+    if wave != Wave::W32 || !crate::dual::operands_fit(&x, &y, target) {
         return Err(EncodeError::Dual);
     }
     append(out, x_word | y_word, bytes);

@@ -56,6 +56,8 @@ bitflags::bitflags! {
         const BOTH_OFFSETS = 1 << 22;
         /// With `D16`, each channel takes a register. The encoder sets it.
         const UNPACKED = 1 << 23;
+        /// A flat access is known not to reach LDS or scratch, which spares waits. It is not encoded.
+        const ONLY_GLOBAL = 1 << 24;
     }
 }
 

@@ -17,9 +17,11 @@
 //! ```
 
 mod access;
+mod coherence;
 mod decode;
 mod dual;
 mod encode;
+pub mod gaps;
 mod immediate;
 mod info;
 mod inst;
@@ -33,6 +35,7 @@ mod validate;
 mod wait;
 
 pub use access::{Accesses, RegSet};
+pub use coherence::{Coherence, Scope};
 pub use decode::{DecodeError, Decoded, decode};
 pub use dual::dual_pair;
 pub use encode::{encode, encode_dual};

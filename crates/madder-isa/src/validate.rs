@@ -68,7 +68,7 @@ fn has_operand(range: RegRange, target: Target) -> bool {
     match first {
         Reg::NULL => target.has(Feature::NullRegister),
         _ if first.is_vgpr() => len < 2 || first.0 % 2 == 0 || !target.has(Feature::AlignedVgprs),
-        _ if (Reg::SHARED_BASE..=Reg::PRIVATE_LIMIT).contains(&first) => target.has(Feature::GlobalInstructions),
+        _ if (Reg::SHARED_BASE..=Reg::PRIVATE_LIMIT).contains(&first) => target.has(Feature::ApertureRegisters),
         _ if first.0 == INLINE_INVERSE_TWO_PI.into() => target.has(Feature::InlineInverseTwoPi),
         _ if !first.is_sgpr() || range.codes().end <= limits.addressable_sgprs as usize => true,
         _ if Some(Reg(first.0 & !1)) == Reg::flat_scratch(target) => is_pair,
@@ -203,7 +203,8 @@ impl Inst {
             require(target.has(Feature::Vop3Literal) || self.literal().is_none(), EncodeError::Literal)?;
             let opsel = if accepts.contains(Accepts::OPSEL) { layout.capacity(Field::Opsel) } else { 0 };
             let room = u32::from(self.abs) & !layout.capacity(Field::Abs) == 0 && u32::from(self.opsel) & !opsel == 0;
-            require(room && self.sdwa().is_none(), EncodeError::Modifier)?;
+            let clamp = self.flags.bits() & !layout.capacity(Field::Flags) == 0;
+ require(room && clamp && self.sdwa().is_none(), EncodeError::Modifier)?;
         }
         if self.neg | self.neg_hi | self.abs != 0 {
             let lacking = if info.is_packed() { self.abs } else { self.neg_hi };
@@ -375,7 +376,7 @@ impl Inst {
         if info.format.is_vector_alu() {
             return self.validate_valu(codes, layout, target, wave);
         }
-        let has_room = (self.flags - Flags::UNPACKED).bits() & !layout.capacity(Field::Flags) == 0;
+        let has_room = (self.flags - Flags::UNPACKED - Flags::ONLY_GLOBAL).bits() & !layout.capacity(Field::Flags) == 0;
         require(has_room && self.neg | self.abs | self.opsel == 0, EncodeError::Modifier)?;
         if !info.format.is_scalar_alu() {
             return self.validate_memory(layout, target);

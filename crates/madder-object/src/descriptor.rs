@@ -47,11 +47,15 @@ const SYSTEM_SGPRS: Field = Field::new(7, 4);
 const WORKITEM_ID: Field = Field::new(11, 2);
 // COMPUTE_PGM_RSRC3
 const ACCUM_OFFSET: Field = Field::new(0, 6);
+const SPLIT_WORKGROUPS: Field = Field::new(16, 1);
 const PREFETCH_LINES: Field = Field::new(4, 6);
 // The code properties
 const USER_SGPRS: Field = Field::new(0, 7);
 const WAVE32: Field = Field::new(10, 1);
 const DYNAMIC_STACK: Field = Field::new(11, 1);
+// The preload word
+const PRELOAD_LENGTH: Field = Field::new(0, 7);
+const PRELOAD_OFFSET: Field = Field::new(7, 9);
 
 /// A kernel descriptor, word for word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,11 +87,7 @@ impl Descriptor {
     /// The descriptor of a kernel whose `code_bytes` of code start `entry_offset` bytes after it.
     pub fn new(target: Target, info: &KernelInfo, entry_offset: i64, code_bytes: usize) -> Self {
         let blocks = |count: u32, granule: u32| count.max(1).div_ceil(granule) - 1;
-        let has_unified_registers = target.has(Feature::AlignedVgprs);
-        let vgprs = match info.agprs {
-            agprs @ 1.. if has_unified_registers => info.vgprs.next_multiple_of(4) + agprs,
-            agprs => info.vgprs.max(agprs),
-        };
+        let vgprs = target.allocated_vgprs(info.vgprs, info.agprs);
         let mode = info.float_mode;
         let mut rsrc1 = VGPR_BLOCKS.with(blocks(vgprs, target.vgpr_encoding_granule(info.wave)))
             | ROUND_32.with(mode.round_32)
@@ -98,7 +98,7 @@ impl Descriptor {
         if target.limits().sgprs_per_simd.is_some() {
             rsrc1 |= SGPR_BLOCKS.with(blocks(info.sgprs, 8));
         }
-        if has_ieee_mode(target) {
+        if target.has(Feature::IeeeMode) {
             rsrc1 |= DX10_CLAMP.with(mode.dx10_clamp) | IEEE_MODE.with(mode.ieee);
         }
         if target.has(Feature::WorkGroupProcessor) {
@@ -108,8 +108,7 @@ impl Descriptor {
             | USER_SGPR_COUNT.with(info.user_sgpr_count(target))
             | u32::from((info.inputs - Inputs::USER).bits())
             | WORKITEM_ID.with(info.workitem_id_dimensions.max(1) - 1);
-        let rsrc3 = if has_unified_registers {
-            ACCUM_OFFSET.with(blocks(info.vgprs, 4))
+        let rsrc3 = if target.has(Feature::UnifiedAgprs) { ACCUM_OFFSET.with(blocks(info.vgprs, 4)) | SPLIT_WORKGROUPS.with(info.split_workgroups)
         } else if target.instruction_set() >= InstructionSet::Gfx11 {
             PREFETCH_LINES.with(code_bytes.div_ceil(128).min(63) as u32)
         } else {
@@ -127,7 +126,7 @@ impl Descriptor {
             rsrc2,
             rsrc3,
             properties: properties as u16,
-            preload: 0,
+            preload: PRELOAD_LENGTH.with(info.preloaded_words) as u16,
         }
     }
 
@@ -171,9 +170,35 @@ impl Descriptor {
         if WAVE32.get(self.properties) == 1 { Wave::W32 } else { Wave::W64 }
     }
 
+    /// How far firmware that preloads arguments moves the entry point.
+    pub const PRELOAD_PROLOGUE_BYTES: usize = 256;
+
     /// How many VGPRs the code may use.
     pub fn vgprs(&self, target: Target) -> u32 {
+        let before_agprs = if target.has(Feature::UnifiedAgprs) { 4 * (ACCUM_OFFSET.get(self.rsrc3) + 1) } else { u32::MAX };
+        self.allocated_vgprs(target).min(before_agprs)
+    }
+
+    /// How many accumulation registers the code may use.
+    pub fn agprs(&self, target: Target) -> u32 {
+        let taken = if target.has(Feature::UnifiedAgprs) { self.vgprs(target) } else { 0 };
+        (self.allocated_vgprs(target) - taken).min(target.limits().addressable_agprs)
+    }
+
+    /// What a wave takes of the VGPR file.
+    pub fn allocated_vgprs(&self, target: Target) -> u32 {
         (VGPR_BLOCKS.get(self.rsrc1) + 1) * target.vgpr_encoding_granule(self.wave())
+    }
+
+    /// How many SGPRs a wave is given, the reserved ones included.
+    pub fn sgprs(&self, target: Target) -> u32 {
+        if target.limits().sgprs_per_simd.is_some() { 8 * (SGPR_BLOCKS.get(self.rsrc1) + 1) } else { 128 }
+    }
+
+    /// The words of the arguments that arrive in SGPRs.
+    pub fn preloaded_words(&self) -> std::ops::Range<u32> {
+        let first = PRELOAD_OFFSET.get(self.preload);
+        first..first + PRELOAD_LENGTH.get(self.preload)
     }
 
     /// The number of user SGPRs, which is also the first system SGPR.
@@ -189,11 +214,12 @@ impl Descriptor {
     /// What the descriptor alone says about the kernel. Register counts are rounded up, and there are no arguments.
     pub fn info(&self, target: Target) -> KernelInfo {
         let inputs = USER_SGPRS.get(self.properties) | SYSTEM_SGPRS.with(SYSTEM_SGPRS.get(self.rsrc2));
-        let allocates_sgprs = target.limits().sgprs_per_simd.is_some();
+        
         KernelInfo {
             signature: Signature { args: Vec::new(), size: self.kernarg_bytes, align: 16 },
             vgprs: self.vgprs(target),
-            sgprs: if allocates_sgprs { 8 * (SGPR_BLOCKS.get(self.rsrc1) + 1) } else { 128 },
+            agprs: self.agprs(target),
+ sgprs: self.sgprs(target),
             lds_bytes: self.lds_bytes,
             scratch_bytes: self.scratch_bytes,
             dynamic_stack: DYNAMIC_STACK.get(self.properties) == 1,
@@ -204,16 +230,16 @@ impl Descriptor {
                 round_16_64: ROUND_16_64.get(self.rsrc1) as u8,
                 denorm_32: DENORM_32.get(self.rsrc1) as u8,
                 denorm_16_64: DENORM_16_64.get(self.rsrc1) as u8,
-                dx10_clamp: !has_ieee_mode(target) || DX10_CLAMP.get(self.rsrc1) == 1,
-                ieee: !has_ieee_mode(target) || IEEE_MODE.get(self.rsrc1) == 1,
+                dx10_clamp: !target.has(Feature::IeeeMode) || DX10_CLAMP.get(self.rsrc1) == 1,
+                ieee: !target.has(Feature::IeeeMode) || IEEE_MODE.get(self.rsrc1) == 1,
                 f16_saturates: F16_SATURATES.get(self.rsrc1) == 1,
             },
-            wgp_mode: WGP_MODE.get(self.rsrc1) == 1,
+            wgp_mode: !target.has(Feature::WorkGroupProcessor) || WGP_MODE.get(self.rsrc1) == 1,
+ split_workgroups: target.has(Feature::UnifiedAgprs) && SPLIT_WORKGROUPS.get(self.rsrc3) == 1,
+ preloaded_words: PRELOAD_LENGTH.get(self.preload),
             ..KernelInfo::new(self.wave())
         }
     }
 }
 
-fn has_ieee_mode(target: Target) -> bool {
-    target.instruction_set() < InstructionSet::Gfx12
-}
+

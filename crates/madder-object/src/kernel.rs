@@ -118,6 +118,10 @@ pub struct KernelInfo {
     pub float_mode: FloatMode,
     /// Whether a workgroup may spread over both compute units of a workgroup processor, where there are any.
     pub wgp_mode: bool,
+    /// Whether the waves of a workgroup may run on different compute units of CDNA 2 and later (`tgsplit`).
+    pub split_workgroups: bool,
+    /// How many words from the start of the arguments arrive in SGPRs; see [`Feature::KernargPreload`].
+    pub preloaded_words: u32,
     /// The only workgroup size that the kernel can run with.
     pub required_workgroup_size: Option<[u32; 3]>,
     /// The most work-items in a workgroup. A required size overrides it.
@@ -143,7 +147,7 @@ impl KernelInfo {
             inputs: Inputs::empty(),
             workitem_id_dimensions: 1,
             float_mode: FloatMode::default(),
-            wgp_mode: true,
+            wgp_mode: true, split_workgroups: false, preloaded_words: 0,
             required_workgroup_size: None,
             max_workgroup_size: 1024,
             uniform_workgroups: false,
@@ -154,7 +158,17 @@ impl KernelInfo {
     pub fn user_sgpr_count(&self, target: Target) -> u32 {
         let is_padded = target.has(Feature::UserSgprInit16Bug) && self.wave == Wave::W32;
         let least = if is_padded { 16 - (self.inputs - Inputs::USER).sgpr_count() } else { 0 };
-        (self.inputs & Inputs::USER).sgpr_count().max(least)
+        (self.first_preloaded_sgpr() + self.preloaded_words).max(least)
+    }
+
+    /// The SGPR that holds the first preloaded word of the arguments.
+    pub fn first_preloaded_sgpr(&self) -> u32 {
+        (self.inputs & Inputs::USER).sgpr_count()
+    }
+
+    /// The SGPR that holds the wave's byte offset in scratch, if the kernel has scratch and that is not architected.
+    pub fn scratch_offset_sgpr(&self, target: Target) -> u32 {
+        self.user_sgpr_count(target) + (self.inputs - Inputs::USER).sgpr_count()
     }
 
     /// The first SGPR of `input`, which is one of [`Self::inputs`]. All inputs must have been chosen.

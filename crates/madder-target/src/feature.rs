@@ -173,6 +173,24 @@ features! {
         OrderedFlat,
         /// Memory instructions name a scope in the bits sc0 and sc1.
         ScopeBits,
+        /// `Flags::CLAMP` saturates integer results.
+        IntegerClamp,
+        /// Global memory accesses need no natural alignment.
+        UnalignedGlobal,
+        /// Scratch accesses need no natural alignment.
+        UnalignedScratch,
+        /// The flat addresses of LDS and scratch can be read as operands.
+        ApertureRegisters,
+        /// A scalar load adds both an SGPR and an immediate offset.
+        ScalarOffsetPair,
+        /// ds_bpermute_b32 reaches all lanes of a wave64.
+        WideShuffle,
+        /// Atomic f32 addition in global memory keeps denormals.
+        AtomicAddKeepsDenormals,
+        /// A load needs the dlc bit as well as glc to see the whole device's stores.
+        DlcBypassesL1,
+        /// VGPRs and accumulation registers share one file, and memory and matrix instructions take either.
+        UnifiedAgprs,
     }
     errata {
         /// LDS instructions are bounded by M0, which must be set.
@@ -279,6 +297,12 @@ features! {
         DivScaleBug,
         /// An LDS address is checked before its offset is added, so it must not be negative.
         LdsOffsetBug,
+        /// v_sin and v_cos take at most 256 turns.
+        ReducedTrigRange,
+        /// Minimum and maximum keep denormals whatever the mode.
+        MinMaxKeepsDenormals,
+        /// Reading a lane of an interpolation's result straight away hangs the processor.
+        InterpolationHazard,
     }
 }
 

@@ -2,6 +2,8 @@
 
 use crate::{Feature, Target, Wave};
 
+const SGPRS_WITH_INIT_BUG: u32 = 96;
+
 /// The byte offsets that an instruction format can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OffsetRange {
@@ -97,6 +99,29 @@ impl Target {
             () if self.limits().sgprs_per_simd.is_none() || !self.has(Feature::FlatAddressing) => 2,
             () if self.has(Feature::Arithmetic16) => 6,
             () => 4,
+        }
+    }
+
+    /// The numbered SGPRs that code may use beside the reserved ones.
+    pub const fn usable_sgprs(self) -> u32 {
+        match () {
+            () if self.has(Feature::SgprInitBug) => SGPRS_WITH_INIT_BUG - self.reserved_sgprs(),
+            // From GCN 3 on, the reserved ones come on top of those that code can name.
+            () if self.has(Feature::Arithmetic16) => self.limits().addressable_sgprs,
+            () => self.limits().addressable_sgprs - self.reserved_sgprs(),
+        }
+    }
+
+    /// The SGPRs that a kernel must declare if it uses this many numbered ones.
+    pub const fn declared_sgprs(self, numbered: u32) -> u32 {
+        if self.has(Feature::SgprInitBug) { SGPRS_WITH_INIT_BUG } else { numbered + self.reserved_sgprs() }
+    }
+
+    /// What a kernel takes of the VGPR file with this many VGPRs and accumulation registers.
+    pub fn allocated_vgprs(self, vgprs: u32, agprs: u32) -> u32 {
+        match self.has(Feature::UnifiedAgprs) && agprs > 0 {
+            true => vgprs.max(1).next_multiple_of(4).saturating_add(agprs),
+            false => vgprs.max(agprs),
         }
     }
 

@@ -99,6 +99,13 @@ impl Target {
         (share / granule * granule).min(self.limits().addressable_vgprs)
     }
 
+    /// The most numbered SGPRs that a kernel can use and still run `waves` waves on a SIMD.
+    pub fn max_sgprs_for_waves(self, waves: u32) -> u32 {
+        let limits = self.limits();
+        let share = limits.sgprs_per_simd.map_or(u32::MAX, |total| total / waves.clamp(1, limits.waves_per_simd));
+        (share / limits.sgpr_granule * limits.sgpr_granule - self.reserved_sgprs()).min(self.usable_sgprs())
+    }
+
     /// The waves that each SIMD must hold for one work-group of this size to fit at all.
     pub fn min_waves_for_workgroup(self, wave: Wave, workgroup_size: u32) -> u32 {
         workgroup_size.max(1).div_ceil(wave.lanes()).div_ceil(SIMDS)

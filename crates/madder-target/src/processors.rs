@@ -28,7 +28,8 @@ const NO_OFFSET: OffsetRange = OffsetRange::unsigned(0);
 mod families {
     use super::*;
 
-    const GFX6_ERRATA: &[Feature] = &[ScalarLoadSgprHazard, StoreHoldsData, FractBug, DivScaleBug, LdsOffsetBug];
+    const GFX6_ERRATA: &[Feature] = 
+        &[ScalarLoadSgprHazard, StoreHoldsData, FractBug, DivScaleBug, LdsOffsetBug, InterpolationHazard];
 
     pub(super) const GFX6: Family = Family {
         architecture: "GCN 1",
@@ -46,6 +47,7 @@ mod families {
         features: Features::NONE
             .with(&[MadF32, Images, AtomicMinMaxF32, AtomicMinMaxF64, CmpxWritesMask, BufferAddress64, IeeeMode])
             .with(&[LdsNeedsM0, DivFmasHazard, LaneSelectHazard, SetRegHazard, VcczBug, PartialVccWriteBug])
+            .with(&[ReducedTrigRange, MinMaxKeepsDenormals])
             .with(GFX6_ERRATA),
     };
 
@@ -55,7 +57,7 @@ mod families {
         limits: Limits {
             lds_bytes: 64 << 10, lds_granule: 512, scalar_offset: OffsetRange { min: 0, max: i32::MAX }, ..GFX6.limits
         },
-        features: GFX6.features.with(&[FlatAddressing, StoreDataHazard]).without(GFX6_ERRATA),
+        features: GFX6.features.with(&[FlatAddressing, UnalignedGlobal, StoreDataHazard]).without(GFX6_ERRATA),
     };
 
     pub(super) const GFX8: Family = Family {
@@ -67,7 +69,7 @@ mod families {
         },
         features: GFX7.features
             .with(&[Arithmetic16, InlineInverseTwoPi, SubDwordAddressing, Dpp, DppAcrossRows, UnpackedD16])
-            .with(&[MemorySgprHazard, DppHazard, ReadM0Hazard])
+            .with(&[IntegerClamp, WideShuffle, MemorySgprHazard, DppHazard, ReadM0Hazard])
             .without(&[AtomicMinMaxF32, AtomicMinMaxF64, BufferAddress64, VcczBug]),
     };
 
@@ -83,8 +85,9 @@ mod families {
         },
         features: GFX8.features
             .with(&[Xnack, Packed16, FastFma, AddNoCarry, ThreeOperandInteger, GlobalInstructions, UnalignedLds])
-            .with(&[SdwaScalars, NegativeScratchOffsetBug, ReplayHazard])
-            .without(&[LdsNeedsM0, UnpackedD16]),
+            .with(&[SdwaScalars, UnalignedScratch, ApertureRegisters, ScalarOffsetPair])
+            .with(&[NegativeScratchOffsetBug, ReplayHazard])
+            .without(&[LdsNeedsM0, UnpackedD16, ReducedTrigRange, MinMaxKeepsDenormals]),
     };
 
     pub(super) const GFX900: Family = Family { instruction_set: InstructionSet::Gfx900, ..GFX9 };
@@ -110,7 +113,7 @@ mod families {
         instruction_set: InstructionSet::Gfx90a,
         limits: Limits { wave64_vgprs_per_simd: 512, wave64_vgpr_granule: 8, waves_per_simd: 8, ..GFX908.limits },
         features: GFX908.features
-            .with(&[PackedF32, PackedWorkItemId, KernargPreload, AtomicAddF32, AtomicMinMaxF64])
+            .with(&[UnifiedAgprs, PackedF32, PackedWorkItemId, KernargPreload, AtomicAddF32, AtomicMinMaxF64])
             .with(&[InstructionPrefetch, DppRowShare, BarrierWithoutWait, AlignedVgprs, DotHazard, ShiftCountBug])
             .without(&[MfmaConstantBug]),
     };
@@ -119,7 +122,7 @@ mod families {
         architecture: "CDNA 3",
         instruction_set: InstructionSet::Gfx9_4,
         features: GFX90A.features
-            .with(&[ArchitectedScratch, ScratchWithoutAddress, ScopeBits])
+            .with(&[ArchitectedScratch, ScratchWithoutAddress, ScopeBits, AtomicAddKeepsDenormals])
             .with(&[TransForwardingHazard, PartialResultHazard, ValuSgprHazard])
             .without(&[Images, MadF32, ShiftCountBug]),
         ..GFX90A
@@ -138,10 +141,10 @@ mod families {
     const RDNA: Features = GFX9.features
         .with(&[Wave32, WorkGroupProcessor, FmaMix, Vop3Literal, Dpp8, Permlane16, NonSequentialAddresses])
         .with(&[AtomicMinMaxF32, AtomicMinMaxF64, StoreCounter, HardClauses, InstructionPrefetch])
-        .with(&[NullRegister, KeepsHighHalf, DppRowShare, ImageShapes, BarrierWithoutWait, OrderedFlat])
+        .with(&[NullRegister, KeepsHighHalf, DppRowShare, ImageShapes, BarrierWithoutWait, OrderedFlat, DlcBypassesL1])
         .without(&[Xnack, MadF32, CmpxWritesMask, DppAcrossRows, NegativeScratchOffsetBug, PartialVccWriteBug])
         .without(&[DivFmasHazard, LaneSelectHazard, SetRegHazard, StoreDataHazard, MemorySgprHazard, DppHazard])
-        .without(&[ReadM0Hazard, ReplayHazard]);
+        .without(&[ReadM0Hazard, ReplayHazard, WideShuffle]);
 
     pub(super) const GFX10_1: Family = Family {
         architecture: "RDNA 1",
@@ -175,9 +178,9 @@ mod families {
 
     const RDNA3: Features = GFX10_3.features
         .with(&[True16, DualIssue, Vop3Dpp, Permlane64, DotMixedSign, Wmma, ArchitectedScratch, PackedWorkItemId])
-        .with(&[AtomicAddF32, DelayAlu, EarlyVgprRelease])
+        .with(&[AtomicAddF32, AtomicAddKeepsDenormals, DelayAlu, EarlyVgprRelease])
         .with(&[CmpxPermlaneHazard, LdsDirectHazard, WmmaHazard, NopBeforeVgprRelease])
-        .without(&[SubDwordAddressing, SdwaScalars, AtomicMinMaxF64, AtomicToDenormModeHazard]);
+        .without(&[SubDwordAddressing, SdwaScalars, AtomicMinMaxF64, DlcBypassesL1, AtomicToDenormModeHazard]);
     const GFX11_ERRATA: &[Feature] = &[ScratchSwizzleBug, PartialForwardingHazard, MaskWriteHazard];
 
     pub(super) const GFX11: Family = Family {
@@ -208,7 +211,7 @@ mod families {
         },
         features: RDNA3
             .with(&[LargeVgprFile, ScalarFloat, DppScalarSource, Fp8Conversion, ArchitectedSgprs, SplitCounters])
-            .with(&[SplitBarriers, SgprReadHazard, UnorderedLoadWrites, GetPcZeroExtends])
+            .with(&[SplitBarriers, WideShuffle, SgprReadHazard, UnorderedLoadWrites, GetPcZeroExtends])
             .without(&[IeeeMode]),
     };
 }

@@ -7,7 +7,7 @@ use madder_isa::{
 };
 use madder_target::{Feature, Target, Wave};
 
-/// One target for each instruction set , in each of its wave sizes.
+/// One target for each instruction set, in each of its wave sizes.
 pub fn configurations() -> Vec<(Target, Wave)> {
     let mut targets: Vec<Target> = Target::all().collect();
     targets.sort_by_key(|target| target.instruction_set());
@@ -195,9 +195,9 @@ fn decoded(bytes: Vec<u8>, target: Target) -> (Decoded, Vec<u8>) {
 pub fn instructions(target: Target, wave: Wave, count: usize) -> Vec<(Inst, Decoded, Vec<u8>)> {
     let mut rng = Rng::with_seed(wave.lanes().into());
     let (mut all, mut halves, mut impossible) = (Vec::new(), Vec::new(), Vec::new());
-    for &opcode in
-        Opcode::ALL.iter().filter(|opcode| opcode.exists_on(target) && **opcode != Opcode::V_DOT2ACC_F32_BF16)
-    {
+    // These exist only as halves of a VOPD pair.
+    let is_only_dual = |opcode| opcode == Opcode::V_DOT2ACC_F32_BF16 || opcode == Opcode::V_DOT2ACC_F32_F16 && target.generation() == 12;
+    for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.exists_on(target) && !is_only_dual(**opcode)) {
         let before = all.len();
         for _ in 0..20_000 {
             let (mut inst, mut bytes) = (attempt(&mut rng, opcode, target), Vec::new());

@@ -1,27 +1,14 @@
-//! Separates the instruction sequences that the hardware gets wrong.
-//!
-//! Needs the final order. Each hazard is a row of [`HAZARDS`]: the erratum that enables it, a test of the next
-//! operation against what has just happened, and a remedy. `docs/isa.md` describes the sequences.
+//! The hazards of RDNA 3 and 4, where the ALUs forward stale values. Most are cured by waiting for an ALU counter.
 
-use madder_isa::{DepCtr, Format, Inst, Latency, Opcode, OperandType, Props, Reg, RegRange, RegSet};
+use madder_isa::gaps::Kind;
+use madder_isa::{DepCtr, Format, Inst, Latency, Opcode, OperandType, Props, RegSet};
 use madder_target::{Feature, Target, Wave};
 
+use super::{EXEC, Hazard, Next, Remedy, VCC};
 use crate::code::{Filler, Op, Prefix, Unit};
 
-enum Remedy {
-    Drain(DepCtr),
-    Insert(Filler),
-}
-
-struct Hazard {
-    erratum: Feature,
-    wave64_only: bool,
-    applies: fn(&Hazards, &Next) -> bool,
-    remedy: Remedy,
-}
-
 /// The sources are LLVM 22's `GCNHazardRecognizer.cpp` and Mesa's `README-ISA.md`, under the names given.
-const HAZARDS: [Hazard; 9] = [
+pub(super) const HAZARDS: [Hazard<Past>; 12] = [
     // VALUTransUseHazard.
     Hazard {
         erratum: Feature::TransUseHazard,
@@ -52,21 +39,42 @@ const HAZARDS: [Hazard; 9] = [
     Hazard {
         erratum: Feature::MaskWriteHazard,
         wave64_only: true,
-        applies: |past, next| next.reads.meets(past.flags.masks_written_by_salu),
+        applies: |past, next| next.reads.meets(past.flags.written_by_salu),
         remedy: Remedy::Drain(DepCtr::SA_SDST),
     },
     // VALUMaskWriteHazard, with a write of SGPRs by the VALU (LLVM only).
     Hazard {
         erratum: Feature::MaskWriteHazard,
         wave64_only: true,
-        applies: |past, next| next.unit.is_valu() && next.reads.meets(past.flags.masks_written_by_valu.without(VCC)),
+        applies: |past, next| next.unit.is_valu() && next.reads.meets(past.flags.written_by_valu.without(VCC)),
         remedy: Remedy::Drain(DepCtr::VA_SDST),
     },
     // VALUMaskWriteHazard, with a write of VCC by the VALU (LLVM only).
     Hazard {
         erratum: Feature::MaskWriteHazard,
         wave64_only: true,
-        applies: |past, next| next.unit.is_valu() && next.reads.meets(past.flags.masks_written_by_valu & VCC),
+        applies: |past, next| next.unit.is_valu() && next.reads.meets(past.flags.written_by_valu & VCC),
+        remedy: Remedy::Drain(DepCtr::VA_VCC),
+    },
+    // VALUReadSGPRHazard, with a write by the SALU.
+    Hazard {
+        erratum: Feature::SgprReadHazard,
+        wave64_only: false,
+        applies: |past, next| next.is_alu() && next.reads.meets(past.flags.written_by_salu),
+        remedy: Remedy::Drain(DepCtr::SA_SDST),
+    },
+    // VALUReadSGPRHazard, with a write of SGPRs by the VALU.
+    Hazard {
+        erratum: Feature::SgprReadHazard,
+        wave64_only: false,
+        applies: |past, next| next.unit.is_valu() && next.reads.meets(past.flags.written_by_valu.without(VCC)),
+        remedy: Remedy::Drain(DepCtr::VA_SDST),
+    },
+    // VALUReadSGPRHazard, with a write of VCC by the VALU.
+    Hazard {
+        erratum: Feature::SgprReadHazard,
+        wave64_only: false,
+        applies: |past, next| next.unit.is_valu() && next.reads.meets(past.flags.written_by_valu & VCC),
         remedy: Remedy::Drain(DepCtr::VA_VCC),
     },
     // LdsDirectVALUHazard, for any register.
@@ -87,11 +95,8 @@ const HAZARDS: [Hazard; 9] = [
     Hazard {
         erratum: Feature::CmpxPermlaneHazard,
         wave64_only: false,
-        applies: |past, next| {
-            use Opcode::*;
-            past.flags.after_cmpx && matches!(next.inst.opcode, V_PERMLANE16_B32 | V_PERMLANEX16_B32 | V_PERMLANE64_B32)
-        },
-        remedy: Remedy::Insert(Filler::VectorMove),
+        applies: |past, next| past.flags.after_cmpx && Kind::of(next.inst).contains(Kind::PERMLANE),
+ remedy: Remedy::Insert(Filler::VectorMove),
     },
     // fixWMMAHazards (LLVM only).
     Hazard {
@@ -99,8 +104,8 @@ const HAZARDS: [Hazard; 9] = [
         wave64_only: false,
         applies: |past, next| {
             let is_factor = |write: &Write| {
-                (0..2)
-                    .filter_map(|index| next.inst.source_range(index, next.wave))
+                // The third source of a sparse product is its index.
+(0..2 + usize::from(next.inst.info().has(Props::READS_DEF))).filter_map(|index| next.inst.source_range(index, next.wave))
                     .any(|factor| RegSet::of(factor).meets(write.vgprs))
             };
             next.inst.info().latency == Latency::Matrix
@@ -110,36 +115,9 @@ const HAZARDS: [Hazard; 9] = [
     },
 ];
 
-const VCC: RegSet = RegSet::of(RegRange::new(Reg::VCC, 2));
-const EXEC: RegSet = RegSet::of(RegRange::new(Reg::EXEC, 2));
+
 /// Stands for "too long ago to matter" in [`Write::since_exec`].
 const LONG_AGO: u8 = 3;
-
-/// The rows that hold for one target and wave size.
-pub(crate) struct Rules {
-    enabled: [bool; HAZARDS.len()],
-    wave: Wave,
-}
-
-impl Rules {
-    pub(crate) fn new(target: Target, wave: Wave) -> Self {
-        let enabled = HAZARDS.each_ref().map(|row| target.has(row.erratum) && (wave == Wave::W64 || !row.wave64_only));
-        Self { enabled, wave }
-    }
-}
-
-/// The SGPRs and VCC.
-fn mask_registers() -> RegSet {
-    (0..Reg::TTMP0.0).step_by(4).fold(RegSet::EMPTY, |set, first| set | RegSet::of(RegRange::new(Reg(first), 4)))
-}
-
-/// The operation that is about to issue.
-struct Next<'a> {
-    inst: &'a Inst,
-    unit: Unit,
-    reads: RegSet,
-    wave: Wave,
-}
 
 /// A recent write of VGPRs by the VALU.
 #[derive(Clone, Copy, PartialEq)]
@@ -163,10 +141,11 @@ impl Write {
 
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Flags {
-    /// Registers that the VALU has read as a lane mask, and nothing has written since.
-    masks_read: RegSet,
-    masks_written_by_salu: RegSet,
-    masks_written_by_valu: RegSet,
+    /// The registers whose next write may land late: on RDNA 3 those just read as a lane mask, and on RDNA 4 every
+/// pair that the VALU has ever read.
+    watched: RegSet,
+    written_by_salu: RegSet,
+    written_by_valu: RegSet,
     /// How many more VALU instructions count as just after a SALU write of EXEC.
     near_exec_write: u8,
     after_cmpx: bool,
@@ -178,27 +157,24 @@ struct Flags {
 
 /// What may have just happened.
 #[derive(Default)]
-pub(crate) struct Hazards {
+pub(super) struct Past {
     writes: Vec<Write>,
     flags: Flags,
 }
 
-impl Hazards {
-    pub(crate) fn clear(&mut self) {
-        self.copy_from(&Self::default());
-    }
+impl Past {
 
-    pub(crate) fn copy_from(&mut self, other: &Self) {
+    pub(super) fn copy_from(&mut self, other: &Self) {
         self.writes.clone_from(&other.writes);
         self.flags = other.flags;
     }
 
-    pub(crate) fn merge(&mut self, other: &Self) -> bool {
+    pub(super) fn merge(&mut self, other: &Self) -> bool {
         let (mine, theirs, known) = (self.flags, other.flags, self.writes.len());
         self.flags = Flags {
-            masks_read: mine.masks_read | theirs.masks_read,
-            masks_written_by_salu: mine.masks_written_by_salu | theirs.masks_written_by_salu,
-            masks_written_by_valu: mine.masks_written_by_valu | theirs.masks_written_by_valu,
+            watched: mine.watched | theirs.watched,
+            written_by_salu: mine.written_by_salu | theirs.written_by_salu,
+            written_by_valu: mine.written_by_valu | theirs.written_by_valu,
             near_exec_write: mine.near_exec_write.max(theirs.near_exec_write),
             after_cmpx: mine.after_cmpx | theirs.after_cmpx,
             ..Flags::default()
@@ -220,37 +196,37 @@ impl Hazards {
         }
         flags.memory_idle |= drained(DepCtr::VM_VSRC);
         if drained(DepCtr::SA_SDST) {
-            flags.masks_written_by_salu = RegSet::EMPTY;
+            flags.written_by_salu = RegSet::EMPTY;
         }
         if drained(DepCtr::VA_SDST) {
-            flags.masks_written_by_valu = flags.masks_written_by_valu & VCC;
+            flags.written_by_valu = flags.written_by_valu & VCC;
         }
         if drained(DepCtr::VA_VCC) {
-            flags.masks_written_by_valu = flags.masks_written_by_valu.without(VCC);
+            flags.written_by_valu = flags.written_by_valu.without(VCC);
         }
     }
 
     /// The wait that leaves nothing for other code to trip over, before a call or a return.
-    fn settle(&self) -> i32 {
+    pub(super) fn settle(&self, target: Target) -> i32 {
         let flags = &self.flags;
         [
-            (!self.writes.is_empty(), DepCtr::VA_VDST),
-            (flags.masks_written_by_salu != RegSet::EMPTY, DepCtr::SA_SDST),
-            (flags.masks_written_by_valu.without(VCC) != RegSet::EMPTY, DepCtr::VA_SDST),
-            (flags.masks_written_by_valu.meets(VCC), DepCtr::VA_VCC),
+            (!self.writes.is_empty() && target.has(Feature::DelayAlu), DepCtr::VA_VDST),
+            (flags.written_by_salu != RegSet::EMPTY, DepCtr::SA_SDST),
+            (flags.written_by_valu.without(VCC) != RegSet::EMPTY, DepCtr::VA_SDST),
+            (flags.written_by_valu.meets(VCC), DepCtr::VA_VCC),
         ]
         .into_iter()
         .fold(DepCtr::NO_WAIT, |imm, (pending, counter)| if pending { counter.drain(imm) } else { imm })
     }
 
     #[inline]
-    fn record_valu(&mut self, by: Latency, writes: RegSet, wave: Wave) {
-        // Only in wave64 can an ordinary write be part of a hazard.
-        let is_kept = |by| wave == Wave::W64 || matches!(by, Latency::Transcendental | Latency::Matrix);
+    fn record_valu(&mut self, by: Latency, writes: RegSet, keeps_all: bool) {
+ // Only partial forwarding involves ordinary writes.
+ let is_kept = |by| keeps_all || matches!(by, Latency::Transcendental | Latency::Matrix);
         self.writes.retain_mut(|write| {
             write.age += 1;
             write.transcendentals += u8::from(by == Latency::Transcendental);
-            if wave == Wave::W64 { write.age < 8 } else { write.is_unfinished_transcendental() }
+            if keeps_all { write.age < 8 } else { write.is_unfinished_transcendental() }
         });
         if is_kept(by) {
             let since_exec = LONG_AGO - self.flags.near_exec_write;
@@ -263,65 +239,65 @@ impl Hazards {
 
     fn record_masks(&mut self, op: &Op, inst: &Inst) {
         let (info, flags) = (inst.info(), &mut self.flags);
-        let overwritten = op.writes & flags.masks_read;
-        flags.masks_read = flags.masks_read.without(op.writes);
+        let overwritten = op.writes & flags.watched;
+        flags.watched = flags.watched.without(op.writes);
         if op.unit.is_valu() {
-            flags.masks_written_by_valu |= overwritten;
+            flags.written_by_valu |= overwritten;
             let named = inst.source_range(2, Wave::W64).filter(|_| info.sources[2].ty == OperandType::Mask);
             let implied = if info.has(Props::READS_VCC) { VCC } else { RegSet::EMPTY };
-            flags.masks_read |= named.map_or(implied, RegSet::of).without(EXEC);
+            flags.watched |= named.map_or(implied, RegSet::of).without(EXEC);
         } else if info.format.is_scalar_alu() {
-            flags.masks_written_by_salu |= overwritten;
+            flags.written_by_salu |= overwritten;
             if op.writes.meets(EXEC) {
                 flags.near_exec_write = LONG_AGO;
             }
         }
     }
 
-    /// Sets the remedies before an operation, and moves past it.
+    fn record_sgprs(&mut self, op: &Op, inst: &Inst) {
+        let (format, flags) = (inst.info().format, &mut self.flags);
+        if op.unit.is_valu() {
+            flags.watched |= op.reads.sgpr_pairs();
+            flags.written_by_valu |= op.writes & flags.watched;
+        } else if format.is_scalar_alu() {
+            flags.written_by_salu |= op.writes & flags.watched;
+        } else if matches!(format, Format::Smem | Format::Mubuf | Format::Mtbuf | Format::Mimg) {
+            (flags.written_by_salu, flags.written_by_valu) = (RegSet::EMPTY, RegSet::EMPTY);
+        }
+    }
+
+    /// Whether any row could apply to this operation.
     #[inline]
-    pub(crate) fn visit(&mut self, op: &mut Op, insts: &[Inst], rules: &Rules) {
-        let (inst, wave) = (&insts[op.inst as usize], rules.wave);
-        let (mut depctr, mut filler) = (DepCtr::NO_WAIT, None);
-        if !self.writes.is_empty() || self.flags.after_cmpx || wave == Wave::W64 || op.unit == Unit::Lds {
-            let next = Next { inst, unit: op.unit, reads: op.reads, wave };
-            for (row, enabled) in HAZARDS.iter().zip(rules.enabled) {
-                if enabled && (row.applies)(self, &next) {
-                    match row.remedy {
-                        Remedy::Drain(counter) => depctr = counter.drain(depctr),
-                        Remedy::Insert(instruction) => filler = Some(instruction),
-                    }
-                }
-            }
+    pub(super) fn is_alert(&self, op: &Op) -> bool {
+        let late = self.flags.written_by_salu | self.flags.written_by_valu;
+        !self.writes.is_empty() || self.flags.after_cmpx || op.reads.meets(late) || op.unit == Unit::Lds
+    }
+
+    /// Moves past an operation and its prefix.
+    #[inline]
+    pub(super) fn record(&mut self, op: &Op, inst: &Inst, target: Target, wave: Wave) {
+        let keeps_all = wave == Wave::W64 && target.has(Feature::PartialForwardingHazard);
+if op.prefix.depctr != Prefix::NO_DEPCTR {
+            self.drain(op.prefix.depctr.into());
         }
-        if op.unit == Unit::Opaque {
-            depctr &= self.settle();
-        }
-        (op.prefix.depctr, op.prefix.filler) = (depctr as u16, filler);
-        if op.prefix.depctr != Prefix::NO_DEPCTR {
-            self.drain(depctr);
-        }
-        if let Some(filler) = filler {
+        if let Some(filler @ (Filler::VectorMove | Filler::VectorNop)) = op.prefix.filler {
             let moved = inst.source_range(0, wave).filter(|_| filler == Filler::VectorMove);
-            self.record_valu(Latency::Valu, moved.map(RegSet::of).unwrap_or_default(), wave);
+            self.record_valu(Latency::Valu, moved.map(RegSet::of).unwrap_or_default(), keeps_all);
         }
 
-        if wave == Wave::W64 {
-            self.record_masks(op, inst);
-        }
+        if target.has(Feature::SgprReadHazard) { self.record_sgprs(op, inst); } else if wave == Wave::W64 && target.has(Feature::MaskWriteHazard) { self.record_masks(op, inst); }
+ 
         if op.unit.is_valu() {
-            self.record_valu(op.latency, op.writes, wave);
+            self.record_valu(op.latency, op.writes, keeps_all);
             self.flags.after_cmpx = op.writes.meets(EXEC) | (self.flags.after_cmpx && inst.opcode == Opcode::V_NOP);
         } else if op.unit.waits_for_valu() && inst.info().format != Format::LdsDir {
             self.drain(DepCtr::VA_VDST.drain(DepCtr::NO_WAIT));
             self.flags.memory_idle = op.unit == Unit::Export;
-        } else if op.unit == Unit::Opaque {
-            self.assume_unknown_code();
         }
     }
 
-    /// At the entry of a function and after a call: what [`Hazards::settle`] cannot clear.
-    pub(crate) fn assume_unknown_code(&mut self) {
-        self.flags = Flags { masks_read: mask_registers(), after_cmpx: true, ..Flags::default() };
+    /// At the entry of a function and after a call: what [`Past::settle`] cannot clear.
+    pub(super) fn assume_unknown_code(&mut self) {
+        self.flags = Flags { watched: RegSet::SGPRS, after_cmpx: true, ..Flags::default() };
     }
 }
