@@ -1,6 +1,7 @@
 //! Orders copies that are meant to happen at once.
 
 use madder_isa::{Inst, Opcode, Operand, Reg};
+use madder_target::Target;
 
 /// One step of a parallel copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,14 +12,15 @@ pub(crate) enum Step {
 
 impl Step {
     /// Hands the instructions of the step to `emit`. Swapping SGPRs overwrites SCC.
-    pub(crate) fn emit(self, mut emit: impl FnMut(Inst)) {
+    pub(crate) fn emit(self, target: Target, mut emit: impl FnMut(Inst)) {
         match self {
             Step::Move(to, from) => {
                 emit(Inst::new(if to.is_vgpr() { Opcode::V_MOV_B32 } else { Opcode::S_MOV_B32 }, &[to], &[from]))
             }
-            Step::Swap(a, b) if a.is_vgpr() => emit(Inst::new(Opcode::V_SWAP_B32, &[a], &[b.into()])),
+            Step::Swap(a, b) if a.is_vgpr() && Opcode::V_SWAP_B32.exists_on(target) => emit(Inst::new(Opcode::V_SWAP_B32, &[a], &[b.into()])),
             Step::Swap(a, b) => {
-                [a, b, a].into_iter().for_each(|to| emit(Inst::new(Opcode::S_XOR_B32, &[to], &[a.into(), b.into()])))
+                let xor = if a.is_vgpr() { Opcode::V_XOR_B32 } else { Opcode::S_XOR_B32 };
+                [a, b, a].into_iter().for_each(|to| emit(Inst::new(xor, &[to], &[a.into(), b.into()])))
             }
         }
     }

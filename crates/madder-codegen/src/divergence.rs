@@ -8,7 +8,9 @@
 //! Cost: a few walks. If those do not settle it, every block and loop parameter is taken to be divergent.
 
 use madder_ir::{Builtin, Fence, Function, ImageAccess, ImageDim, Op, Reduction, ScanKind, Space, Type, Value};
-use madder_target::Wave;
+use madder_target::{Target, Wave};
+
+use crate::select::scalar_float_opcode;
 
 const MAX_WALKS: usize = 16;
 
@@ -32,17 +34,17 @@ pub(crate) struct Divergence {
 }
 
 impl Divergence {
-    pub(crate) fn analyze(&mut self, function: &Function, wave: Wave, is_kernel: bool) {
+    pub(crate) fn analyze(&mut self, function: &Function, target: Target, wave: Wave, is_kernel: bool) {
         self.variations.clear();
         self.variations.resize(function.insts.len(), Variation::Scalar);
         self.first_global_write = if is_kernel { first_global_write(function).0 } else { 0 };
-        if (0..MAX_WALKS).any(|_| !self.walk(function, wave)) {
+        if (0..MAX_WALKS).any(|_| !self.walk(function, target, wave)) {
             return;
         }
         for value in function.values().filter(|&value| matches!(function[value].op, Op::Block | Op::Param)) {
             self.variations[value.index()] = Variation::Divergent;
         }
-        self.walk(function, wave);
+        self.walk(function, target, wave);
     }
 
     #[inline]
@@ -68,7 +70,7 @@ impl Divergence {
     }
 
     /// Returns whether it changed something that it had already relied on.
-    fn walk(&mut self, function: &Function, wave: Wave) -> bool {
+    fn walk(&mut self, function: &Function, target: Target, wave: Wave) -> bool {
         let mut changed = false;
         self.open.clear();
         for value in function.values() {
@@ -131,7 +133,7 @@ impl Divergence {
                     _ => Variation::Divergent,
                 },
                 Op::FToU | Op::FToS if !self.is_divergent(inst.args[0]) => Variation::Scalar,
-                op if needs_vector_unit(op) => worst(self).max(Variation::UniformVector),
+                op if needs_vector_unit(op) && scalar_float_opcode(function, value, target).is_none() => worst(self).max(Variation::UniformVector),
                 _ => worst(self),
             };
             self.raise(value, variation);
@@ -149,7 +151,7 @@ impl Divergence {
 }
 
 fn needs_vector_unit(op: Op) -> bool {
-    (Op::FAdd as u8..=Op::SToF as u8).contains(&(op as u8)) && !matches!(op, Op::FNeg | Op::FAbs)
+    op.is_float() && !matches!(op, Op::FNeg | Op::FAbs)
         || matches!(op, Op::Load | Op::Dot4)
         || op.accesses_image()
 }

@@ -1,16 +1,23 @@
 //! Hands allocated code to the emitter, turning edges into copies and slots into loads and stores.
 
+use std::ops::Range;
+
 use madder_emit::{Emitter, Label};
+use madder_ir::{Space, Type};
 use madder_isa::Opcode::*;
-use madder_isa::{Inst, Operand, Reg};
-use madder_target::{Target, Wave};
+use madder_isa::{Encoding, Format, Inst, Operand, Reg};
+use madder_target::{Feature, Target, Wave};
 
 use crate::copies::{Sequencer, Step};
-use crate::mir::{Code, Incoming, Kind, RETURN_ADDRESS, When};
+use crate::mir::{Code, Incoming, Kind, RETURN_ADDRESS, SCRATCH_DESCRIPTOR, When};
+use crate::paths::Path;
 use crate::registers::Allocator;
 
 /// More copies than this on a masked edge are cheaper with EXEC narrowed than as selections.
 const MAX_SELECTED_COPIES: usize = 6;
+
+/// The accumulation registers, from the first, that hold a matrix sum where no VGPRs can.
+pub(crate) const MATRIX_AGPRS: u32 = 4;
 
 /// Where a function's spills start: after those of its callers.
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +39,10 @@ pub(crate) struct Finisher<'a> {
     pub spare_sgprs: Reg,
     pub uses_spare_sgprs: bool,
     pub stack: Stack,
+    /// The accumulation registers that take the first spilled VGPRs.
+    pub spill_agprs: Range<u32>,
+    /// How many accumulation registers the code uses.
+    pub agprs: u32,
 }
 
 impl Finisher<'_> {
@@ -41,7 +52,7 @@ impl Finisher<'_> {
         let mut conditional_edges = 0;
         for (position, machine) in self.code.insts.iter().enumerate() {
             while let Some(copy) = copies.next_if(|copy| copy.position == position) {
-                Step::Move(copy.to, copy.from.into()).emit(|inst| self.emitter.push(inst));
+                Step::Move(copy.to, copy.from.into()).emit(self.target, |inst| self.emitter.push(inst));
             }
             let mut inst = machine.inst;
             match machine.kind {
@@ -55,7 +66,8 @@ impl Finisher<'_> {
                     self.emitter.address_of(RETURN_ADDRESS, callee);
                     self.emitter.push(Inst::new(S_SWAPPC_B64, &[RETURN_ADDRESS], &[RETURN_ADDRESS.into()]));
                 }
-                Kind::Pure | Kind::Effect => self.emitter.push(inst),
+                Kind::Pure | Kind::Effect if self.target.has(Feature::True16) => self.emitter.push(inst),
+                Kind::Pure | Kind::Effect => self.push_mended(inst),
                 Kind::ReadsVcc => {
                     let mask = std::mem::take(&mut inst.sources[3]);
                     if mask != Reg::VCC.into() {
@@ -78,6 +90,51 @@ impl Finisher<'_> {
         }
     }
 
+    /// Appends an instruction, with what older targets need now that its registers are known.
+    fn push_mended(&mut self, mut inst: Inst) {
+        let format = inst.info().format;
+        if format == Format::Mfma && !self.target.has(Feature::UnifiedAgprs) {
+            return self.multiply_in_agprs(inst);
+        }
+        if format.is_vector_alu() && inst.literal().is_some() && !self.target.has(Feature::Vop3Literal) {
+            let mut shortest = inst;
+            shortest.select_encoding(self.target);
+            if !shortest.encoding.is_some_and(Encoding::is_short_valu) {
+                self.move_literal_to_sgprs(&mut inst);
+            }
+        }
+        self.emitter.push(inst);
+    }
+
+    fn move_literal_to_sgprs(&mut self, inst: &mut Inst) {
+        for (source, operand) in inst.sources.iter_mut().zip(inst.opcode.info().sources) {
+            if let (Operand::Literal(_), Some(bits)) = (*source, source.value(operand.ty)) {
+                (0..operand.ty.dwords(self.wave)).for_each(|half| self.set_spare(half.into(), (bits >> (32 * half)) as u32));
+                *source = self.spare_sgprs.into();
+            }
+        }
+    }
+
+    fn set_spare(&mut self, half: u16, bits: u32) {
+        self.uses_spare_sgprs = true;
+        self.emitter.push(Inst::new(S_MOV_B32, &[self.spare_sgprs.offset(half)], &[Operand::Const(bits)]));
+    }
+
+    /// For the target whose matrix sums can only be in accumulation registers.
+    fn multiply_in_agprs(&mut self, mut inst: Inst) {
+        let (result, addend) = (inst.defs[0].expect("a product has a result"), inst.sources[2]);
+        for index in 0..MATRIX_AGPRS as u16 {
+            let term = addend.reg().map_or(addend, |first| first.offset(index).into());
+            self.emitter.push(Inst::new(V_ACCVGPR_WRITE_B32, &[Reg::a(index)], &[term]));
+        }
+        (inst.defs[0], inst.sources[2]) = (Some(Reg::a(0)), Reg::a(0).into());
+        self.emitter.push(inst);
+        for index in 0..MATRIX_AGPRS as u16 {
+            self.emitter.push(Inst::new(V_ACCVGPR_READ_B32, &[result.offset(index)], &[Reg::a(index).into()]));
+        }
+        self.agprs = self.agprs.max(MATRIX_AGPRS);
+    }
+
     fn move_mask(&mut self, to: Reg, from: Operand) {
         self.emitter.push(Inst::new(if self.wave == Wave::W32 { S_MOV_B32 } else { S_MOV_B64 }, &[to], &[from]));
     }
@@ -97,6 +154,11 @@ impl Finisher<'_> {
         };
         let steps = &self.sequencer.steps;
         let all_harmless = when == When::Always || steps.iter().all(is_harmless);
+        // The mask leaves room for no other scalar value on a narrow constant bus.
+        let can_be_selected = |step: &Step| match *step {
+            Step::Move(_, from) => from.is_vgpr() || self.target.limits().constant_bus > 1 || is_harmless(step),
+            Step::Swap(..) => false,
+        };
         let branch_if = |scc: bool| if scc { S_CBRANCH_SCC1 } else { S_CBRANCH_SCC0 };
         match when {
             When::Scc(scc) if all_harmless => {
@@ -111,13 +173,13 @@ impl Finisher<'_> {
                 self.emitter.label(staying);
             }
             _ if all_harmless => self.emit_steps(),
-            _ if steps.len() <= MAX_SELECTED_COPIES && steps.iter().all(|step| matches!(step, Step::Move(..))) => {
+            _ if steps.len() <= MAX_SELECTED_COPIES && steps.iter().all(can_be_selected) => {
                 for &step in steps {
                     match step {
                         Step::Move(to, from) if !is_harmless(&step) => {
                             self.emitter.push(Inst::new(V_CNDMASK_B32, &[to], &[to.into(), from, lanes]))
                         }
-                        _ => step.emit(|inst| self.emitter.push(inst)),
+                        _ => step.emit(self.target, |inst| self.emitter.push(inst)),
                     }
                 }
             }
@@ -132,7 +194,7 @@ impl Finisher<'_> {
     }
 
     fn emit_steps(&mut self) {
-        self.sequencer.steps.iter().for_each(|step| step.emit(|inst| self.emitter.push(inst)));
+        self.sequencer.steps.iter().for_each(|step| step.emit(self.target, |inst| self.emitter.push(inst)));
     }
 
     /// Loads the result of `inst` from a place, or else stores its source there.
@@ -147,16 +209,31 @@ impl Finisher<'_> {
                 None => Inst::new(V_WRITELANE_B32, &[holder], &[stored, lane]),
             });
         }
-        let (mut base, mut offset) = (Operand::None, self.stack.byte + 4 * place);
-        if !self.target.limits().scratch_offset.contains(offset.into()) {
-            self.uses_spare_sgprs = true;
-            self.emitter.push(Inst::new(S_MOV_B32, &[self.spare_sgprs], &[Operand::Const(offset)]));
+        if let Some(index) = self.spill_agprs.clone().nth(place as usize) {
+            let agpr = Reg::a(index as u16);
+            self.agprs = self.agprs.max(index + 1);
+            return self.emitter.push(match loaded {
+                Some(def) => Inst::new(V_ACCVGPR_READ_B32, &[def], &[agpr.into()]),
+                None => Inst::new(V_ACCVGPR_WRITE_B32, &[agpr], &[stored]),
+            });
+        }
+        let (path, limits) = (Path::of(Space::Private, self.target), self.target.limits());
+        let (mut base, mut offset) = (Operand::None, self.stack.byte + 4 * (place - self.spill_agprs.len() as u32));
+        let (needs_no_base, scale) = match path {
+            // A buffer's scalar offset counts the bytes of the whole wave.
+            Path::Buffer => (limits.buffer_offset.contains(offset.into()), self.wave.lanes()),
+            _ => (limits.scratch_offset.contains(offset.into()) && self.target.has(Feature::ScratchWithoutAddress), 1),
+        };
+        if !needs_no_base {
+            self.set_spare(0, offset * scale);
             (base, offset) = (self.spare_sgprs.into(), 0);
         }
-        let access = match loaded {
-            Some(def) => Inst::new(SCRATCH_LOAD_B32, &[def], &[Operand::None, base]),
-            None => Inst::new(SCRATCH_STORE_B32, &[], &[Operand::None, base, stored]),
+        let data = if loaded.is_some() { Operand::None } else { stored };
+        let sources = match path {
+            Path::Buffer => [Operand::None, SCRATCH_DESCRIPTOR.into(), data, base],
+            _ => [Operand::None, base, data, Operand::None],
         };
-        self.emitter.push(access.with_imm(offset as i32));
+        let opcode = if loaded.is_some() { path.load(Type::B32, false) } else { path.store(Type::B32, false) };
+        self.emitter.push(Inst::new(opcode, loaded.as_slice(), &sources).with_imm(offset as i32));
     }
 }

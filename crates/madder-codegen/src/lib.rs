@@ -6,24 +6,28 @@ mod finish;
 mod lower;
 mod mir;
 mod optimize;
+mod paths;
+mod prologue;
 mod registers;
 mod schedule;
 mod select;
 
+use std::ops::Range;
+
 use madder_emit::{EmitError, Emitter};
 use madder_ir::{Function, Kernel, Module};
 use madder_isa::Reg;
-use madder_object::{FloatMode, KernelInfo};
+use madder_object::{FloatMode, Inputs, KernelInfo};
 use madder_opt::{InlineBudget, Source, TooLarge, UnrollBudget};
-use madder_target::{Target, Wave};
+use madder_target::{Feature, Target, Usage, Wave};
 
-use crate::finish::{Finisher, Stack};
+use crate::finish::{Finisher, MATRIX_AGPRS, Stack};
 use crate::mir::File;
 use crate::optimize::Optimizer;
+use crate::prologue::{emit_prologue, input_sgprs, scratch_inputs};
+use crate::registers::Reserved;
 use crate::schedule::Budget;
 use crate::select::Linkage;
-
-pub use madder_emit::supports;
 
 /// The largest workgroup that a kernel without a required size must be able to run with.
 const DEFAULT_WORKGROUP_SIZE: u32 = 256;
@@ -71,10 +75,11 @@ struct Job<'a> {
     module: &'a Module,
     kernel: &'a Kernel,
     options: &'a Options,
-    /// How many registers of each file may be allocated. A spare pair of SGPRs comes after those.
+    /// How many registers of each file may be allocated.
     limits: [u32; 2],
-    /// If there are calls, one more than the last VGPR that every function sets aside.
-    reserved_with_calls: Option<u32>,
+    reserved: Reserved,
+    /// The accumulation registers that spilled VGPRs may take.
+    spill_agprs: Range<u32>,
     /// The kernel's position in the program.
     first_function: usize,
 }
@@ -103,27 +108,38 @@ impl Codegen {
         self.optimizer.optimize(module, kernel, options, &mut info)?;
         check(target, "bytes of LDS", info.lds_bytes.into(), target.limits().lds_bytes)?;
 
-        let vgprs_for =
-            |workgroup_size| target.max_vgprs_for_waves(wave, target.min_waves_for_workgroup(wave, workgroup_size));
-        let most_vgprs = vgprs_for(kernel.workgroup_size.map_or(DEFAULT_WORKGROUP_SIZE, |size| size.iter().product()));
-        let sgprs = options.max_sgprs.unwrap_or(u32::MAX).min(target.limits().addressable_sgprs) & !1;
-        let limits = [sgprs.saturating_sub(2), options.max_vgprs.unwrap_or(u32::MAX).min(most_vgprs)];
-        let first_lane_vgpr = registers::first_lane_vgpr(true);
-        let reserved_with_calls = (self.optimizer.units().len() > 1).then_some(first_lane_vgpr + 1);
-        let mut job = Job { module, kernel, options, limits, reserved_with_calls, first_function: functions.len() };
+        let workgroup_size = kernel.workgroup_size.map_or(DEFAULT_WORKGROUP_SIZE, |size| size.iter().product());
+        let (limits, has_calls) = (register_limits(options, workgroup_size), self.optimizer.units().len() > 1);
+        let first_vgpr = if target.has(Feature::PackedWorkItemId) { 1 } else { info.workitem_id_dimensions.into() };
+        let mut reserved = Reserved { sgprs: 0, first_vgpr, end_with_calls: None };
+        let first_lane_vgpr = reserved.first_lane_vgpr(true);
+        reserved.end_with_calls = has_calls.then_some(first_lane_vgpr + 1);
+        let agprs = if has_calls { 0 } else { agprs_beside(limits[1], target, wave, workgroup_size).min(limits[1]) };
+        let first_agpr = if target.has(Feature::UnifiedAgprs) { 0 } else { MATRIX_AGPRS.min(agprs) };
+        let (spill_agprs, first_function) = (first_agpr..agprs, functions.len());
+        let mut job = Job { module, kernel, options, limits, reserved, spill_agprs, first_function };
 
+        // Spills decide whether scratch must be set up, and how many VGPRs every function must set aside for SGPRs.
         let slot_bytes = info.scratch_bytes;
         loop {
+            if info.scratch_bytes > 0 {
+                info.inputs |= scratch_inputs(target);
+                job.reserved.sgprs = (info.inputs & Inputs::PRIVATE_SEGMENT_BUFFER).sgpr_count();
+            }
             let lanes = self.generate_all(&job, slot_bytes, &mut info, functions)?;
             let needed = first_lane_vgpr + lanes.div_ceil(wave.lanes());
-            // How many VGPRs must be set aside for spilled SGPRs is known only now.
-            match &mut job.reserved_with_calls {
-                Some(reserved) if *reserved < needed => *reserved = needed,
+            match &mut job.reserved.end_with_calls {
+                Some(end) if *end < needed => *end = needed,
+                _ if info.scratch_bytes > 0 && !info.inputs.contains(scratch_inputs(target)) => {}
                 _ => break,
             }
             functions.truncate(job.first_function);
         }
-        while kernel.workgroup_size.is_none() && vgprs_for(info.max_workgroup_size) < info.vgprs {
+        let fits = |info: &KernelInfo| {
+            info.vgprs <= vgprs_for(target, wave, info.max_workgroup_size)
+                && info.agprs <= agprs_beside(info.vgprs, target, wave, info.max_workgroup_size)
+        };
+        while kernel.workgroup_size.is_none() && info.max_workgroup_size > workgroup_size && !fits(&info) {
             info.max_workgroup_size /= 2;
         }
         functions[job.first_function].kernel = Some(info);
@@ -148,6 +164,7 @@ impl Codegen {
         for index in 0..stacks.len() {
             self.select_and_allocate(job, index, info)?;
             let (start, [lanes, dwords]) = (stacks[index], self.allocator.spiller.place_counts);
+            let dwords = dwords.saturating_sub(job.spill_agprs.len() as u32);
             check_scratch(u64::from(start.byte) + 4 * u64::from(dwords))?;
             let end = Stack { lane: start.lane + lanes, byte: start.byte + 4 * dwords };
             for &callee in &self.optimizer.units()[index].callees {
@@ -169,11 +186,14 @@ impl Codegen {
             parameters: (index > 0).then_some(&callees[unit.number as usize].parameters),
             callees,
             passed: self.optimizer.passed,
-            first_vgpr: job.reserved_with_calls.unwrap_or(0) as u16,
+            reserved: job.reserved,
             first_function: job.first_function,
         };
-        divergence.analyze(function, wave, index == 0);
-        for budget in [Budget::GENEROUS, Budget::FRUGAL] {
+        divergence.analyze(function, target, wave, index == 0);
+        let workgroup_size = job.kernel.workgroup_size.map_or(DEFAULT_WORKGROUP_SIZE, |size| size.iter().product());
+        let usage = Usage { lds_bytes: info.lds_bytes, workgroup_size, ..Usage::default() };
+        for is_frugal in [false, true] {
+            let budget = Budget { target, wave, usage, max_vgprs: job.limits[File::Vector as usize], is_frugal };
             self.scheduler.schedule(source, divergence, budget);
             let (code, state, float_mode) = (&mut self.code, &mut self.selection, job.kernel.float_mode);
             select::Selector { source, function, divergence, target, wave, float_mode, linkage, info, code, state }
@@ -182,7 +202,7 @@ impl Codegen {
                 break;
             }
         }
-        let allocated = self.allocator.allocate(&mut self.code, target, wave, job.limits, job.reserved_with_calls);
+        let allocated = self.allocator.allocate(&mut self.code, target, wave, job.limits, job.reserved);
         allocated.map_err(|file| Error::Registers {
             file: if file == File::Vector { "VGPRs" } else { "SGPRs" },
             limit: job.limits[file as usize],
@@ -202,31 +222,59 @@ impl Codegen {
         info.sgpr_spills += allocator.spiller.spilled[File::Scalar as usize];
         info.vgpr_spills += allocator.spiller.spilled[File::Vector as usize];
         let [sgprs, vgprs] = allocator.assignment.counts.map(|count| count as u32);
-        info.vgprs = info.vgprs.max(vgprs).max(allocator.reserved_vgprs);
+        let is_kernel = index == 0;
+        let sgprs = sgprs.max(job.reserved.sgprs).max(if is_kernel { 0 } else { u32::from(mir::RETURN_ADDRESS.0) + 2 });
+        let spare_sgprs = Reg::s(sgprs.next_multiple_of(2) as u16);
 
-        let spare_sgprs = Reg::s(job.limits[File::Scalar as usize] as u16);
-        let mut finisher =
-            Finisher { code, allocator, emitter, sequencer, target, wave, spare_sgprs, uses_spare_sgprs: false, stack };
+        if is_kernel {
+            emit_prologue(emitter, target, info);
+        }
+        let mut finisher = Finisher {
+            code, allocator, emitter, sequencer, target, wave, spare_sgprs, uses_spare_sgprs: false, stack,
+            spill_agprs: job.spill_agprs.clone(),
+            agprs: 0,
+        };
         finisher.run();
-        let uses_spare_sgprs = finisher.uses_spare_sgprs;
+        let Finisher { uses_spare_sgprs, agprs, .. } = finisher;
+        (info.vgprs, info.agprs) = (info.vgprs.max(vgprs).max(allocator.reserved_vgprs), info.agprs.max(agprs));
         let release_vgprs = info.vgprs > target.max_vgprs_for_waves(wave, target.limits().waves_per_simd)
+            && target.has(Feature::EarlyVgprRelease)
             && info.scratch_bytes == 0
-            && job.reserved_with_calls.is_none();
-        let (is_kernel, long_branch_sgprs) = (index == 0, Some(spare_sgprs));
+            && job.reserved.end_with_calls.is_none();
+        let long_branch_sgprs = Some(spare_sgprs);
         let emitting = madder_emit::Options { is_kernel, release_vgprs, long_branch_sgprs, ..Default::default() };
         let output = emitter.finish(target, wave, &emitting)?;
 
-        const VCC_SGPRS: u32 = 2;
-        let inputs = info.user_sgpr_count(target) + (info.inputs - madder_object::Inputs::USER).sgpr_count();
-        let after = |pair: Reg, is_used: bool| if is_used { u32::from(pair.0) + 2 } else { 0 };
-        let spare = after(spare_sgprs, uses_spare_sgprs || output.used_long_branch_sgprs);
-        let most = sgprs.max(inputs).max(spare).max(after(mir::RETURN_ADDRESS, !is_kernel));
-        info.sgprs = info.sgprs.max(most + VCC_SGPRS);
+        info.vgprs = info.vgprs.max(output.min_vgprs);
+        let used = if uses_spare_sgprs || output.used_long_branch_sgprs { u32::from(spare_sgprs.0) + 2 } else { sgprs };
+        info.sgprs = info.sgprs.max(target.declared_sgprs(used.max(input_sgprs(target, info))));
 
         let own_name = &self.optimizer.units()[index].function.name;
         let name = if is_kernel { own_name.clone() } else { format!("{}.{index}.{own_name}", job.kernel.name) };
         Ok(madder_object::Function { name, code: output.code.clone(), fixups: output.fixups.clone(), kernel: None })
     }
+}
+
+/// The most VGPRs with which a workgroup of this size still fits.
+fn vgprs_for(target: Target, wave: Wave, workgroup_size: u32) -> u32 {
+    target.max_vgprs_for_waves(wave, target.min_waves_for_workgroup(wave, workgroup_size))
+}
+
+/// The same for the accumulation registers of a kernel that has so many VGPRs.
+fn agprs_beside(vgprs: u32, target: Target, wave: Wave, workgroup_size: u32) -> u32 {
+    let granule = target.vgpr_allocation_granule(wave);
+    let share = target.vgprs_per_simd(wave) / target.min_waves_for_workgroup(wave, workgroup_size) / granule * granule;
+    let taken = if target.has(Feature::UnifiedAgprs) { vgprs.next_multiple_of(granule) } else { 0 };
+    share.saturating_sub(taken).min(target.limits().addressable_agprs)
+}
+
+/// How many SGPRs and VGPRs may be allocated.
+fn register_limits(options: &Options, workgroup_size: u32) -> [u32; 2] {
+    let Options { target, wave, max_sgprs, max_vgprs, .. } = *options;
+    let vgprs = vgprs_for(target, wave, workgroup_size).min(max_vgprs.unwrap_or(u32::MAX));
+    // Two SGPRs stay spare, as does the VGPR that may have to follow a shift's count.
+    let sgprs = target.usable_sgprs().min(max_sgprs.unwrap_or(u32::MAX)) & !1;
+    [sgprs.saturating_sub(2), vgprs.saturating_sub(target.has(Feature::ShiftCountBug).into())]
 }
 
 fn initial_info(kernel: &Kernel, options: &Options) -> Result<KernelInfo, Error> {

@@ -156,9 +156,8 @@ pub(crate) struct Code {
     reg_count: usize,
 }
 
-/// VGPRs that are written in inactive lanes too, and so hold nothing else.
-pub(crate) const WHOLE_WAVE_TEMPORARIES: [Reg; 2] = [Reg::v(1), Reg::v(2)];
-
+/// Where scratch is a buffer, its descriptor stays where the launch put it.
+pub(crate) const SCRATCH_DESCRIPTOR: Reg = Reg::s(0);
 pub(crate) const RETURN_ADDRESS: Reg = Reg::s(16);
 
 impl Code {

@@ -2,10 +2,12 @@
 
 use madder_ir::{Builder, Function, Kernel, Module, Op, Type, Uses};
 use madder_object::KernelInfo;
-use madder_opt::{Expander, MemoryRules, Merger, Source, TooLarge};
+use madder_target::Feature;
+use madder_opt::{Expander, Merger, Packer, PackingRules, Source, TooLarge};
 
 use crate::Options;
-use crate::lower::{Lowerer, Needs};
+use crate::lower::{Context, Lowerer, Needs};
+use crate::paths::memory_rules;
 
 /// Work, by `Op::cost`, that may be done needlessly to save a branch.
 const SPECULATION_BUDGET: u32 = 12;
@@ -39,10 +41,13 @@ pub(crate) struct Optimizer {
     pub callees: Vec<Callee>,
     /// The launch's registers that some callee needs, and so every call passes on.
     pub passed: Needs,
+    /// What the units since it was last taken need.
+    needs: Needs,
     builder: Builder,
     expander: Expander,
     lowerer: Lowerer,
     merger: Merger,
+    packer: Packer,
     lowered: Function,
 }
 
@@ -66,17 +71,17 @@ impl Optimizer {
     ) -> Result<(), TooLarge> {
         (self.builder.float_mode, self.builder.workgroup_size) = (kernel.float_mode, kernel.workgroup_size);
         self.lowerer.begin_kernel(module, kernel, info);
-        self.unit_count = 0;
+        (self.unit_count, self.needs) = (0, Needs::default());
         let functions = self.expander.begin_kernel(module, kernel.function, options.inline);
         functions.iter().for_each(|&number| self.callees[number as usize].first_byte = None);
         self.add_unit(module, kernel.function, 0, options, info)?;
-        let own = std::mem::take(&mut self.lowerer.needs);
+        let own = std::mem::take(&mut self.needs);
         for &number in &functions[1..] {
             if let Some(first_byte) = self.callees[number as usize].first_byte {
                 self.add_unit(module, number, first_byte, options, info)?;
             }
         }
-        self.passed = self.lowerer.needs;
+        self.passed = self.needs;
         info.inputs = own.sgprs | self.passed.sgprs;
         info.workitem_id_dimensions = own.local_ids.max(self.passed.local_ids).max(1);
         self.units[0].function.name.clone_from(&kernel.name);
@@ -101,13 +106,21 @@ impl Optimizer {
         builder.speculation_budget = 0;
         let expanded = self.expander.expand(builder, module, number, options.unroll)?;
         builder.speculation_budget = SPECULATION_BUDGET;
-        let end = self.lowerer.lower(builder, expanded, module, info, first_byte, &mut self.lowered);
+        let rules = memory_rules(options.target);
+        let context = Context { b: builder, target: options.target, rules, info, needs: &mut self.needs };
+        let end = self.lowerer.lower(context, expanded, module, first_byte, &mut self.lowered);
         unit.uses.count(&self.lowered);
 
         let lowered = Source { function: &self.lowered, uses: &unit.uses, constant_data: &module.constant_data };
-        let negative_reach = options.target.limits().global_offset.min.unsigned_abs();
-        self.merger.merge(builder, lowered, MemoryRules { unaligned_global: true, negative_reach }, &mut unit.function);
+        self.merger.merge(builder, lowered, rules, &mut unit.function);
         unit.uses.count(&unit.function);
+
+        let merged = Source { function: &unit.function, uses: &unit.uses, constant_data: &module.constant_data };
+        let [halves, singles] = [Feature::Packed16, Feature::PackedF32].map(|feature| options.target.has(feature));
+        if self.packer.pack(builder, merged, PackingRules { halves, singles }, &mut self.lowered) {
+            std::mem::swap(&mut unit.function, &mut self.lowered);
+            unit.uses.count(&unit.function);
+        }
         debug_assert_eq!(madder_ir::verify(&unit.function).map_err(|error| error.to_string()), Ok(()));
 
         unit.number = number;

@@ -72,8 +72,6 @@ pub enum Error {
     Spirv(#[from] madder_spirv::Error),
     #[error("kernel `{}` cannot be compiled: {cause}", name.escape_debug())]
     Kernel { name: String, cause: madder_codegen::Error },
-    #[error("madder cannot generate code for {0}; `madder targets` lists what it supports")]
-    Target(Target),
     #[error("{0} has no waves of 32 lanes")]
     Wave(Target),
     #[error("there is no input")]

@@ -99,11 +99,7 @@ impl Options {
 
     pub(crate) fn checked_wave(&self) -> Result<Wave, Error> {
         let wave = self.wave.unwrap_or(self.target.default_wave());
-        match (madder_codegen::supports(self.target), self.target.supports(wave)) {
-            (false, _) => Err(Error::Target(self.target)),
-            (_, false) => Err(Error::Wave(self.target)),
-            _ => Ok(wave),
-        }
+        if self.target.supports(wave) { Ok(wave) } else { Err(Error::Wave(self.target)) }
     }
 
     pub(crate) fn for_translation(&self, wave: Wave, has_wgsl: bool) -> madder_spirv::Options {

@@ -292,8 +292,9 @@ bitflags! {
         const GLOBAL = 4;
         const SHARED = 8;
         const WORKGROUP = 16;
-        /// The device, and the system.
         const DEVICE = 32;
+        /// With `DEVICE`: the host and other devices too.
+        const SYSTEM = 64;
     }
 
     /// What an image address has besides coordinates, and how it is used.

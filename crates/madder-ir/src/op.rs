@@ -161,6 +161,12 @@ operations! {
     FCosTurns "fcos_turns" 1 Computed 2;
     /// `(a, b, sum)`: adds the products of two pairs of halves to a `b32` float, with unspecified inner rounding.
     FDot2 "fdot2" 3 Computed 1;
+    /// These five work on each half of their operands by itself: `b32` holds two `b16` floats, and `b64` two `b32`.
+    PackedAdd "packed_add" 2 Computed 1;
+    PackedMul "packed_mul" 2 Computed 1;
+    PackedFma "packed_fma" 3 Computed 1;
+    PackedMin "packed_min" 2 Computed 1;
+    PackedMax "packed_max" 2 Computed 1;
     /// Gives `bool`. The attribute is a [`FloatCond`](crate::FloatCond).
     FCmp "fcmp" 2 Computed 1;
     /// Whether the operand is in one of the attribute's classes. From bit 0: signalling NaN, quiet NaN, -infinity,
@@ -296,6 +302,21 @@ impl Op {
         matches!(self, IAdd | IMul | UMulHi | SMulHi | UMul24 | SMul24 | And | Or | Xor | UMin | UMax | SMin | SMax)
             || matches!(self, UAddSat | SAddSat | FAdd | FMul | Fma | FMin | FMax)
     }
+
+    /// Whether it reads or makes floats.
+    #[inline]
+    pub fn is_float(self) -> bool {
+        (Op::FAdd as u8..=Op::SToF as u8).contains(&(self as u8))
+    }
+
+    /// The packed operations, each after the one that it does to each half.
+    pub const PACKED: [(Op, Op); 5] = [
+        (Op::FAdd, Op::PackedAdd),
+        (Op::FMul, Op::PackedMul),
+        (Op::Fma, Op::PackedFma),
+        (Op::FMin, Op::PackedMin),
+        (Op::FMax, Op::PackedMax),
+    ];
 
     /// Whether it has a descriptor and an [`ImageAccess`](crate::ImageAccess).
     #[inline]

@@ -142,7 +142,7 @@ pub(crate) fn is_well_typed(function: &Function, value: Value) -> bool {
         Vector => all(B32) && ty.dwords() as usize == types.len(),
         FAdd | FMul | Fma | FNeg | FAbs | FMin | FMax | FFloor | FCeil | FTrunc | FRoundEven | FFract | FRcp | FRsq
         | FSqrt => is_float(ty) && all(ty),
-        FDiv | FrexpMantissa => is_word(ty) && all(ty),
+        FDiv | FrexpMantissa | PackedAdd | PackedMul | PackedFma | PackedMin | PackedMax => is_word(ty) && all(ty),
         FExp2 | FLog2 | FSinTurns | FCosTurns => matches!(ty, B16 | B32) && all(ty),
         Ldexp => is_word(ty) && types[..] == [ty, B32],
         FCmp | FClass => ty == Bool && is_float(from) && all(from),

@@ -14,10 +14,34 @@ use crate::{Replay, Source};
 /// What the machine's memory instructions can do.
 #[derive(Clone, Copy, Debug)]
 pub struct MemoryRules {
-    /// Global accesses may be wider than their alignment.
-    pub unaligned_global: bool,
+    /// By [`Space`].
+    pub spaces: [SpaceRules; 4],
     /// A global access can subtract anything below this power of two from its address.
     pub negative_reach: u32,
+}
+
+/// The accesses that one address space takes.
+#[derive(Clone, Copy, Debug)]
+pub struct SpaceRules {
+    /// The most bytes in one access.
+    pub widest: u32,
+    pub has_three_dwords: bool,
+    /// An access need not be aligned to its size or to a dword.
+    pub unaligned: bool,
+}
+
+impl SpaceRules {
+    /// Whether one access can move this type, from an address that is a multiple of `alignment`.
+    pub fn allows(self, ty: Type, alignment: u32) -> bool {
+        ty.bytes() <= self.widest
+            && (ty != Type::B96 || self.has_three_dwords)
+            && (self.unaligned || ty.bytes().min(4) <= alignment)
+    }
+}
+
+/// The largest power of two, up to a dword, that an access's address is known to be a multiple of.
+pub fn alignment(function: &Function, access: Access, [base, offset]: [Value; 2]) -> u32 {
+    1 << function.facts(base).union(function.facts(offset)).trailing_zeros().max(access.align_log2.into()).min(2)
 }
 
 const MAX_OPEN_GROUPS: usize = 32;
@@ -105,6 +129,11 @@ impl Merger {
         for value in function.values().filter(|&value| source.is_needed(value)) {
             match function[value].op {
                 op if op.accesses_memory() => self.copy_access(builder, function, value, rules),
+                // Addresses are split by now, and promises about overflow would only keep equal sums apart.
+                op @ (Op::IAdd | Op::ISub | Op::IMul | Op::Shl) => {
+                    let [a, b] = [0, 1].map(|position| self.replay.get(builder, function, function[value].args[position]));
+                    self.replay.set(value, builder.binary(op, a, b));
+                }
                 _ => self.replay.copy(builder, source, value),
             }
         }
@@ -222,11 +251,10 @@ impl Merger {
 fn longest_run(function: &Function, rules: MemoryRules, members: &[(Address, Value)]) -> (usize, Type) {
     let (first, value) = members[0];
     let inst = &function[value];
-    let known_zeros = function.facts(inst.args[0]).union(function.facts(inst.args[1])).trailing_zeros();
-    let alignment = match inst.access().space {
-        Space::Global if rules.unaligned_global => 4,
-        _ => 1 << known_zeros.max(inst.access().align_log2.into()).min(2),
-    };
+    let (space, alignment) = (inst.access().space, alignment(function, inst.access(), [inst.args[0], inst.args[1]]));
+    // Elsewhere a misaligned access is slower than its parts.
+    let unaligned = space == Space::Global && rules.spaces[space as usize].unaligned;
+    let rules = SpaceRules { unaligned, ..rules.spaces[space as usize] };
     let (mut best, mut end) = ((1, function.accessed_type(value)), first.end);
     for (position, &(address, _)) in members.iter().enumerate().skip(1) {
         // A load may bridge a small gap: the bytes between two that exist also exist.
@@ -240,7 +268,7 @@ fn longest_run(function: &Function, rules: MemoryRules, members: &[(Address, Val
             break;
         }
         end = end.max(address.end);
-        if let Some(ty) = Type::with_bits(8 * size as u32).filter(|_| size.min(4) <= alignment) {
+        if let Some(ty) = Type::with_bits(8 * size as u32).filter(|&ty| rules.allows(ty, alignment)) {
             best = (position + 1, ty);
         }
     }
@@ -248,7 +276,7 @@ fn longest_run(function: &Function, rules: MemoryRules, members: &[(Address, Val
 }
 
 /// Joins values that lie side by side, each aligned to its size or to a dword.
-fn join(builder: &mut Builder, parts: Values, ty: Type) -> Value {
+pub fn join(builder: &mut Builder, parts: Values, ty: Type) -> Value {
     let mut joined = Values::new();
     for mut part in parts {
         while let Some(low) =

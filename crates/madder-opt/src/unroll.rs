@@ -3,7 +3,7 @@
 //! Runs the loop's counters on constants until an exit is certain, then prices the copies without the work that
 //! would fold away. The answer is only advice: whoever unrolls keeps a loop after the copies if it can still run.
 
-use madder_ir::{Effect, FloatMode, LoopHint, Op, Space, Type, Value, eval};
+use madder_ir::{Effect, FloatMode, Inst, LoopHint, Op, Space, Type, Value, eval};
 use smallvec::SmallVec;
 
 use crate::Source;
@@ -28,6 +28,11 @@ pub(crate) enum Known {
 }
 
 const MAX_ROUNDS: u32 = 4096;
+/// A counter that is shifted runs out within this many rounds. One that lasts longer is taken to move steadily.
+const SIMULATED_ROUNDS: u32 = 34;
+/// A request is not granted for more rounds than this, unless an array moves to registers: the copies save little
+/// each, and crowd the instruction cache.
+const MAX_REQUESTED_ROUNDS: u32 = 64;
 /// Loops nested deeper than this inside a candidate rule it out, which keeps pricing linear.
 const MAX_NESTING: usize = 6;
 /// How deep an exit's condition or a counter's step is followed.
@@ -73,9 +78,9 @@ impl Unroller {
         let limit = match LoopHint::from_attr(source.function[start].attr) {
             _ if rounds <= 1 && budget.plain > 0 => u32::MAX,
             LoopHint::DontUnroll => return None,
-            LoopHint::Unroll => budget.requested,
-            LoopHint::None if indexes_private => budget.private_array,
-            LoopHint::None => budget.plain,
+            LoopHint::Unroll if indexes_private || rounds <= MAX_REQUESTED_ROUNDS => budget.requested,
+            _ if indexes_private => budget.private_array,
+            _ => budget.plain,
         };
         (cost <= limit.into()).then_some(rounds + 1)
     }
@@ -190,9 +195,10 @@ impl Candidate<'_> {
         conditions.retain(|condition| {
             self.evaluate(*condition, start, &counters, 0).is_some() || function[*condition].op == Op::Or
         });
-        for round in 0..=MAX_ROUNDS {
+        let firsts = counters.clone();
+        for round in 0..SIMULATED_ROUNDS {
             if conditions.is_empty() || counters.iter().all(Option::is_none) {
-                break;
+                return None;
             }
             if conditions.iter().any(|&condition| self.evaluate(condition, start, &counters, 0) == Some(1)) {
                 return Some((round, counters));
@@ -200,7 +206,22 @@ impl Candidate<'_> {
             let nexts = function.carried(repeat).iter().zip(&counters);
             counters = nexts.map(|(&next, now)| now.and_then(|_| self.evaluate(next, start, &counters, 0))).collect();
         }
-        None
+        let estimates = conditions.iter().filter_map(|&condition| self.extrapolate(condition, start, [&firsts, &counters], 0));
+        estimates.min().filter(|&rounds| rounds <= MAX_ROUNDS).map(|rounds| (rounds, counters.clone()))
+    }
+
+    /// When the two sides of a comparison meet, going by the counters before and after the simulated rounds.
+    fn extrapolate(&self, condition: Value, start: Value, counters: [&Counters; 2], depth: u32) -> Option<u32> {
+        let Inst { op, args: [a, b, _], .. } = self.source.function[condition];
+        if op == Op::Or && depth < MAX_EXPRESSION_DEPTH {
+            return [a, b].into_iter().filter_map(|either| self.extrapolate(either, start, counters, depth + 1)).min();
+        }
+        let gap = |counters: &Counters| {
+            let [a_bits, b_bits] = [a, b].map(|side| self.evaluate(side, start, counters, 0));
+            Some(i128::from(self.source.function[a].ty.signed(a_bits?.wrapping_sub(b_bits?))))
+        };
+        let (first, last) = (op == Op::ICmp).then(|| gap(counters[0]).zip(gap(counters[1])))??;
+        u32::try_from((first * i128::from(SIMULATED_ROUNDS)).checked_div(first - last)? + 1).ok().filter(|&rounds| rounds >= SIMULATED_ROUNDS)
     }
 
     fn evaluate(&self, value: Value, start: Value, counters: &[Option<u64>], depth: u32) -> Option<u64> {
@@ -215,14 +236,13 @@ impl Candidate<'_> {
         if inst.op.effect() != Effect::Computed || depth == MAX_EXPRESSION_DEPTH || value < self.start {
             return None;
         }
-        let mut operands =
-            function.operands(value).iter().map(|&operand| self.evaluate(operand, start, counters, depth + 1));
+        let evaluate = |operand: Value| self.evaluate(operand, start, counters, depth + 1);
         if inst.op == Op::Or && inst.ty == Type::Bool {
-            return operands.any(|operand| operand == Some(1)).then_some(1);
+            return inst.args[..2].iter().any(|&operand| evaluate(operand) == Some(1)).then_some(1);
         }
         let mut bits = [0; 3];
-        for (bits, operand) in bits.iter_mut().zip(operands) {
-            *bits = operand?;
+        for (position, &operand) in function.operands(value).iter().enumerate() {
+            bits[position] = evaluate(operand)?;
         }
         Some(eval(inst, function[inst.args[0]].ty, bits, FloatMode::default()))
     }

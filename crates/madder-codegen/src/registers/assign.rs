@@ -24,6 +24,10 @@ pub(super) struct Supply {
     pub allowed: [RegSet; 2],
     /// Going past these costs occupancy, so hints give way first.
     pub preferred: [RegSet; 2],
+    /// Of the first of several VGPRs.
+    pub vector_alignment: usize,
+    /// A scalar load may run again after a page fault, when part of its result has arrived.
+    pub may_replay: bool,
     pub mask_len: usize,
     /// An image address of up to this many dwords need not be in a row.
     pub image_addresses: usize,
@@ -61,8 +65,11 @@ fn physical(file: File, index: usize) -> Reg {
     if file == File::Vector { Reg::v(index as u16) } else { Reg::s(index as u16) }
 }
 
-fn alignment(file: File, len: usize) -> usize {
-    if file == File::Vector { 1 } else { len.next_power_of_two().min(4) }
+impl Supply {
+    #[inline]
+    fn alignment(&self, file: File, len: usize) -> usize {
+        len.next_power_of_two().min(if file == File::Vector { self.vector_alignment } else { 4 })
+    }
 }
 
 /// Image and buffer atomics must return their result where their data was, and a matrix product does best to.
@@ -225,6 +232,7 @@ impl Assignment {
         }
         // The result of these must not overlap a source, unless it is tied to it.
         let keeps_sources = matches!(inst.opcode, Opcode::V_MAD_U64_U32 | Opcode::V_MAD_I64_I32)
+            || supply.may_replay && inst.info().format == Format::Smem
             || inst.info().latency == Latency::Matrix && tied.is_none();
         if !keeps_sources {
             self.release_sources(code, liveness, &machine, position, first_copy);
@@ -234,7 +242,7 @@ impl Assignment {
             let rewritten =
                 Some(self.homes[regs[0].index()]).filter(|&home| home != UNASSIGNED).map(|home| home.index().into());
             let accumulator = inst.sources[2].reg().filter(|reg| {
-                reg.is_vgpr() && matches!(inst.opcode, Opcode::V_FMA_F32 | Opcode::V_FMA_F16 | Opcode::V_DOT2_F32_F16)
+                reg.is_vgpr() && matches!(inst.opcode, Opcode::V_FMA_F32 | Opcode::V_MAD_F32 | Opcode::V_FMA_F16 | Opcode::V_DOT2_F32_F16)
             });
             let first = rewritten
                 .or(tied)
@@ -274,7 +282,7 @@ impl Assignment {
 
     /// The first of consecutive registers that hold `regs`, after copies if need be.
     fn line_up(&mut self, supply: &Supply, regs: &[VReg], position: usize) -> Result<Reg, File> {
-        let (file, align) = (regs[0].file(), alignment(regs[0].file(), regs.len()));
+        let (file, align) = (regs[0].file(), supply.alignment(regs[0].file(), regs.len()));
         let homes: smallvec::SmallVec<[usize; 16]> =
             regs.iter().map(|reg| self.homes[reg.index()].index().into()).collect();
         let copies_from = |first: usize| {
@@ -324,12 +332,12 @@ impl Assignment {
 
     #[inline]
     fn fits(&self, supply: &Supply, file: File, first: usize, len: usize) -> bool {
-        first.is_multiple_of(alignment(file, len))
+        first.is_multiple_of(supply.alignment(file, len))
             && self.free[file as usize].and(supply.allowed[file as usize]).contains_all(first, len)
     }
 
     fn first_fit(&self, supply: &Supply, file: File, len: usize) -> Option<usize> {
-        let (free, align) = (self.free[file as usize].and(supply.allowed[file as usize]), alignment(file, len));
+        let (free, align) = (self.free[file as usize].and(supply.allowed[file as usize]), supply.alignment(file, len));
         let unwanted = free.and(supply.preferred[file as usize]).without(self.promised[file as usize]);
         unwanted.first_run(len, align).or_else(|| free.first_run(len, align))
     }

@@ -7,13 +7,13 @@ mod set;
 mod spill;
 
 use madder_isa::Reg;
-use madder_target::{Target, Usage, Wave};
+use madder_target::{Feature, Target, Usage, Wave};
 
 use self::assign::{Assignment, Supply};
 use self::liveness::Liveness;
 use self::set::RegSet;
 use self::spill::Spiller;
-use crate::mir::{Code, File, WHOLE_WAVE_TEMPORARIES};
+use crate::mir::{Code, File};
 
 const FILES: [File; 2] = [File::Scalar, File::Vector];
 
@@ -28,9 +28,25 @@ pub(crate) struct Allocator {
     pub reserved_vgprs: u32,
 }
 
-/// v0 holds the work-item ids at first, so what is set aside comes after it.
-pub(crate) fn first_lane_vgpr(has_whole_wave_temporaries: bool) -> u32 {
-    u32::from(if has_whole_wave_temporaries { WHOLE_WAVE_TEMPORARIES[1] } else { Reg::v(0) }.index()) + 1
+/// The registers that the allocator leaves alone.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Reserved {
+    /// How many SGPRs, from the first.
+    pub sgprs: u32,
+    /// The first VGPR that may be set aside. The work-item's ids arrive in those before it.
+    pub first_vgpr: u32,
+    /// If there are calls, one more than the last VGPR that every function sets aside.
+    pub end_with_calls: Option<u32>,
+}
+
+impl Reserved {
+    pub(crate) fn whole_wave_temporaries(self) -> [Reg; 2] {
+        [0, 1].map(|index| Reg::v(self.first_vgpr as u16 + index))
+    }
+
+    pub(crate) fn first_lane_vgpr(self, has_whole_wave_temporaries: bool) -> u32 {
+        self.first_vgpr + 2 * u32::from(has_whole_wave_temporaries)
+    }
 }
 
 impl Allocator {
@@ -48,23 +64,24 @@ impl Allocator {
         target: Target,
         wave: Wave,
         limits: [u32; 2],
-        reserved_with_calls: Option<u32>,
+        reserved: Reserved,
     ) -> Result<(), File> {
         if !self.liveness.across_calls.is_empty() {
             self.spiller.spill_around_calls(code, &self.liveness);
             self.liveness.analyze(code);
         }
-        self.first_lane_vgpr = first_lane_vgpr(code.uses_whole_wave_temporaries || reserved_with_calls.is_some());
+        self.first_lane_vgpr = reserved.first_lane_vgpr(code.uses_whole_wave_temporaries || reserved.end_with_calls.is_some());
         let mut margins = [0; 2];
         loop {
             let lane_vgprs = self.spiller.place_counts[File::Scalar as usize].div_ceil(wave.lanes());
-            self.reserved_vgprs = reserved_with_calls.unwrap_or(self.first_lane_vgpr + lane_vgprs);
-            let room = [limits[0], limits[1].checked_sub(self.reserved_vgprs).ok_or(File::Vector)? + 1];
+            self.reserved_vgprs = reserved.end_with_calls.unwrap_or(self.first_lane_vgpr + lane_vgprs);
+            let free_vgprs = limits[1].checked_sub(self.reserved_vgprs).ok_or(File::Vector)?;
+            let room = [limits[0].saturating_sub(reserved.sgprs), free_vgprs + reserved.first_vgpr];
             let peaks = FILES.map(|file| self.liveness.peak(file));
             let crowded = match FILES.into_iter().find(|&file| peaks[file as usize] > room[file as usize]) {
                 Some(file) => file,
                 None => {
-                    match self.assignment.assign(code, &self.liveness, &self.supply(target, wave, limits, peaks[1])) {
+                    match self.assignment.assign(code, &self.liveness, &self.supply(target, wave, limits, reserved, peaks[1])) {
                         Ok(()) => return Ok(()),
                         Err(file) => file,
                     }
@@ -84,10 +101,11 @@ impl Allocator {
         }
     }
 
-    fn supply(&self, target: Target, wave: Wave, limits: [u32; 2], vector_peak: u32) -> Supply {
+    fn supply(&self, target: Target, wave: Wave, limits: [u32; 2], reserved: Reserved, vector_peak: u32) -> Supply {
         let mut allowed = limits.map(|limit| RegSet::below(limit as usize));
-        (1..self.reserved_vgprs).for_each(|index| allowed[File::Vector as usize].remove(index as usize));
-        let needed = vector_peak + self.reserved_vgprs - 1;
+        (0..reserved.sgprs).for_each(|index| allowed[File::Scalar as usize].remove(index as usize));
+        (reserved.first_vgpr..self.reserved_vgprs).for_each(|index| allowed[File::Vector as usize].remove(index as usize));
+        let needed = vector_peak + self.reserved_vgprs - reserved.first_vgpr;
         let waves = target.occupancy(wave, Usage { vgprs: needed, ..Usage::default() }).waves;
         let roomy = (needed + 4)
             .next_multiple_of(target.vgpr_encoding_granule(wave))
@@ -95,6 +113,8 @@ impl Allocator {
         Supply {
             allowed,
             preferred: [allowed[0], RegSet::below(roomy as usize)],
+            vector_alignment: if target.has(Feature::AlignedVgprs) { 2 } else { 1 },
+            may_replay: target.may_replay(),
             mask_len: wave.mask_dwords() as usize,
             image_addresses: target.limits().image_addresses as usize,
         }

@@ -22,6 +22,7 @@ use super::emit::Loc;
 use crate::lower::Needs;
 use crate::mir::{File, Kind, RETURN_ADDRESS};
 use crate::optimize::Callee;
+use crate::registers::Reserved;
 
 /// How the function being selected fits in with the others of its kernel.
 #[derive(Clone, Copy)]
@@ -30,9 +31,15 @@ pub(crate) struct Linkage<'a> {
     pub parameters: Option<&'a [Type]>,
     pub callees: &'a [Callee],
     pub passed: Needs,
-    pub first_vgpr: u16,
+    pub reserved: Reserved,
     /// The kernel's position in the program, which its callees follow.
     pub first_function: usize,
+}
+
+impl Linkage<'_> {
+    fn passing_vgprs(&self) -> impl Iterator<Item = Reg> + use<> {
+        (self.reserved.end_with_calls.unwrap_or(0) as u16..).map(Reg::v)
+    }
 }
 
 /// Single dwords, each with the register that it is passed in.
@@ -65,7 +72,7 @@ impl Selector<'_> {
     }
 
     fn pass_values(&mut self, values: &[Value], passed: &mut Passed) {
-        let mut vgprs = (self.linkage.first_vgpr..).map(Reg::v);
+        let mut vgprs = self.linkage.passing_vgprs();
         for &value in values {
             let (ty, loc) = (self.function[value].ty, self.loc(value));
             let loc = if ty == Type::Bool { self.select_by_lane(loc, 1.into(), 0.into(), 1) } else { loc };
@@ -77,7 +84,7 @@ impl Selector<'_> {
 
     /// New registers for values that arrive in the convention's VGPRs.
     pub(super) fn expect_values(&mut self, types: impl Iterator<Item = Type>, passed: &mut Passed) -> Vec<Loc> {
-        let mut vgprs = (self.linkage.first_vgpr..).map(Reg::v);
+        let mut vgprs = self.linkage.passing_vgprs();
         let expect = |ty: Type| {
             let loc = self.new_loc(File::Vector, ty.dwords() as usize);
             passed.extend((0..ty.dwords() as usize).map(|index| self.part(loc, index)).zip(&mut vgprs));

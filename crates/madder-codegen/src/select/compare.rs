@@ -22,17 +22,19 @@ const VECTOR_TO_EXEC: [[Opcode; 6]; 2] = [
     [V_CMPX_LT_U32, V_CMPX_EQ_U32, V_CMPX_LE_U32, V_CMPX_GT_U32, V_CMPX_NE_U32, V_CMPX_GE_U32],
     [V_CMPX_LT_I32, V_CMPX_EQ_I32, V_CMPX_LE_I32, V_CMPX_GT_I32, V_CMPX_NE_I32, V_CMPX_GE_I32],
 ];
-/// Float comparisons by condition: `b16`, `b32`, `b64`, then `b32` into EXEC.
+/// Float comparisons by condition, from 1: `b16`, `b32`, `b64`, `b32` into EXEC, and scalar `b32`.
 #[rustfmt::skip]
-const FLOAT: [[Opcode; 16]; 4] = [
-    [V_CMP_F_F16, V_CMP_LT_F16, V_CMP_EQ_F16, V_CMP_LE_F16, V_CMP_GT_F16, V_CMP_LG_F16, V_CMP_GE_F16, V_CMP_O_F16,
-     V_CMP_U_F16, V_CMP_NGE_F16, V_CMP_NLG_F16, V_CMP_NGT_F16, V_CMP_NLE_F16, V_CMP_NEQ_F16, V_CMP_NLT_F16, V_CMP_T_F16],
-    [V_CMP_F_F32, V_CMP_LT_F32, V_CMP_EQ_F32, V_CMP_LE_F32, V_CMP_GT_F32, V_CMP_LG_F32, V_CMP_GE_F32, V_CMP_O_F32,
-     V_CMP_U_F32, V_CMP_NGE_F32, V_CMP_NLG_F32, V_CMP_NGT_F32, V_CMP_NLE_F32, V_CMP_NEQ_F32, V_CMP_NLT_F32, V_CMP_T_F32],
-    [V_CMP_F_F64, V_CMP_LT_F64, V_CMP_EQ_F64, V_CMP_LE_F64, V_CMP_GT_F64, V_CMP_LG_F64, V_CMP_GE_F64, V_CMP_O_F64,
-     V_CMP_U_F64, V_CMP_NGE_F64, V_CMP_NLG_F64, V_CMP_NGT_F64, V_CMP_NLE_F64, V_CMP_NEQ_F64, V_CMP_NLT_F64, V_CMP_T_F64],
-    [V_CMPX_F_F32, V_CMPX_LT_F32, V_CMPX_EQ_F32, V_CMPX_LE_F32, V_CMPX_GT_F32, V_CMPX_LG_F32, V_CMPX_GE_F32, V_CMPX_O_F32,
-     V_CMPX_U_F32, V_CMPX_NGE_F32, V_CMPX_NLG_F32, V_CMPX_NGT_F32, V_CMPX_NLE_F32, V_CMPX_NEQ_F32, V_CMPX_NLT_F32, V_CMPX_T_F32],
+const FLOAT: [[Opcode; 14]; 5] = [
+    [V_CMP_LT_F16, V_CMP_EQ_F16, V_CMP_LE_F16, V_CMP_GT_F16, V_CMP_LG_F16, V_CMP_GE_F16, V_CMP_O_F16,
+     V_CMP_U_F16, V_CMP_NGE_F16, V_CMP_NLG_F16, V_CMP_NGT_F16, V_CMP_NLE_F16, V_CMP_NEQ_F16, V_CMP_NLT_F16],
+    [V_CMP_LT_F32, V_CMP_EQ_F32, V_CMP_LE_F32, V_CMP_GT_F32, V_CMP_LG_F32, V_CMP_GE_F32, V_CMP_O_F32,
+     V_CMP_U_F32, V_CMP_NGE_F32, V_CMP_NLG_F32, V_CMP_NGT_F32, V_CMP_NLE_F32, V_CMP_NEQ_F32, V_CMP_NLT_F32],
+    [V_CMP_LT_F64, V_CMP_EQ_F64, V_CMP_LE_F64, V_CMP_GT_F64, V_CMP_LG_F64, V_CMP_GE_F64, V_CMP_O_F64,
+     V_CMP_U_F64, V_CMP_NGE_F64, V_CMP_NLG_F64, V_CMP_NGT_F64, V_CMP_NLE_F64, V_CMP_NEQ_F64, V_CMP_NLT_F64],
+    [V_CMPX_LT_F32, V_CMPX_EQ_F32, V_CMPX_LE_F32, V_CMPX_GT_F32, V_CMPX_LG_F32, V_CMPX_GE_F32, V_CMPX_O_F32,
+     V_CMPX_U_F32, V_CMPX_NGE_F32, V_CMPX_NLG_F32, V_CMPX_NGT_F32, V_CMPX_NLE_F32, V_CMPX_NEQ_F32, V_CMPX_NLT_F32],
+    [S_CMP_LT_F32, S_CMP_EQ_F32, S_CMP_LE_F32, S_CMP_GT_F32, S_CMP_LG_F32, S_CMP_GE_F32, S_CMP_O_F32,
+     S_CMP_U_F32, S_CMP_NGE_F32, S_CMP_NLG_F32, S_CMP_NGT_F32, S_CMP_NLE_F32, S_CMP_NEQ_F32, S_CMP_NLT_F32],
 ];
 
 pub(super) const MOV: [Opcode; 2] = [S_MOV_B32, S_MOV_B64];
@@ -78,7 +80,7 @@ impl Selector<'_> {
                 self.op(vector_integer_opcode(IntCond::from_bits_retain(inst.attr), ty), [self.loc(a), self.loc(b)])
             }
             Op::FCmp => {
-                let opcode = by_width(ty, [0, 1, 2].map(|row| FLOAT[row][usize::from(inst.attr)]));
+                let opcode = by_width(ty, [0, 1, 2].map(|row| FLOAT[row][usize::from(inst.attr) - 1]));
                 self.op(opcode, [self.float_arg(a), self.float_arg(b)])
             }
             _ => {
@@ -99,7 +101,7 @@ impl Selector<'_> {
                 self.op(VECTOR_TO_EXEC[row][column], [self.loc(a), self.loc(b)]);
             }
             Op::FCmp if is_own && self.function[a].ty == Type::B32 => {
-                self.op(FLOAT[3][usize::from(inst.attr ^ 15)], [self.float_arg(a), self.float_arg(b)]);
+                self.op(FLOAT[3][usize::from(inst.attr ^ 15) - 1], [self.float_arg(a), self.float_arg(b)]);
             }
             _ => return false,
         }
@@ -109,23 +111,27 @@ impl Selector<'_> {
     /// Makes a comparison on the scalar unit, if it can be.
     fn compare_into_scc(&mut self, value: Value) -> bool {
         let inst = &self.function[value];
-        if inst.op != Op::ICmp || !self.has_scalar_operands(value) {
+        if !matches!(inst.op, Op::ICmp | Op::FCmp) || !self.has_scalar_operands(value) {
             return false;
         }
         let [a, b, _] = inst.args;
         let condition = IntCond::from_bits_retain(inst.attr);
-        let opcode = match (self.function[a].ty, condition) {
-            (Type::B64, IntCond::EQ) => S_CMP_EQ_U64,
-            (Type::B64, IntCond::NE) => S_CMP_LG_U64,
-            (Type::B64, _) => return false,
-            _ => SCALAR[cell(condition).0][cell(condition).1],
+        let opcode = match (inst.op, self.function[a].ty, condition) {
+            (Op::ICmp, Type::B32, _) => SCALAR[cell(condition).0][cell(condition).1],
+            (Op::ICmp, _, IntCond::EQ) => S_CMP_EQ_U64,
+            (Op::ICmp, _, IntCond::NE) => S_CMP_LG_U64,
+            (Op::FCmp, Type::B32, _) => FLOAT[4][usize::from(inst.attr) - 1],
+            _ => return false,
         };
+        if !self.has(opcode) {
+            return false;
+        }
         match self
             .function
             .with_constant(a, Op::And)
             .filter(|(_, bit)| bit.is_power_of_two() && self.function.constant(b) == Some(0))
         {
-            Some((word, bit)) if matches!(condition, IntCond::EQ | IntCond::NE) => self.op(
+            Some((word, bit)) if matches!(opcode, S_CMP_EQ_U32 | S_CMP_LG_U32) => self.op(
                 if condition == IntCond::EQ { S_BITCMP0_B32 } else { S_BITCMP1_B32 },
                 [self.loc(word), bit.ilog2().into()],
             ),

@@ -230,16 +230,24 @@ impl Selector<'_> {
                         Some((_, Some(staying))) => {
                             self.op(self.for_wave([S_AND_SAVEEXEC_B32, S_AND_SAVEEXEC_B64]), [self.loc(staying)])
                         }
-                        Some((condition, None)) => self.op(
-                            self.for_wave([S_AND_NOT0_SAVEEXEC_B32, S_AND_NOT0_SAVEEXEC_B64]),
-                            [self.loc(condition)],
-                        ),
+                        Some((condition, None)) => self.save_and_turn_off(self.loc(condition)),
                     }
                 });
                 self.state.control.open[position].rejoin = Rejoin::Saved(saved);
             }
         }
         saved.is_some() && leaving.is_some()
+    }
+
+    /// Returns the lanes that were active.
+    fn save_and_turn_off(&mut self, lanes: Loc) -> Loc {
+        let opcode = self.for_wave([S_AND_NOT0_SAVEEXEC_B32, S_AND_NOT0_SAVEEXEC_B64]);
+        if self.has(opcode) {
+            return self.op(opcode, [lanes]);
+        }
+        let saved = self.op(self.for_wave(MOV), [EXEC]);
+        self.op_to(self.for_wave(AND_NOT), EXEC, [EXEC, lanes]);
+        saved
     }
 
     fn new_gathered_mask(&mut self, first_lanes: Loc) -> Loc {

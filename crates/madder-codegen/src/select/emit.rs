@@ -1,6 +1,6 @@
-//! Appends machine instructions, moving each source to where its opcode allows.
+//! Where values are, and appending machine instructions on them.
 
-use madder_isa::{Class, Format, Inst, Memory, Opcode, Operand, OperandType, Props, Reg};
+use madder_isa::{Class, Inst, Memory, Opcode, Props, Reg};
 use madder_target::{Feature, Wave};
 use smallvec::SmallVec;
 
@@ -21,7 +21,7 @@ pub(super) enum Loc {
 
 impl Loc {
     /// How many registers it has.
-    fn len(self) -> usize {
+    pub(super) fn len(self) -> usize {
         if let Loc::Regs(_, len) | Loc::Parts(_, len) = self { len.into() } else { 0 }
     }
 }
@@ -59,10 +59,23 @@ impl std::ops::Neg for Arg {
 pub(super) const EXEC: Loc = Loc::Fixed(Reg::EXEC);
 pub(super) const DISCARD: Loc = Loc::Fixed(Reg::NULL);
 
-/// A VGPR that holds a scalar value, plus a constant, since a recent instruction.
+/// How a value is made from another, cheaply enough to be made again when it is far from the last time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Derived {
+    InVgpr,
+    InSgprs(usize),
+    Plus(i64),
+    /// Plus a word in a register.
+    PlusWord(Loc),
+    /// A lane's number as the address that a permute takes.
+    LaneAddress,
+    BufferDescriptor,
+}
+
+/// A derived value that a recent instruction has read.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RecentCopy {
-    of: (Loc, i64),
+    of: (Loc, Derived),
     copy: Loc,
     position: usize,
 }
@@ -70,24 +83,6 @@ pub(super) struct RecentCopy {
 /// A copy is made again rather than kept alive for more instructions than this.
 const COPY_REACH: usize = 96;
 const MAX_RECENT_COPIES: usize = 12;
-
-/// The scalar values that an instruction already reads.
-struct ScalarReads {
-    room: usize,
-    literal: Option<Operand>,
-    seen: SmallVec<[Loc; 4]>,
-}
-
-impl ScalarReads {
-    fn admit(&mut self, loc: Loc) -> bool {
-        let is_new = !self.seen.contains(&loc);
-        if is_new && self.seen.len() < self.room {
-            self.seen.push(loc);
-            return true;
-        }
-        !is_new
-    }
-}
 
 impl Selector<'_> {
     #[inline]
@@ -156,7 +151,7 @@ impl Selector<'_> {
     }
 
     /// What `make` gave for the same key a little earlier, or else gives now.
-    pub(super) fn recent_copy(&mut self, of: (Loc, i64), make: impl FnOnce(&mut Self) -> Loc) -> Loc {
+    pub(super) fn recent_copy(&mut self, of: (Loc, Derived), make: impl FnOnce(&mut Self) -> Loc) -> Loc {
         let position = self.code.insts.len();
         if let Some(recent) =
             self.state.copies.iter_mut().find(|recent| recent.of == of && position - recent.position < COPY_REACH)
@@ -175,7 +170,7 @@ impl Selector<'_> {
     pub(super) fn in_vgprs(&mut self, loc: Loc, len: usize) -> Loc {
         match loc {
             Loc::Regs(..) | Loc::Fixed(_) if self.is_vector(loc) => loc,
-            _ if len == 1 => self.recent_copy((loc, 0), |this| this.op(Opcode::V_MOV_B32, [loc])),
+            _ if len == 1 => self.recent_copy((loc, Derived::InVgpr), |this| this.op(Opcode::V_MOV_B32, [loc])),
             // Each dword of a tuple needs a register of its own.
             _ => self.map_parts(
                 loc,
@@ -192,6 +187,14 @@ impl Selector<'_> {
             _ if len > 1 => self.map_parts(loc, len, |this, part| this.in_sgprs(part, 1)),
             Loc::Const(_) => self.op(Opcode::S_MOV_B32, [loc]),
             _ => self.op(Opcode::V_READFIRSTLANE_B32, [loc]),
+        }
+    }
+
+    /// As `in_sgprs`, sharing a constant with the instructions nearby.
+    pub(super) fn in_shared_sgprs(&mut self, loc: Loc, len: usize) -> Loc {
+        match loc {
+            Loc::Const(_) => self.recent_copy((loc, Derived::InSgprs(len)), |this| this.in_sgprs(loc, len)),
+            _ => self.in_sgprs(loc, len),
         }
     }
 
@@ -217,8 +220,13 @@ impl Selector<'_> {
 
     /// Appends an instruction that has only an immediate.
     pub(super) fn op_immediate(&mut self, opcode: Opcode, imm: i32) {
-        self.op_into(opcode, [Loc::None; DEFS], &[]);
-        self.last().imm = imm;
+        self.push(Inst::immediate(opcode, imm));
+    }
+
+    /// Appends an instruction that names no virtual register.
+    pub(super) fn push(&mut self, inst: Inst) {
+        self.pseudo(Kind::Effect, Loc::None, Loc::None);
+        *self.last() = inst;
     }
 
     /// The instruction just appended.
@@ -234,6 +242,11 @@ impl Selector<'_> {
 
     /// Appends an instruction. A result that is `Loc::None` gets new registers, and an atomic's `DISCARD` none.
     pub(super) fn op_into(&mut self, opcode: Opcode, mut defs: [Loc; DEFS], sources: &[Arg]) -> [Loc; DEFS] {
+        if !self.has(opcode)
+            && let Some(results) = self.substitute(opcode, defs, sources)
+        {
+            return results;
+        }
         let info = opcode.info();
         let mut inst = Inst::new(opcode, &[], &[]);
         let placed = self.place_sources(&mut inst, sources);
@@ -243,7 +256,8 @@ impl Selector<'_> {
             || info.has(Props::WRITES_EXEC)
             || info.defs.is_empty() && !info.has(Props::WRITES_SCC);
         for (position, def) in opcode.defs(self.target).iter().enumerate() {
-            if defs[position] == Loc::None {
+            let needs_somewhere_to_go = info.memory != Memory::Atomic && !self.target.has(Feature::NullRegister);
+            if defs[position] == Loc::None || defs[position] == DISCARD && needs_somewhere_to_go {
                 let file = if def.class == Class::Vgpr { File::Vector } else { File::Scalar };
                 defs[position] = self.new_loc(file, def.ty.dwords(self.wave).into());
             }
@@ -289,78 +303,5 @@ impl Selector<'_> {
             Loc::Parts(_, len) => (0..len.into()).map(|index| self.push_regs(self.part(loc, index))).sum(),
             _ => 0,
         }
-    }
-
-    /// Writes constants, fixed registers and modifiers into `inst`, and returns the virtual registers.
-    fn place_sources(&mut self, inst: &mut Inst, sources: &[Arg]) -> [Loc; 4] {
-        let info = inst.info();
-        let room = match info.format {
-            Format::Valu | Format::Vop3p if info.has(Props::ONE_SCALAR) => 1,
-            Format::Valu | Format::Vop3p => {
-                self.target.limits().constant_bus as usize - usize::from(info.has(Props::READS_VCC))
-            }
-            _ => usize::MAX,
-        };
-        let mut reads = ScalarReads { room, literal: None, seen: SmallVec::new() };
-        let mut placed = [Loc::None; 4];
-        // Backwards, as a mask comes last and has nowhere else to go.
-        for (position, source) in sources.iter().enumerate().rev() {
-            let Some(&operand) = info.sources.get(position).filter(|_| source.loc != Loc::None) else { continue };
-            let has_scalar_base = sources.get(1).is_some_and(|base| base.loc != Loc::None);
-            let len = match operand.ty {
-                OperandType::Address | OperandType::Texel if info.format == Format::Mimg => source.loc.len(),
-                OperandType::Address if info.format == Format::Scratch || has_scalar_base => 1,
-                OperandType::Address => 2,
-                ty => ty.dwords(self.wave).into(),
-            };
-            debug_assert!(
-                [0, len].contains(&source.loc.len()),
-                "source {position} of {:?} has {len} dwords, unlike {source:?}",
-                inst.opcode
-            );
-            let class = if operand.ty == OperandType::Mask { Class::Sgpr } else { operand.class };
-            let ty = if len == 1 && operand.ty == OperandType::Mask { OperandType::B32 } else { operand.ty };
-            let takes_literal = info.format.is_scalar_alu() || self.target.has(Feature::Vop3Literal);
-            let constant = match source.loc {
-                Loc::Const(bits) if !matches!(class, Class::Vgpr | Class::Sgpr) => match Operand::constant(bits, ty) {
-                    inline @ Some(Operand::Inline(_)) => inline,
-                    // Whether a 64-bit operand extends a literal's sign differs between opcodes.
-                    Some(Operand::Literal(literal)) if len == 2 && ty != OperandType::F64 && literal >> 31 != 0 => None,
-                    literal => literal.filter(|&literal| {
-                        let fits = takes_literal
-                            && class != Class::VgprOrInline
-                            && reads.literal.is_none_or(|other| other == literal);
-                        let admitted = fits && reads.admit(Loc::Const(0));
-                        reads.literal = if admitted { Some(literal) } else { reads.literal };
-                        admitted
-                    }),
-                },
-                _ => None,
-            };
-            if let Some(constant) = constant {
-                inst.sources[position] = constant;
-            } else {
-                // Only whole registers are sure to be shared by two sources that name the same value.
-                let key =
-                    if matches!(source.loc, Loc::Regs(_, 1)) { source.loc } else { Loc::Parts(position as u32, 0) };
-                let is_scalar = match class {
-                    Class::Sgpr | Class::Scalar => {
-                        reads.seen.push(key);
-                        true
-                    }
-                    Class::Any => !self.is_vector(source.loc) && reads.admit(key),
-                    _ => false,
-                };
-                placed[position] =
-                    if is_scalar { self.in_sgprs(source.loc, len) } else { self.in_vgprs(source.loc, len) };
-                if let Loc::Fixed(reg) = placed[position] {
-                    inst.sources[position] = reg.into();
-                }
-            }
-            inst.neg |= u8::from(source.neg) << position;
-            inst.abs |= u8::from(source.abs) << position;
-            inst.opsel |= u8::from(source.high) << position;
-        }
-        placed
     }
 }

@@ -1,12 +1,12 @@
 //! Float arithmetic and conversions.
 
-use madder_ir::{FloatFlags, Op, Type, Value};
+use madder_ir::{FloatFlags, Function, Op, Type, Value};
 use madder_isa::Opcode::{self, *};
-use madder_isa::{Accepts, Flags, OperandType, is_inline_constant};
+use madder_isa::{Accepts, Flags, Inst, OperandType, is_inline_constant};
+use madder_target::{Feature, Target};
 
 use super::Selector;
 use super::emit::{Arg, Loc};
-use crate::mir::{DEFS, Kind};
 
 /// Of three opcodes, the one for floats of this width.
 pub(super) fn by_width(ty: Type, [half, single, double]: [Opcode; 3]) -> Opcode {
@@ -53,6 +53,35 @@ pub(super) fn opcode(op: Op, from: Type, to: Type) -> Opcode {
     }
 }
 
+/// The scalar unit's opcode for a float operation, if it has one.
+#[inline]
+pub(crate) fn scalar_float_opcode(function: &Function, value: Value, target: Target) -> Option<Opcode> {
+    let inst = &function[value];
+    if !target.has(Feature::ScalarFloat) || !inst.op.is_float() {
+        return None;
+    }
+    Some(match (inst.op, function[inst.args[0]].ty, inst.ty) {
+        (Op::FConvert, Type::B16, _) => S_CVT_F32_F16,
+        (Op::FConvert, _, Type::B16) => S_CVT_F16_F32,
+        (op, Type::B32, Type::B32) => match op {
+            Op::FAdd => S_ADD_F32,
+            Op::FMul => S_MUL_F32,
+            Op::FMin => S_MIN_F32,
+            Op::FMax => S_MAX_F32,
+            Op::FFloor => S_FLOOR_F32,
+            Op::FCeil => S_CEIL_F32,
+            Op::FTrunc => S_TRUNC_F32,
+            Op::FRoundEven => S_RNDNE_F32,
+            Op::FToU => S_CVT_U32_F32,
+            Op::FToS => S_CVT_I32_F32,
+            Op::UToF => S_CVT_F32_U32,
+            Op::SToF => S_CVT_F32_I32,
+            _ => return None,
+        },
+        _ => return None,
+    })
+}
+
 /// A float operand with the sign operations around it taken off.
 #[derive(Clone, Copy)]
 struct Signed {
@@ -66,6 +95,11 @@ impl Selector<'_> {
         let inst = &self.function[value];
         let [a, b, c] = inst.args;
         let from = self.function[a].ty;
+        if let Some(opcode) = scalar_float_opcode(self.function, value, self.target)
+            && self.has_scalar_operands(value)
+        {
+            return self.on_scalar_unit(opcode, self.function.operands(value));
+        }
         let special = match inst.op {
             Op::FNeg | Op::FAbs => Some(self.change_sign(value)),
             Op::FDiv => Some(self.divide(inst.ty, self.loc(a), self.loc(b))),
@@ -88,6 +122,22 @@ impl Selector<'_> {
         // Integers made from uniform floats are mostly indices and bounds, which the scalar unit should carry on with.
         let goes_scalar = matches!(inst.op, Op::FToU | Op::FToS) && !self.divergence.is_divergent(value);
         if goes_scalar { self.in_sgprs(result, 1) } else { result }
+    }
+
+    fn on_scalar_unit(&mut self, opcode: Opcode, operands: &[Value]) -> Loc {
+        let &[a, b] = operands else { return self.op(opcode, [self.loc(operands[0])]) };
+        let difference = [(a, b), (b, a)].into_iter().filter(|_| opcode == S_ADD_F32).find_map(|(kept, negated)| {
+            Some([self.loc(kept), self.loc(self.function.args_of(negated, Op::FNeg)?[0])])
+        });
+        match difference {
+            Some(sources) => self.op(S_SUB_F32, sources),
+            None => self.op(opcode, [self.loc(a), self.loc(b)]),
+        }
+    }
+
+    /// Whether products and sums of this type go together as `v_mad_f32`, which rounds as the two would apart.
+    fn prefers_unfused(&self, ty: Type) -> bool {
+        ty == Type::B32 && self.float_mode.flush_f32 && self.has(V_MAD_F32) && !self.has(V_FMAC_F32)
     }
 
     fn strip_signs(&self, value: Value) -> Signed {
@@ -134,8 +184,11 @@ impl Selector<'_> {
                     .map(|(term, other)| (self.strip_signs(term), other))
                     .filter(|(term, _)| {
                         let product = &self.function[term.value];
+                        let may_fuse = product.attr & inst.attr & FloatFlags::CONTRACT.bits() != 0
+                            && (inst.ty != Type::B32 || self.target.has(Feature::FastFma));
                         product.op == Op::FMul
-                            && product.attr & inst.attr & FloatFlags::CONTRACT.bits() != 0
+                            && (may_fuse || self.prefers_unfused(inst.ty))
+                            && self.is_vector(self.loc(term.value))
                             && !term.abs
                             && self.is_nearby(term.value)
                     });
@@ -150,10 +203,15 @@ impl Selector<'_> {
 
     fn multiply_and_add(&mut self, value: Value) -> Loc {
         let (ty, terms) = (self.function[value].ty, self.terms(value));
-        if let Some(result) = self.mixed_precision(terms).filter(|_| ty == Type::B32) {
+        if ty == Type::B32
+            && self.has(V_FMA_MIX_F32)
+            && let Some(result) = self.mixed_precision(terms)
+        {
             return result;
         }
+        let is_unfused = self.function[value].op == Op::FAdd && self.prefers_unfused(ty);
         match terms.map(|term| term.map(|term| self.arg_of(term))) {
+            [Some(x), Some(y), Some(z)] if is_unfused => self.op(V_MAD_F32, [x, y, z]),
             [Some(x), Some(y), Some(z)] => self.op(opcode(Op::Fma, ty, ty), [x, y, z]),
             [Some(x), Some(y), None] => self.op(opcode(Op::FMul, ty, ty), [x, y]),
             [Some(x), None, Some(z)] => self.op(opcode(Op::FAdd, ty, ty), [x, z]),
@@ -198,55 +256,6 @@ impl Selector<'_> {
         Some(result)
     }
 
-    /// One packed instruction for a pair of like operations on halves, if their operands are already paired.
-    pub(super) fn select_packed(&mut self, pair: Value) -> Option<Loc> {
-        let [low, high, _] = self.function[pair].args;
-        let op = self.function[low].op;
-        if [low, high].iter().any(|&half| self.absorbable(half, op).is_none()) {
-            return None;
-        }
-        let [lows, highs] = match op {
-            Op::FAdd | Op::FMul | Op::Fma => [low, high].map(|half| self.terms(half)),
-            Op::FMin | Op::FMax => [low, high]
-                .map(|half| [0, 1, 2].map(|at| self.function.operands(half).get(at).map(|&v| self.strip_signs(v)))),
-            Op::FNarrowTowardZero => {
-                return Some(
-                    self.op(V_CVT_PK_RTZ_F16_F32, [low, high].map(|half| self.float_arg(self.function[half].args[0]))),
-                );
-            }
-            _ => return None,
-        };
-        let mut sources = smallvec::SmallVec::<[(Arg, Arg); 3]>::new();
-        for terms in lows.into_iter().zip(highs).filter(|terms| !matches!(terms, (None, None))) {
-            let (mut low, mut high) = (self.arg_of(terms.0?), self.arg_of(terms.1?));
-            if let (Loc::Const(low_bits), Loc::Const(high_bits)) = (low.loc, high.loc) {
-                low.loc = Loc::Const(low_bits | high_bits << 16);
-                high = Arg { loc: low.loc, high: true, ..high };
-            }
-            // Inline constants fill the high half differently from one generation to the next.
-            let is_inline =
-                matches!(low.loc, Loc::Const(bits) if bits != 0 && is_inline_constant(bits, OperandType::F16x2));
-            if low.loc != high.loc || low.abs || high.abs || is_inline {
-                return None;
-            }
-            sources.push((low, high));
-        }
-        let opcode = match (op, lows) {
-            (Op::FMin, _) => V_PK_MIN_F16,
-            (Op::FMax, _) => V_PK_MAX_F16,
-            (_, [_, None, _]) => V_PK_ADD_F16,
-            (_, [_, _, None]) => V_PK_MUL_F16,
-            _ => V_PK_FMA_F16,
-        };
-        let lows: smallvec::SmallVec<[Arg; 3]> = sources.iter().map(|&(low, _)| low).collect();
-        let result = self.op_into(opcode, [Loc::None; DEFS], &lows)[0];
-        for (position, (_, high)) in sources.into_iter().enumerate() {
-            self.last().neg_hi |= u8::from(high.neg) << position;
-            self.last().opsel_hi ^= u8::from(!high.high) << position;
-        }
-        Some(result)
-    }
-
     fn extreme_of_three(&mut self, value: Value) -> Option<Loc> {
         let inst = &self.function[value];
         let [a, b, _] = inst.args;
@@ -257,20 +266,19 @@ impl Selector<'_> {
             .flat_map(|(inner, other)| [Op::FMin, Op::FMax].map(|op| Some((self.absorbable(inner, op)?, op, other))))
             .flatten()
             .next()?;
-        self.state.values[value.index()].is_fused = true;
-        let bounds = [y, other].map(|bound| self.function.constant(bound));
-        if (inner_op, inst.op, bounds) == (Op::FMax, Op::FMin, [Some(0), Some(1f32.to_bits().into())])
-            && self.clamp_in_place(x)
-        {
-            return Some(self.loc(x));
-        }
-        let opcode = match (inner_op, inst.op) {
-            (Op::FMin, Op::FMin) => V_MIN3_F32,
-            (Op::FMax, Op::FMax) => V_MAX3_F32,
-            (Op::FMax, _) => V_MAXMIN_F32,
-            _ => V_MINMAX_F32,
+        let bounds = [y, other].map(|bound| self.function.constant(bound).map(|bits| f32::from_bits(bits as u32)));
+        let opcode = match (inner_op, inst.op, bounds) {
+            (Op::FMax, Op::FMin, [Some(low), Some(1.0)]) if low.to_bits() == 0 && self.clamp_in_place(x) => None,
+            (Op::FMin, Op::FMin, _) => Some(V_MIN3_F32),
+            (Op::FMax, Op::FMax, _) => Some(V_MAX3_F32),
+            (Op::FMax, ..) if self.has(V_MAXMIN_F32) => Some(V_MAXMIN_F32),
+            (Op::FMin, ..) if self.has(V_MINMAX_F32) => Some(V_MINMAX_F32),
+            // With a NaN the median is the least of the three, as the clamp is. It orders no zeros.
+            (Op::FMax, _, [Some(low), Some(high)]) if low < high && low != 0.0 && high != 0.0 => Some(V_MED3_F32),
+            _ => return None,
         };
-        Some(self.op(opcode, [x, y, other].map(|operand| self.float_arg(operand))))
+        self.state.values[value.index()].is_fused = true;
+        Some(opcode.map_or(self.loc(x), |opcode| self.op(opcode, [x, y, other].map(|operand| self.float_arg(operand)))))
     }
 
     /// Makes the recent instruction that computed `value` for one user clamp it to `[0, 1]`.
@@ -280,8 +288,9 @@ impl Selector<'_> {
         let Loc::Regs(reg, 1) = self.loc(value) else { return false };
         let regs = &self.code.regs;
         let producer = self.code.insts.iter_mut().rev().take(REACH).find(|machine| regs[machine.defs()] == [reg]);
-        let producer =
-            producer.filter(|machine| is_arithmetic && machine.inst.opcode.accepts(Accepts::CLAMP, self.target));
+        // Where only the short encoding takes a literal, the clamp would cost a copy of it.
+        let has_room = |inst: &Inst| self.target.has(Feature::Vop3Literal) || inst.literal().is_none();
+        let producer = producer.filter(|machine| is_arithmetic && has_room(&machine.inst) && machine.inst.opcode.accepts(Accepts::CLAMP, self.target));
         producer.map(|machine| machine.inst.flags |= Flags::CLAMP).is_some()
     }
 
@@ -297,53 +306,5 @@ impl Selector<'_> {
             .unwrap_or((shifted, 0));
         let opcodes = [V_CVT_F32_UBYTE0, V_CVT_F32_UBYTE1, V_CVT_F32_UBYTE2, V_CVT_F32_UBYTE3];
         Some(self.op(opcodes[count as usize / 8], [self.loc(word)]))
-    }
-
-    /// Newton's method comes from below, and for a fraction of all ones it stops at a power of two, one step short of
-    /// the nearest reciprocal. No other double whose low word is all ones has a reciprocal whose low word is zero.
-    fn past_power_of_two(&mut self, reciprocal: Loc, divisor: Loc) -> Loc {
-        let is_all_ones = self.op(V_CMP_EQ_U32, [Loc::Const(u32::MAX.into()), self.part(divisor, 0)]);
-        let least = self.op(V_CNDMASK_B32, [Loc::Const(0), Loc::Const(1), is_all_ones]);
-        let low = self.op(V_MAX_U32, [self.part(reciprocal, 0), least]);
-        self.join(&[low, self.part(reciprocal, 1)])
-    }
-
-    /// The hardware's recipe: scale both operands clear of overflow and denormals, refine, and undo the scale.
-    fn divide(&mut self, ty: Type, dividend: Loc, divisor: Loc) -> Loc {
-        let [scale, finish, fix_up] = match ty {
-            Type::B32 => [V_DIV_SCALE_F32, V_DIV_FMAS_F32, V_DIV_FIXUP_F32],
-            _ => [V_DIV_SCALE_F64, V_DIV_FMAS_F64, V_DIV_FIXUP_F64],
-        };
-        let one = Loc::Const(if ty == Type::B32 { 1f32.to_bits().into() } else { 1f64.to_bits() });
-        let fma = |this: &mut Self, x: Arg, y: Loc, z: Loc| this.op(opcode(Op::Fma, ty, ty), [x, y.into(), z.into()]);
-        let denominator = self.op(scale, [divisor, divisor, dividend]);
-        let mut reciprocal = self.op(opcode(Op::FRcp, ty, ty), [denominator]);
-        let [numerator, was_scaled] = self.op_with_carry(scale, [dividend, divisor, dividend]);
-        let flushes = self.float_mode.flushes(ty);
-        if flushes {
-            self.op_immediate(S_DENORM_MODE, 0xf);
-        }
-        for _ in 0..ty.dwords() {
-            let error = fma(self, -Arg::from(denominator), reciprocal, one);
-            reciprocal = fma(self, error.into(), reciprocal, reciprocal);
-        }
-        if ty == Type::B64 {
-            reciprocal = self.past_power_of_two(reciprocal, denominator);
-        }
-        let mut quotient = self.op(opcode(Op::FMul, ty, ty), [numerator, reciprocal]);
-        let mut error = fma(self, -Arg::from(denominator), quotient, numerator);
-        if ty == Type::B32 {
-            quotient = fma(self, error.into(), reciprocal, quotient);
-            error = fma(self, -Arg::from(denominator), quotient, numerator);
-        }
-        if flushes {
-            let mode = self.info.float_mode;
-            self.op_immediate(S_DENORM_MODE, (mode.denorm_32 | mode.denorm_16_64 << 2).into());
-        }
-        let scaled = self.op(finish, [error, reciprocal, quotient]);
-        let mask_len = self.push_regs(was_scaled);
-        let machine = self.last_machine_inst();
-        (machine.kind, machine.lens[DEFS + 3]) = (Kind::ReadsVcc, mask_len);
-        self.op(fix_up, [scaled, divisor, dividend])
     }
 }

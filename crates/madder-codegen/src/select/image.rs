@@ -1,31 +1,33 @@
 //! Images and texel buffers.
 
-use madder_ir::{AtomicOp, ImageAccess, ImageDim, ImageFlags, Op, Type, Value};
+use madder_ir::{AtomicOp, ImageAccess, ImageDim, ImageFlags, Op, Scope, Value};
 use madder_isa::Opcode::{self, *};
-use madder_isa::{Dim, Flags};
+use madder_isa::{Dim, Flags, Memory};
+use madder_target::Feature;
 use smallvec::SmallVec;
 
 use super::Selector;
 use super::emit::{DISCARD, Loc};
 use crate::mir::File;
+use crate::paths::Path;
 
 const ALL_CHANNELS: u8 = 0b1111;
 
-/// The opcode for an image, and the opcodes for 32 and 64 bits of a texel buffer. No `op` means compare and exchange.
-fn atomic_opcodes(op: Option<AtomicOp>) -> [Opcode; 3] {
+/// No `op` means compare and exchange.
+fn atomic_opcode(op: Option<AtomicOp>) -> Opcode {
     use AtomicOp::*;
     match op {
-        None => [IMAGE_ATOMIC_CMPSWAP, BUFFER_ATOMIC_CMPSWAP_B32, BUFFER_ATOMIC_CMPSWAP_B64],
-        Some(Exchange) => [IMAGE_ATOMIC_SWAP, BUFFER_ATOMIC_SWAP_B32, BUFFER_ATOMIC_SWAP_B64],
-        Some(IAdd) => [IMAGE_ATOMIC_ADD, BUFFER_ATOMIC_ADD_U32, BUFFER_ATOMIC_ADD_U64],
-        Some(ISub) => [IMAGE_ATOMIC_SUB, BUFFER_ATOMIC_SUB_U32, BUFFER_ATOMIC_SUB_U64],
-        Some(SMin) => [IMAGE_ATOMIC_SMIN, BUFFER_ATOMIC_MIN_I32, BUFFER_ATOMIC_MIN_I64],
-        Some(UMin) => [IMAGE_ATOMIC_UMIN, BUFFER_ATOMIC_MIN_U32, BUFFER_ATOMIC_MIN_U64],
-        Some(SMax) => [IMAGE_ATOMIC_SMAX, BUFFER_ATOMIC_MAX_I32, BUFFER_ATOMIC_MAX_I64],
-        Some(UMax) => [IMAGE_ATOMIC_UMAX, BUFFER_ATOMIC_MAX_U32, BUFFER_ATOMIC_MAX_U64],
-        Some(And) => [IMAGE_ATOMIC_AND, BUFFER_ATOMIC_AND_B32, BUFFER_ATOMIC_AND_B64],
-        Some(Or) => [IMAGE_ATOMIC_OR, BUFFER_ATOMIC_OR_B32, BUFFER_ATOMIC_OR_B64],
-        Some(Xor) => [IMAGE_ATOMIC_XOR, BUFFER_ATOMIC_XOR_B32, BUFFER_ATOMIC_XOR_B64],
+        None => IMAGE_ATOMIC_CMPSWAP,
+        Some(Exchange) => IMAGE_ATOMIC_SWAP,
+        Some(IAdd) => IMAGE_ATOMIC_ADD,
+        Some(ISub) => IMAGE_ATOMIC_SUB,
+        Some(SMin) => IMAGE_ATOMIC_SMIN,
+        Some(UMin) => IMAGE_ATOMIC_UMIN,
+        Some(SMax) => IMAGE_ATOMIC_SMAX,
+        Some(UMax) => IMAGE_ATOMIC_UMAX,
+        Some(And) => IMAGE_ATOMIC_AND,
+        Some(Or) => IMAGE_ATOMIC_OR,
+        Some(Xor) => IMAGE_ATOMIC_XOR,
         Some(other) => unreachable!("the IR has no {other:?} atomic on images"),
     }
 }
@@ -92,11 +94,10 @@ impl Selector<'_> {
                 (self.op(opcode, [address, descriptor, data, last]), (1 << data_len) - 1)
             }
             Op::ImageAtomic => {
-                let opcodes = atomic_opcodes((data_len == inst.ty.dwords() as usize).then_some(access.atomic));
-                let opcode = opcodes[if is_buffer { 1 + usize::from(inst.ty == Type::B64) } else { 0 }];
-                // The result overwrites the data.
-                let data = self.map_parts(self.loc(operands[1]), data_len, |this, part| this.op(V_MOV_B32, [part]));
-                let def = if self.source.uses.of(value) == 0 { DISCARD } else { self.new_loc(File::Vector, data_len) };
+                let op = (data_len == inst.ty.dwords() as usize).then_some(access.atomic);
+                let opcode = if is_buffer { Path::Buffer.atomic(op, inst.ty, true) } else { atomic_opcode(op) };
+                let (def, data) = self.tied_to_data(self.loc(operands[1]), data_len);
+                let def = if self.source.uses.of(value) == 0 { DISCARD } else { def };
                 self.op_to(opcode, def, [address, descriptor, data, last]);
                 (self.slice(def, 0, inst.ty.dwords() as usize), (1 << data_len) - 1)
             }
@@ -126,14 +127,21 @@ impl Selector<'_> {
                 (self.join(&texel), if gathers { 1 << access.channel } else { channels })
             }
         };
+        let cache_flags = match inst.op {
+            Op::ImageAtomic => self.cache_flags(Memory::Atomic, Scope::Device),
+            _ if !access.flags.contains(ImageFlags::COHERENT) => Flags::empty(),
+            op => self.cache_flags(if op == Op::ImageLoad { Memory::Load } else { Memory::Store }, Scope::Device),
+        };
+        // From GFX12 on only the instructions that take a sampler have this flag.
+        let is_in_texels = inst.op != Op::ImageSample && !self.target.has(Feature::SplitCounters);
         let machine = self.last();
         if is_buffer {
             machine.flags |= Flags::IDXEN;
         } else {
             *machine = machine.with_image(Dim::ALL[access.dim as usize], dmask);
-            machine.flags.set(Flags::UNORM, inst.op != Op::ImageSample);
+            machine.flags.set(Flags::UNORM, is_in_texels);
         }
-        machine.flags.set(Flags::GLC, inst.op == Op::ImageLoad && access.flags.contains(ImageFlags::COHERENT));
+        machine.flags |= cache_flags;
         result
     }
 }

@@ -3,6 +3,7 @@
 use madder_ir::{Builtin, Op, Value};
 use madder_isa::{Opcode, Reg};
 use madder_object::{Inputs as Enabled, Place};
+use madder_target::Feature;
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -16,12 +17,16 @@ const MAX_PRELOADED_DWORDS: usize = 56;
 
 #[derive(Debug, Default)]
 pub(super) struct Inputs {
-    /// The kernel-argument address, the three group ids, the packed local ids and the return address.
+    /// The kernel-argument address, the three group ids, the local ids and the return address.
     registers: [Option<Loc>; 6],
     parameters: Vec<Loc>,
     is_used: Vec<bool>,
     arguments: Vec<Loc>,
 }
+
+/// Where the workgroup's ids are if the hardware has registers for them.
+const GROUP_ID_X: Reg = Reg::TTMP0.offset(9);
+const GROUP_IDS_Y_Z: Reg = Reg::TTMP0.offset(7);
 
 const ARGUMENT_ADDRESS: usize = 0;
 const GROUP_IDS: usize = 1;
@@ -40,7 +45,7 @@ impl Selector<'_> {
         }
 
         let mut received = Passed::new();
-        let kernel = Needs { sgprs: self.info.inputs, local_ids: 1 };
+        let kernel = Needs { sgprs: self.info.inputs, local_ids: self.info.workitem_id_dimensions };
         let launch =
             self.launch_registers(if self.linkage.parameters.is_some() { self.linkage.passed } else { kernel });
         for (slot, first, len) in launch.into_iter().chain(self.linkage.parameters.map(|_| (RETURN, RETURN_ADDRESS, 2)))
@@ -62,8 +67,10 @@ impl Selector<'_> {
         let place = |(slot, input): (usize, Enabled)| {
             (slot, Reg::s(self.info.first_sgpr(self.target, input) as u16), input.sgpr_count() as u16)
         };
-        let local_ids = (needs.local_ids > 0).then_some((LOCAL_IDS, Reg::v(0), 1));
-        sgprs.filter(|&(_, input)| needs.sgprs.contains(input)).map(place).chain(local_ids).collect()
+        let id_vgprs = if self.target.has(Feature::PackedWorkItemId) { 1 } else { needs.local_ids.into() };
+        let local_ids = (needs.local_ids > 0).then_some((LOCAL_IDS, Reg::v(0), id_vgprs));
+        let in_sgprs = if self.target.has(Feature::ArchitectedSgprs) { needs.sgprs & Enabled::USER } else { needs.sgprs };
+        sgprs.filter(|&(_, input)| in_sgprs.contains(input)).map(place).chain(local_ids).collect()
     }
 
     pub(super) fn inputs_to_pass(&self) -> Passed {
@@ -136,9 +143,16 @@ impl Selector<'_> {
     fn select_builtin(&mut self, builtin: Builtin) -> Loc {
         match builtin.split_dimension() {
             (Builtin::KernelArgAddr, _) => self.input(ARGUMENT_ADDRESS),
+            (Builtin::GroupIdX, dimension) if self.target.has(Feature::ArchitectedSgprs) => match dimension {
+                0 => self.op(Opcode::S_MOV_B32, [Loc::Fixed(GROUP_ID_X)]),
+                1 => self.op(Opcode::S_AND_B32, [Loc::Fixed(GROUP_IDS_Y_Z), 0xffff.into()]),
+                _ => self.op(Opcode::S_LSHR_B32, [Loc::Fixed(GROUP_IDS_Y_Z), 16.into()]),
+            },
             (Builtin::GroupIdX, dimension) => self.input(GROUP_IDS + dimension),
-            (Builtin::LocalIdX, 0) if self.info.required_workgroup_size.is_some_and(|[_, y, z]| y * z == 1) => {
-                self.input(LOCAL_IDS)
+            (Builtin::LocalIdX, dimension)
+                if !self.target.has(Feature::PackedWorkItemId) || self.info.workitem_id_dimensions == 1 =>
+            {
+                self.part(self.input(LOCAL_IDS), dimension)
             }
             (Builtin::LocalIdX, 0) => self.op(Opcode::V_AND_B32, [0x3ff.into(), self.input(LOCAL_IDS)]),
             (Builtin::LocalIdX, dimension) => {

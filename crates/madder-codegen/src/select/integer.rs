@@ -1,11 +1,12 @@
 //! 32-bit integer arithmetic.
 
-use madder_ir::{DotFlags, Op, Type, Value};
+use madder_ir::{DotFlags, Inst, Op, Type, Value};
 use madder_isa::Flags;
 use madder_isa::Opcode::{self, *};
 
 use super::Selector;
 use super::emit::{Arg, Loc};
+use crate::lower::dot_opcode;
 
 /// An operation's scalar opcode, if it has one, and its vector opcode.
 fn opcodes(op: Op) -> (Option<Opcode>, Opcode) {
@@ -86,8 +87,9 @@ impl Selector<'_> {
             Op::Shl | Op::LShr | Op::AShr => self.shift(op, a, b),
             Op::Dot4 => {
                 let flags = DotFlags::from_bits_retain(inst.attr);
-                let opcode = if (flags - DotFlags::SATURATE).is_empty() { V_DOT4_U32_U8 } else { V_DOT4_I32_IU8 };
-                self.multiply_marked(opcode, flags, [a, b, c])
+                let opcode = dot_opcode(flags, self.target).expect("lowering leaves only what the target has");
+                let marks = if opcode == V_DOT4_I32_IU8 { flags } else { flags & DotFlags::SATURATE };
+                self.multiply_marked(opcode, marks, [a, b, c])
             }
             _ => {
                 let (scalar, vector) = opcodes(op);
@@ -192,7 +194,7 @@ impl Selector<'_> {
                 let (shifted, count) = self.function.with_constant(inner, Op::Shl)?;
                 let opcode = *[S_LSHL1_ADD_U32, S_LSHL2_ADD_U32, S_LSHL3_ADD_U32, S_LSHL4_ADD_U32]
                     .get((count as usize).wrapping_sub(1))?;
-                Some(self.op(opcode, [self.loc(shifted), self.loc(other)]))
+                self.has(opcode).then(|| self.op(opcode, [self.loc(shifted), self.loc(other)]))
             }),
             Op::And | Op::Or => [(a, b), (b, a)].into_iter().find_map(|(inner, other)| {
                 let opcode = if inst.op == Op::And { S_AND_NOT1_B32 } else { S_OR_NOT1_B32 };
@@ -215,11 +217,11 @@ impl Selector<'_> {
     fn vector_pattern(&mut self, value: Value) -> Option<Loc> {
         let inst = &self.function[value];
         let [a, b, _] = inst.args;
-        if inst.op == Op::Shl {
+        if inst.op == Op::Shl && self.has(V_ADD_LSHL_U32) {
             let [x, y, _] = self.absorbable(a, Op::IAdd).filter(|_| self.is_vector(self.loc(a)) && !self.absorbs(a))?;
             return Some(self.op(V_ADD_LSHL_U32, [x, y, b].map(|operand| self.loc(operand))));
         }
-        if inst.op == Op::IMul && self.narrowest_op(value) == Op::IMul {
+        if inst.op == Op::IMul && self.narrowest_op(value) == Op::IMul && self.has(V_LSHL_ADD_U32) {
             let count = self
                 .function
                 .constant(b)
@@ -235,7 +237,7 @@ impl Selector<'_> {
         if let Some([mask, set, clear]) = orders.into_iter().find_map(|(x, y)| self.as_bit_select(inst.op, x, y)) {
             return Some(self.op(V_BFI_B32, [mask, set, clear]));
         }
-        if let Some((opcode, sources)) = self.fusion(value) {
+        if let Some((opcode, sources)) = self.fusion(value).or_else(|| self.as_median(value)) {
             return Some(self.op(opcode, sources.map(|operand| self.loc(operand))));
         }
         orders.into_iter().filter(|_| inst.op == Op::IAdd).find_map(|(inner, other)| {
@@ -252,7 +254,7 @@ impl Selector<'_> {
     fn fusion(&self, value: Value) -> Option<(Opcode, [Value; 3])> {
         let inst = &self.function[value];
         let [a, b, _] = inst.args;
-        FUSED.iter().filter(|&&(outer, ..)| outer == inst.op).find_map(|&(_, wanted, opcode)| {
+        FUSED.iter().filter(|&&(outer, _, opcode)| outer == inst.op && self.has(opcode)).find_map(|&(_, wanted, opcode)| {
             [(a, b), (b, a)].into_iter().find_map(|(inner, other)| {
                 let [x, y, _] = self.function[inner].args;
                 let is_candidate =
@@ -263,6 +265,22 @@ impl Selector<'_> {
                 (is_candidate && is_free() && !self.absorbs(inner)).then_some((opcode, [x, y, other]))
             })
         })
+    }
+
+    /// A clamp between constants as the median of three.
+    fn as_median(&self, value: Value) -> Option<(Opcode, [Value; 3])> {
+        let Inst { op, args: [inner, outer_bound, _], .. } = self.function[value];
+        let (opposite, opcode, flip) = match op {
+            Op::UMin => (Op::UMax, V_MED3_U32, 0),
+            Op::UMax => (Op::UMin, V_MED3_U32, 0),
+            Op::SMin => (Op::SMax, V_MED3_I32, Type::B32.sign_bit()),
+            Op::SMax => (Op::SMin, V_MED3_I32, Type::B32.sign_bit()),
+            _ => return None,
+        };
+        let [clamped, inner_bound, _] = self.absorbable(inner, opposite)?;
+        let [first, second] = [self.function.constant(inner_bound)? ^ flip, self.function.constant(outer_bound)? ^ flip];
+        let is_ordered = if matches!(op, Op::UMin | Op::SMin) { first <= second } else { second <= first };
+        is_ordered.then_some((opcode, [clamped, inner_bound, outer_bound]))
     }
 
     /// Whether a value's own instruction already does two operations, so that nothing is gained by absorbing it.

@@ -3,16 +3,16 @@
 //! A wide access is cut into naturally aligned pieces. Two pieces of one size from one address register then
 //! share an instruction, whether or not they are neighbours.
 
-use madder_ir::{Op, Space, Type, Value};
+use madder_ir::{Op, Type, Value};
 use madder_isa::Opcode::*;
-use madder_target::OffsetRange;
+use madder_target::{Feature, OffsetRange};
 use smallvec::SmallVec;
 
 use super::Selector;
+use super::address::Address;
 use super::emit::Loc;
-use super::memory::Address;
-use super::memory_opcodes as opcodes;
 use crate::mir::Kind;
+use crate::paths::Path;
 
 /// How many recent accesses wait for a partner.
 const MAX_UNPAIRED: usize = 8;
@@ -43,9 +43,11 @@ impl Selector<'_> {
         let align_log2 = self.function.facts(inst.args[0]).trailing_zeros().max(inst.access().align_log2.into());
         // Less than a dword's alignment is slow whatever the size.
         let widest = match align_log2 {
+            0 | 1 if self.target.has(Feature::LdsMisalignedBug) => 1,
             2 => 1,
             3 => 2,
-            _ => 4,
+            _ if self.has(DS_LOAD_B128) => 4,
+            _ => 2,
         };
         let base = self.in_vgprs(address.vector, 1);
         let mut loaded = SmallVec::<[Loc; 4]>::new();
@@ -102,9 +104,9 @@ impl Selector<'_> {
             return self.access_pair([earlier.piece, piece], layout);
         }
         if piece.is_load {
-            self.op_to(opcodes::load(Space::Shared, piece.ty, false), piece.data, [piece.base]);
+            self.op_to(Path::Lds.load(piece.ty, false), piece.data, [piece.base]);
         } else {
-            self.op(opcodes::store(Space::Shared, piece.ty, false), [piece.base, piece.data]);
+            self.op(Path::Lds.store(piece.ty, false), [piece.base, piece.data]);
         }
         self.last().imm = piece.offset;
         if may_pair {

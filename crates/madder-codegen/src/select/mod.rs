@@ -6,9 +6,12 @@
 //! absorbs an operand simply reads that operand's sources; what this leaves unused goes with the other dead code.
 //! A `bool` is a lane mask whose inactive bits are unspecified. An 8- or 16-bit value has any bits above it.
 
+mod address;
 mod calls;
+mod coherence;
 mod compare;
 mod control;
+mod divide;
 mod emit;
 mod float;
 mod image;
@@ -16,9 +19,13 @@ mod inputs;
 mod integer;
 mod lds;
 mod memory;
-mod memory_opcodes;
+mod matrix;
+mod packed;
 mod parts;
+mod reduce;
+mod sources;
 mod subgroup;
+mod substitute;
 mod wide;
 
 use madder_ir::{Effect, FloatMode, Function, Op, Type, Value};
@@ -29,6 +36,7 @@ use madder_target::{Target, Wave};
 
 pub(crate) use self::calls::Linkage;
 use self::emit::Loc;
+pub(crate) use self::float::scalar_float_opcode;
 use crate::divergence::Divergence;
 use crate::mir::Code;
 
@@ -60,6 +68,8 @@ pub(crate) struct State {
     unpaired: Vec<lds::Unpaired>,
     /// The position of the last instruction that accessed dwords in LDS.
     last_piece: usize,
+    /// What trial encodings are written to.
+    trial: Vec<u8>,
 }
 
 /// Selects one kernel.
@@ -127,8 +137,10 @@ impl Selector<'_> {
             Select => self.select_selection(value),
             Load | Store | Atomic | CompareExchange => self.select_access(value),
             Fence | Barrier | Clock => self.select_synchronization(value),
-            Ballot | CountBelowLane | ReadFirstLane | ReadLane | Shuffle | Reduce => self.select_subgroup(value),
-            op if (FAdd as u8..=SToF as u8).contains(&(op as u8)) => self.select_float(value),
+            Reduce => self.select_reduction(value),
+            Ballot | CountBelowLane | ReadFirstLane | ReadLane | Shuffle => self.select_subgroup(value),
+            PackedAdd | PackedMul | PackedFma | PackedMin | PackedMax => self.select_packed(value),
+            op if op.is_float() => self.select_float(value),
             _ if inst.ty == Type::B64 => self.select_wide(value),
             _ => self.select_integer(value),
         }
@@ -140,6 +152,16 @@ impl Selector<'_> {
         self.state.copies.clear();
         self.state.unpaired.clear();
         self.state.scc = None;
+    }
+
+    #[inline]
+    fn has(&self, opcode: Opcode) -> bool {
+        opcode.exists_on(self.target)
+    }
+
+    /// The first of some opcodes that the target has. If it has none, the emitter says so.
+    fn first_available(&self, opcodes: &[Opcode]) -> Opcode {
+        opcodes.iter().copied().find(|&opcode| self.has(opcode)).unwrap_or(opcodes[0])
     }
 
     #[inline]

@@ -29,7 +29,7 @@ impl Selector<'_> {
             }
             (Op::Extract, _) => self.shift(Op::LShr, source, u32::from(inst.attr).into()),
             (Op::Pair, Type::B32) => {
-                self.select_packed(value).unwrap_or_else(|| self.pack_halves(operands[0], operands[1]))
+                self.narrow_both(operands[0], operands[1]).unwrap_or_else(|| self.pack_halves(operands[0], operands[1]))
             }
             _ => {
                 let parts: SmallVec<[Loc; 4]> = operands.iter().map(|&operand| self.loc(operand)).collect();
@@ -53,11 +53,21 @@ impl Selector<'_> {
 
     /// Two halves in one register, with their bits unchanged.
     pub(super) fn pack(&mut self, low: Arg, high: Arg) -> Loc {
-        if self.is_vector(low.loc) || self.is_vector(high.loc) {
-            let bytes = |half: Arg, first: u32| (first + 2 * u32::from(half.high)) * 0x101 + 0x100;
-            return self.op(V_PERM_B32, [high.loc, low.loc, (bytes(high, 4) << 16 | bytes(low, 0)).into()]);
-        }
+        let is_vector = self.is_vector(low.loc) || self.is_vector(high.loc);
         let opcodes = [[S_PACK_LL_B32_B16, S_PACK_LH_B32_B16], [S_PACK_HL_B32_B16, S_PACK_HH_B32_B16]];
-        self.op(opcodes[usize::from(low.high)][usize::from(high.high)], [low.loc, high.loc])
+        let scalar = opcodes[usize::from(low.high)][usize::from(high.high)];
+        if is_vector && self.has(V_PERM_B32) {
+            let bytes = |half: Arg, first: u32| (first + 2 * u32::from(half.high)) * 0x101 + 0x100;
+            self.op(V_PERM_B32, [high.loc, low.loc, (bytes(high, 4) << 16 | bytes(low, 0)).into()])
+        } else if !is_vector && self.has(scalar) {
+            self.op(scalar, [low.loc, high.loc])
+        } else {
+            let mut move_or_mask = |half: Arg, shift, mask: u32| match half.high == (shift == Op::LShr) {
+                true => self.shift(shift, half.loc, 16.into()),
+                false => self.word_op(Op::And, mask.into(), half.loc),
+            };
+            let (low, high) = (move_or_mask(low, Op::LShr, 0xffff), move_or_mask(high, Op::Shl, 0xffff_0000));
+            self.word_op(Op::Or, low, high)
+        }
     }
 }

@@ -13,6 +13,11 @@ struct Product {
     factors: [Loc; 2],
 }
 
+/// Whether a 64-bit scalar operand needs no copies.
+fn is_whole(loc: Loc) -> bool {
+    matches!(loc, Loc::Regs(..) | Loc::Const(..=0x7fff_ffff))
+}
+
 impl Selector<'_> {
     pub(super) fn select_wide(&mut self, value: Value) -> Loc {
         let inst = &self.function[value];
@@ -21,7 +26,7 @@ impl Selector<'_> {
         let is_scalar = self.has_scalar_operands(value);
         match inst.op {
             Op::IAdd => {
-                let fused = [(a, y), (b, x)].into_iter().filter(|_| !is_scalar).find_map(|(term, addend)| {
+                let fused = [(a, y), (b, x)].into_iter().filter(|_| !is_scalar && self.has(V_MAD_U64_U32)).find_map(|(term, addend)| {
                     // Unless the product is needed anyway, the slow multiplier is worth saving three instructions.
                     let is_own = self.function[term].op != Op::IMul || self.source.uses.of(term) == 1;
                     let product = self.as_product(term).filter(|_| is_own && self.is_vector(self.loc(term)))?;
@@ -65,6 +70,8 @@ impl Selector<'_> {
         } else if self.is_vector(x) || self.is_vector(y) {
             let [low, carry] = self.op_with_carry(if adds { V_ADD_CO_U32 } else { V_SUB_CO_U32 }, [x_low, y_low]);
             [low, self.op(if adds { V_ADD_CO_CI_U32 } else { V_SUB_CO_CI_U32 }, [x_high, y_high, carry])]
+        } else if self.has(S_ADD_U64) && [x, y].into_iter().all(is_whole) {
+            return self.op(if adds { S_ADD_U64 } else { S_SUB_U64 }, [x, y]);
         } else {
             let low = self.op(if adds { S_ADD_U32 } else { S_SUB_U32 }, [x_low, y_low]);
             [low, self.op(if adds { S_ADDC_U32 } else { S_SUBB_U32 }, [x_high, y_high])]
@@ -113,6 +120,9 @@ impl Selector<'_> {
         }
         let [a, b, _] = self.function[value].args;
         let (x, y) = (self.loc(a), self.loc(b));
+        if self.has(S_MUL_U64) && self.has_scalar_operands(value) {
+            return self.op(S_MUL_U64, [x, y]);
+        }
         let lowest = self.multiply(Product { signed: false, factors: [self.part(x, 0), self.part(y, 0)] });
         let mut terms = smallvec::SmallVec::<[Loc; 3]>::from_slice(&[self.part(lowest, 1)]);
         for (operand, high, low) in [(a, x, y), (b, y, x)] {

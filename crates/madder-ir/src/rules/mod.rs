@@ -4,7 +4,8 @@
 //! - no 8- or 16-bit integer arithmetic or comparison, and no 64-bit bitwise operation;
 //! - extensions go from `b8` or `b16` to `b32`, and from `b32` to `b64`;
 //! - a narrow `extract` reads at most 32 bits, and `pair` joins `b16` or `b32` values;
-//! - `bool` is never selected, compared or extended.
+//! - `bool` is never selected, compared or extended;
+//! - no float comparison always or never holds.
 //!
 //! The rest only improve code, and stop at a fixed depth.
 

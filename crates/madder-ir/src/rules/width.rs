@@ -28,6 +28,7 @@ impl Builder {
                 let operands = [a, b].map(|operand| self.resize(Type::B32, operand, signed));
                 self.emit(ICmp, ty, inst.attr, &operands)
             }
+            FCmp if matches!(inst.attr, 0 | 15) => self.bool(inst.attr != 0),
             Select if ty == Type::Bool => self.select_bool(a, b, c),
             ZExt | SExt if from == Type::Bool => {
                 let (one, zero) = (self.constant(ty, if inst.op == SExt { !0 } else { 1 }), self.constant(ty, 0));

@@ -144,7 +144,8 @@ impl Cx<'_> {
         let reach = match self.scope(scope) {
             Scope::Subgroup => Fence::empty(),
             Scope::Workgroup => Fence::WORKGROUP,
-            Scope::Device | Scope::System => Fence::DEVICE,
+            Scope::Device => Fence::DEVICE,
+            Scope::System => Fence::DEVICE | Fence::SYSTEM,
         };
         meanings.into_iter().filter(|(bits, _)| semantics & bits != 0).fold(reach, |fence, (_, more)| fence | more)
     }
