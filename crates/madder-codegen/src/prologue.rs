@@ -24,12 +24,12 @@ pub(crate) fn scratch_inputs(target: Target) -> Inputs {
 /// How many SGPRs the launch fills.
 pub(crate) fn input_sgprs(target: Target, info: &KernelInfo) -> u32 {
     let has_wave_offset = info.inputs.intersects(scratch_inputs(target));
-    info.user_sgpr_count(target) + (info.inputs - Inputs::USER).sgpr_count() + u32::from(has_wave_offset)
+    info.scratch_offset_sgpr(target) + u32::from(has_wave_offset)
 }
 
 pub(crate) fn emit_prologue(emitter: &mut Emitter, target: Target, info: &KernelInfo) {
     let add_wave_offset = |emitter: &mut Emitter, to: Reg, from: Reg| {
-        let wave_offset = Reg::s(input_sgprs(target, info) as u16 - 1);
+        let wave_offset = Reg::s(info.scratch_offset_sgpr(target) as u16);
         emitter.push(Inst::new(S_ADD_U32, &[to], &[from.into(), wave_offset.into()]));
     };
     let add_to_address = |emitter: &mut Emitter, to: Reg, from: Reg| {

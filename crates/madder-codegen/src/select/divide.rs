@@ -11,6 +11,15 @@ use super::float::opcode;
 use crate::mir::{DEFS, Kind};
 
 impl Selector<'_> {
+    /// Newton's method comes from below, and for a fraction of all ones it stops at a power of two, one step short of
+    /// the nearest reciprocal. No other double whose low word is all ones has a reciprocal whose low word is zero.
+    fn past_power_of_two(&mut self, reciprocal: Loc, divisor: Loc) -> Loc {
+        let is_all_ones = self.op(V_CMP_EQ_U32, [Loc::Const(u32::MAX.into()), self.part(divisor, 0)]);
+        let least = self.op(V_CNDMASK_B32, [Loc::Const(0), Loc::Const(1), is_all_ones]);
+        let low = self.op(V_MAX_U32, [self.part(reciprocal, 0), least]);
+        self.join(&[low, self.part(reciprocal, 1)])
+    }
+
     /// The hardware's recipe: scale both operands clear of overflow and denormals, refine, and undo the scale.
     pub(super) fn divide(&mut self, ty: Type, dividend: Loc, divisor: Loc) -> Loc {
         let [scale, finish, fix_up] = match ty {
@@ -34,6 +43,9 @@ impl Selector<'_> {
         for _ in 0..ty.dwords() {
             let error = fma(self, -Arg::from(denominator), reciprocal, one);
             reciprocal = fma(self, error.into(), reciprocal, reciprocal);
+        }
+        if ty == Type::B64 {
+            reciprocal = self.past_power_of_two(reciprocal, denominator);
         }
         let mut quotient = self.op(opcode(Op::FMul, ty, ty), [numerator, reciprocal]);
         let mut error = fma(self, -Arg::from(denominator), quotient, numerator);

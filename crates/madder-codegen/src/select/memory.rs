@@ -85,7 +85,7 @@ impl Selector<'_> {
             3 => S_LOAD_B96,
             _ => [S_LOAD_B32, S_LOAD_B64, S_LOAD_B128, S_LOAD_B256, S_LOAD_B512][len.ilog2() as usize],
         };
-        if !self.has(opcode) {
+        if len == 3 && !self.has(opcode) {
             let (pair, last) =
                 (self.scalar_load(2, base, offset, constant), self.scalar_load(1, base, offset, constant + 8));
             return self.join(&[self.part(pair, 0), self.part(pair, 1), last]);
