@@ -7,7 +7,6 @@ use madder_isa::{Decoded, Opcode};
 use madder_object::CodeObject;
 use madder_target::{Target, Wave};
 
-use crate::Unsupported;
 use crate::flow::{decode_all, wave_at};
 
 /// The column at which addresses are noted.
@@ -111,8 +110,8 @@ fn write_object(out: &mut String, object: &CodeObject) -> std::fmt::Result {
 }
 
 /// The code of every function, as text that `llvm-mc` assembles to the same bytes.
-pub fn disassemble(object: &CodeObject) -> Result<String, Unsupported> {
+pub fn disassemble(object: &CodeObject) -> String {
     let mut text = String::new();
     write_object(&mut text, object).expect("a string takes any text");
-    Ok(text)
+    text
 }

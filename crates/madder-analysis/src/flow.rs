@@ -6,8 +6,6 @@ use madder_isa::{DecodeError, Decoded, Inst, Opcode, Operand, Props, Reg};
 use madder_object::{CodeObject, Symbol};
 use madder_target::{Target, Wave};
 
-use crate::Unsupported;
-
 /// An instruction at its address.
 pub(crate) struct Line {
     pub address: u64,
@@ -204,14 +202,14 @@ pub(crate) fn wave_at(object: &CodeObject, address: u64) -> Wave {
 pub(crate) struct Functions<'a>(pub BTreeMap<u64, Function<'a>>);
 
 impl<'a> Functions<'a> {
-    pub(crate) fn decode(object: &'a CodeObject) -> Result<Self, Unsupported> {
+    pub(crate) fn decode(object: &'a CodeObject) -> Self {
         let mut functions = BTreeMap::new();
         for symbol in &object.functions {
             functions
                 .entry(symbol.address)
                 .or_insert_with(|| Function::decode(object, symbol, wave_at(object, symbol.address)));
         }
-        Ok(Self(functions))
+        Self(functions)
     }
 
     /// The function at `entry` and all whose address it takes, directly or not.

@@ -7,7 +7,6 @@ use madder_object::{CodeObject, Kernel};
 use madder_target::{Target, Usage};
 use serde::Serialize;
 
-use crate::Unsupported;
 use crate::flow::Functions;
 
 /// Instructions by kind. Each is counted once, and a VOPD pair is one instruction.
@@ -96,7 +95,12 @@ impl KernelStats {
         let occupancy_with = |workgroup_size| {
             target.occupancy(
                 info.wave,
-                Usage { vgprs: target.allocated_vgprs(info.vgprs, info.agprs), sgprs: info.sgprs, lds_bytes: info.lds_bytes, workgroup_size },
+                Usage {
+                    vgprs: target.allocated_vgprs(info.vgprs, info.agprs),
+                    sgprs: info.sgprs,
+                    lds_bytes: info.lds_bytes,
+                    workgroup_size,
+                },
             )
         };
         let largest = info.max_workgroup_size.clamp(1, target.limits().max_workgroup_size);
@@ -163,7 +167,7 @@ impl fmt::Display for KernelStats {
 }
 
 /// The figures of every kernel, in order of address.
-pub fn stats(object: &CodeObject) -> Result<Vec<KernelStats>, Unsupported> {
-    let functions = Functions::decode(object)?;
-    Ok(object.kernels.iter().map(|kernel| KernelStats::of(kernel, &functions, object.target)).collect())
+pub fn stats(object: &CodeObject) -> Vec<KernelStats> {
+    let functions = Functions::decode(object);
+    object.kernels.iter().map(|kernel| KernelStats::of(kernel, &functions, object.target)).collect()
 }

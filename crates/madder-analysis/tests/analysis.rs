@@ -41,7 +41,7 @@ fn link(functions: Vec<Function>) -> CodeObject {
 }
 
 fn rules(functions: Vec<Function>) -> Vec<Rule> {
-    check(&link(functions)).unwrap().iter().map(|finding| finding.rule).collect()
+    check(&link(functions)).iter().map(|finding| finding.rule).collect()
 }
 
 /// `text` must break `rule` once with `wrong` in place of its `?`, and no rule with `right` there.
@@ -161,9 +161,7 @@ fn callees_count_towards_their_kernel() {
     assert_eq!(rules(caller_and("s_waitcnt 0")), []);
     assert_eq!(rules(caller_and("s_nop 0")), [Rule::Wait]);
     assert_eq!(rules(caller_and("s_waitcnt 0; v_mov_b32 v40, 0")), [Rule::Resource]);
-    let [figures] = &stats(&link(caller_and("s_waitcnt 0; v_rcp_f32 v0, v0"))).unwrap()[..] else {
-        panic!("one kernel")
-    };
+    let [figures] = &stats(&link(caller_and("s_waitcnt 0; v_rcp_f32 v0, v0")))[..] else { panic!("one kernel") };
     let mix = figures.mix;
     assert_eq!((figures.instructions, figures.code_bytes), (9, 48));
     assert_eq!([mix.salu, mix.lds, mix.branches, mix.waits, mix.transcendental], [3, 1, 2, 1, 1]);
@@ -178,7 +176,7 @@ fn disassembly_has_labels_and_keeps_what_it_cannot_read() {
     let mut code = assemble("L:; v_not_b32 v0, v0; s_cbranch_scc1 L; s_endpgm", W32);
     code.insert(0, 0xffff_ffff);
     let object = link(vec![Function { name: "odd\nname".into(), ..kernel(code, roomy(W32)) }]);
-    let (text, label) = (disassemble(&object).unwrap(), format!(".L{:x}", object.kernels[0].entry + 4));
+    let (text, label) = (disassemble(&object), format!(".L{:x}", object.kernels[0].entry + 4));
     let lines: Vec<_> = text
         .lines()
         .skip_while(|line| !line.starts_with('"'))
@@ -204,7 +202,7 @@ fn random_code_is_judged_without_a_panic() {
         let code = (0..200)
             .map(|_| if rng.u8(..8) == 0 { 0xbfa1_0000 | u32::from(rng.i16(-9..9) as u16) } else { rng.u32(..) });
         let object = link(vec![kernel(code.collect(), roomy(wave))]);
-        assert!(!check(&object).unwrap().is_empty());
-        assert!(stats(&object).unwrap()[0].instructions > 0 && disassemble(&object).unwrap().contains(".long"));
+        assert!(!check(&object).is_empty());
+        assert!(stats(&object)[0].instructions > 0 && disassemble(&object).contains(".long"));
     }
 }

@@ -41,7 +41,7 @@ fn disassembly_assembles_to_the_same_code() {
         .filter(|(target, wave)| target.supports(*wave))
     {
         let object = compile(target, wave, folder.path());
-        let text = disassemble(&object).unwrap();
+        let text = disassemble(&object);
         assert!(!text.contains(".long"), "{text}");
         std::fs::write(folder.path().join("again.s"), &text).unwrap();
         run(
@@ -59,7 +59,7 @@ fn llvm_code_passes_and_fails_without_its_waits() {
     let folder = tempfile::tempdir().unwrap();
     for (target, wave) in [("gfx1100", Wave::W32), ("gfx1100", Wave::W64), ("gfx1151", Wave::W32)] {
         let object = compile(target.parse().unwrap(), wave, folder.path());
-        assert_eq!(check(&object).unwrap(), []);
+        assert_eq!(check(&object), []);
         let (mut address, mut waits, mut missed) = (object.functions[0].address, 0, Vec::new());
         while let Ok(decoded) = madder_isa::decode(object.bytes_from(address), object.target) {
             if decoded.inst.opcode == Opcode::S_WAITCNT {
@@ -67,7 +67,7 @@ fn llvm_code_passes_and_fails_without_its_waits() {
                 let segment = damaged.segments.iter_mut().find(|segment| segment.is_executable).unwrap();
                 segment.bytes[(address - segment.address) as usize..][..4].copy_from_slice(&S_NOP);
                 waits += 1;
-                missed.extend(check(&damaged).unwrap().is_empty().then_some(address));
+                missed.extend(check(&damaged).is_empty().then_some(address));
             }
             address += decoded.size as u64;
         }
@@ -77,6 +77,6 @@ fn llvm_code_passes_and_fails_without_its_waits() {
             let next = madder_isa::decode(object.bytes_from(address + 4), object.target).unwrap().inst.opcode;
             !next.name().starts_with("ds_load") && object.functions.iter().all(|function| function.address != *address)
         });
-        assert!(waits > 15 && missed.is_empty(), "{missed:x?} of {waits} in\n{}", disassemble(&object).unwrap());
+        assert!(waits > 15 && missed.is_empty(), "{missed:x?} of {waits} in\n{}", disassemble(&object));
     }
 }

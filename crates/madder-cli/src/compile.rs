@@ -94,7 +94,7 @@ fn compile(args: &Args, options: &Options, compiler: &mut Compiler, paths: &[Pat
         let compiled = compiler.compile(&inputs, options)?;
         output::warn(&compiled.warnings);
         Ok(match args.emit {
-            Product::Asm => madder_analysis::disassemble(&CodeObject::read(&compiled.bytes)?)?.into_bytes(),
+            Product::Asm => madder_analysis::disassemble(&CodeObject::read(&compiled.bytes)?).into_bytes(),
             _ => compiled.bytes,
         })
     };

@@ -23,10 +23,6 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
 }
 
 /// Reads a code object and applies `analyse`, naming the file in any error.
-pub fn analyse<T>(
-    path: &Path,
-    analyse: fn(&CodeObject) -> Result<T, madder_analysis::Unsupported>,
-) -> anyhow::Result<T> {
-    let name = || path.display().to_string();
-    analyse(&CodeObject::read(&read(path)?).with_context(name)?).with_context(name)
+pub fn analyse<T>(path: &Path, analyse: fn(&CodeObject) -> T) -> anyhow::Result<T> {
+    Ok(analyse(&CodeObject::read(&read(path)?).with_context(|| path.display().to_string())?))
 }

@@ -4,7 +4,6 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
 use madder_analysis::KernelStats;
 use serde::Serialize;
 use serde_json::Value;
@@ -97,8 +96,7 @@ fn csv(rows: &[Row], out: &mut dyn Write) -> anyhow::Result<()> {
 pub fn run(args: Args, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
     let (mut rows, mut status) = (Vec::new(), ExitCode::SUCCESS);
     for path in &args.files {
-        let analyse = |(object, _)| madder_analysis::stats(&object).with_context(|| path.display().to_string());
-        match args.flags.load(path).and_then(analyse) {
+        match args.flags.load(path).map(|(object, _)| madder_analysis::stats(&object)) {
             Ok(kernels) => {
                 rows.extend(kernels.into_iter().map(|kernel| Row { file: path.display().to_string(), kernel }))
             }

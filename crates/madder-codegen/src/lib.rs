@@ -296,3 +296,8 @@ fn initial_info(kernel: &Kernel, options: &Options) -> Result<KernelInfo, Error>
 fn check(target: Target, what: &'static str, needed: u64, limit: u32) -> Result<(), Error> {
     if needed <= limit.into() { Ok(()) } else { Err(Error::Resource { what, needed, limit: limit.into(), target }) }
 }
+
+/// Whether instruction selection knows this target.
+pub fn supports(target: madder_target::Target) -> bool {
+    target.generation() == 11
+}

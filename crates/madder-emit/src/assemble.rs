@@ -183,7 +183,8 @@ impl Assembler {
             for (op, index) in code.ops[block.ops.clone()].iter().zip(block.ops.clone()) {
                 let inst = &code.insts[op.inst as usize];
                 writer.prefix(&op.prefix, inst)?;
-                if placement.long_branch.is_some() && index + 1 == block.ops.end { placement.long_branch = Some(writer.long_branch(inst.opcode, options)?);
+                if placement.long_branch.is_some() && index + 1 == block.ops.end {
+                    placement.long_branch = Some(writer.long_branch(inst.opcode, options)?);
                 } else {
                     writer.op(op, &code.insts)?;
                 }
@@ -194,7 +195,9 @@ impl Assembler {
                 }
             }
             placement.end = writer.words();
-if placement.is_padded { writer.immediate(Opcode::S_NOP, 0)?; }
+            if placement.is_padded {
+                writer.immediate(Opcode::S_NOP, 0)?;
+            }
         }
         Ok(())
     }
@@ -259,7 +262,9 @@ pub(crate) fn preload_prologue(pointer: Reg, first: Reg, words: u32, target: Tar
     let mut bytes = Vec::new();
     let mut writer = Writer { bytes: &mut bytes, target, wave: Wave::W64 };
     for word in 0..words {
-        writer.write(&Inst::new(Opcode::S_LOAD_B32, &[first.offset(word as u16)], &[pointer.into()]).with_imm(4 * word as i32))?;
+        writer.write(
+            &Inst::new(Opcode::S_LOAD_B32, &[first.offset(word as u16)], &[pointer.into()]).with_imm(4 * word as i32),
+        )?;
     }
     Wait::for_all(&[Counter::Scalar], target).write(target, |wait| writer.write(wait))?;
     let padding = (Descriptor::PRELOAD_PROLOGUE_BYTES / 4).saturating_sub(writer.words() + 1);

@@ -11,7 +11,6 @@ use madder_target::{Feature, Target, Wave};
 
 use crate::branches::Outline;
 
-
 pub(crate) const M0: RegSet = RegSet::of(RegRange::new(Reg::M0, 1));
 
 /// Whether an instruction can reach LDS, which M0 bounds where [`Feature::LdsNeedsM0`].
@@ -65,7 +64,7 @@ impl Unit {
                 Self::Opaque
             }
             _ if matches!(opcode, S_SET_GPR_IDX_ON | S_SET_GPR_IDX_OFF) => Self::Opaque,
-_ if info.is_transcendental() => Self::Transcendental,
+            _ if info.is_transcendental() => Self::Transcendental,
             format if format.is_vector_alu() => Self::Valu,
             Format::Smem => Self::ScalarMemory,
             Format::Ds | Format::LdsDir => Self::Lds,
@@ -73,9 +72,9 @@ _ if info.is_transcendental() => Self::Transcendental,
             _ if !matches!(info.memory, Memory::None) => Self::VectorMemory,
             _ => match opcode {
                 S_WAITCNT | S_WAITCNT_VSCNT | S_WAIT_LOADCNT_DSCNT | S_WAIT_STORECNT_DSCNT => Self::Wait,
- S_WAIT_LOADCNT | S_WAIT_STORECNT | S_WAIT_SAMPLECNT | S_WAIT_BVHCNT => Self::Wait,
- S_WAIT_DSCNT | S_WAIT_KMCNT | S_WAIT_EXPCNT => Self::Wait,
- S_BARRIER | S_BARRIER_SIGNAL | S_BARRIER_WAIT | S_SLEEP | S_SENDMSG => Self::Ordered,
+                S_WAIT_LOADCNT | S_WAIT_STORECNT | S_WAIT_SAMPLECNT | S_WAIT_BVHCNT => Self::Wait,
+                S_WAIT_DSCNT | S_WAIT_KMCNT | S_WAIT_EXPCNT => Self::Wait,
+                S_BARRIER | S_BARRIER_SIGNAL | S_BARRIER_WAIT | S_SLEEP | S_SENDMSG => Self::Ordered,
                 S_GETREG_B32 | S_SETREG_B32 | S_SETREG_IMM32_B32 => Self::Fence,
                 _ if matches!(info.latency, Latency::Control | Latency::Branch) => Self::Fence,
                 _ => Self::Salu,
@@ -120,8 +119,8 @@ pub(crate) struct Prefix {
     pub depctr: u16,
     pub filler: Option<Filler>,
     /// Wait states.
-pub nops: u8,
-pub release_vgprs: bool,
+    pub nops: u8,
+    pub release_vgprs: bool,
     pub delay: Option<DelayAlu>,
     /// The length of the clause that starts here, or zero.
     pub clause: u8,
@@ -132,7 +131,8 @@ impl Prefix {
     const NONE: Self = Self {
         wait: Wait::NONE,
         depctr: Self::NO_DEPCTR,
-        filler: None, nops: 0,
+        filler: None,
+        nops: 0,
         release_vgprs: false,
         delay: None,
         clause: 0,
@@ -141,7 +141,11 @@ impl Prefix {
     /// Whether the operation has to wait, or something else has to run first.
     #[inline]
     pub(crate) fn stalls(&self) -> bool {
-        self.wait != Wait::NONE || self.depctr != Self::NO_DEPCTR || self.filler.is_some() || self.nops > 0 || self.release_vgprs
+        self.wait != Wait::NONE
+            || self.depctr != Self::NO_DEPCTR
+            || self.filler.is_some()
+            || self.nops > 0
+            || self.release_vgprs
     }
 }
 

@@ -10,7 +10,6 @@ use madder_target::{Feature, Target};
 use crate::Delays;
 use crate::code::{Code, Op, Prefix, Unit};
 
-
 /// A wait joins one at most this many ALU operations earlier. The wave then loses at most as many cycles.
 const MAX_WAIT_HOIST: usize = 16;
 /// The shortest stall that is worth an instruction; shorter ones only take a free second slot.
@@ -40,7 +39,9 @@ fn belong_together(a: &Inst, b: &Inst, target: Target) -> bool {
     let kind = |inst: &Inst| (inst.info().format, inst.info().memory, inst.defs[0].is_some());
     let same_base = a.sources[1] == b.sources[1] && (a.info().format != Format::Flat || a.sources[0] == b.sources[0]);
     let may_join = match a.info().memory {
-        Memory::Load | Memory::Sample => !target.has(Feature::ImageClauseBug) || a.image().nsa_len | b.image().nsa_len == 0,
+        Memory::Load | Memory::Sample => {
+            !target.has(Feature::ImageClauseBug) || a.image().nsa_len | b.image().nsa_len == 0
+        }
         // Before RDNA 3, stores gain nothing from a clause.
         Memory::Store => target.has(Feature::DelayAlu),
         _ => false,

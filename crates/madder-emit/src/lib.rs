@@ -89,7 +89,6 @@ pub struct Output {
 /// Why a function cannot be finished.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EmitError {
-    
     /// An instruction breaks the rules of its encoding.
     #[error("cannot encode `{text}`: {cause}")]
     Encode {
@@ -110,7 +109,8 @@ pub enum EmitError {
 pub fn add_preload_prologue(function: &mut Function, target: Target) -> Result<(), EmitError> {
     let Some(info) = function.kernel.as_ref().filter(|info| info.preloaded_words > 0) else { return Ok(()) };
     let pointer = Reg::s(info.first_sgpr(target, Inputs::KERNARG_PTR) as u16);
-    let mut code = assemble::preload_prologue(pointer, Reg::s(info.first_preloaded_sgpr() as u16), info.preloaded_words, target)?;
+    let mut code =
+        assemble::preload_prologue(pointer, Reg::s(info.first_preloaded_sgpr() as u16), info.preloaded_words, target)?;
     for fixup in &mut function.fixups {
         fixup.word += code.len() as u32;
         fixup.origin += code.len() as u32;
@@ -211,7 +211,7 @@ impl Emitter {
             self.scheduler.run(code, target);
         }
         self.output.min_vgprs = hazards::min_vgprs(&code.insts, target);
-self.walk.run(code, target, wave, options);
+        self.walk.run(code, target, wave, options);
         self.hints.run(code, target, options.delays);
         self.assembler.run(code, target, wave, options, &mut self.output)
     }

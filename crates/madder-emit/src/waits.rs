@@ -79,7 +79,11 @@ impl Queue {
             (Format::Ds, _) => Self::Lds,
             (Format::LdsDir, _) => Self::LdsDirect,
             (Format::Exp, _) => Self::Export,
-            (Format::Sop1 | Format::Sopp, _) if matches!(inst.opcode, S_SENDMSG | S_SENDMSG_RTN_B32 | S_SENDMSG_RTN_B64) => Self::Scalar,
+            (Format::Sop1 | Format::Sopp, _)
+                if matches!(inst.opcode, S_SENDMSG | S_SENDMSG_RTN_B32 | S_SENDMSG_RTN_B64) =>
+            {
+                Self::Scalar
+            }
             (format, _) if !format.is_vector_memory() || inst.defs[0].is_none() => return None,
             _ if is_generic(inst) => Self::Flat,
             (_, Memory::Sample) => Self::Sample,
@@ -220,12 +224,16 @@ impl Outstanding {
         let stores = info.format.is_vector_memory() && matches!(info.memory, Memory::Store | Memory::Atomic);
         match Queue::of(inst) {
             Some(queue) => self.enqueue(queue, inst, target, wave),
-            None if stores && !target.has(Feature::StoreCounter) && !is_generic(inst) => self.enqueue(Queue::Load, inst, target, wave),
+            None if stores && !target.has(Feature::StoreCounter) && !is_generic(inst) => {
+                self.enqueue(Queue::Load, inst, target, wave)
+            }
             None if stores || matches!(inst.opcode, BUFFER_WBL2 | GLOBAL_WB | GLOBAL_WBINV) => {
                 self.busy[Counter::Store.on(target) as usize] = true;
                 self.scratch_stores |= matches!(info.format, Format::Scratch | Format::Flat);
             }
-            None if inst.opcode == GLOBAL_INV || info.memory == Memory::Load => self.busy[Counter::Load as usize] = true,
+            None if inst.opcode == GLOBAL_INV || info.memory == Memory::Load => {
+                self.busy[Counter::Load as usize] = true
+            }
             None if inst.opcode == S_SWAPPC_B64 => self.assume_stores(target),
             None => {}
         }
@@ -260,7 +268,8 @@ impl Outstanding {
         if inst.opcode == Opcode::S_ENDPGM {
             // The message frees scratch too, and a load in flight would land in another wave's registers.
             let safe = !self.scratch_stores && self.tickets.is_empty();
-            op.prefix.release_vgprs = options.release_vgprs && target.has(Feature::EarlyVgprRelease) && has_stores && safe;
+            op.prefix.release_vgprs =
+                options.release_vgprs && target.has(Feature::EarlyVgprRelease) && has_stores && safe;
         } else if !op.unit.is_alu() {
             self.issue(inst, target, wave);
         }
@@ -279,7 +288,9 @@ fn wanted_by(unit: Unit, inst: &Inst, target: Target) -> Option<Wait> {
         S_BARRIER if !target.has(Feature::BarrierWithoutWait) => &Counter::ALL,
         S_CBRANCH_VCCZ | S_CBRANCH_VCCNZ if target.has(Feature::VcczBug) => &[Scalar],
         // GFX12 lets such a store overtake earlier accesses.
-        _ if inst.flags.contains(Flags::SCOPE_SYSTEM) && inst.info().memory == Memory::Store => &[Load, Sample, Bvh, Scalar, Store],
+        _ if inst.flags.contains(Flags::SCOPE_SYSTEM) && inst.info().memory == Memory::Store => {
+            &[Load, Sample, Bvh, Scalar, Store]
+        }
         _ => return None,
     };
     Some(Wait::for_all(kinds, target))

@@ -35,8 +35,9 @@ pub(crate) struct Walk {
     entries: Vec<State>,
     stale: Vec<bool>,
     state: State,
- /// Those of the last function, which the next one usually shares.
- rules: Option<hazards::Rules>, }
+    /// Those of the last function, which the next one usually shares.
+    rules: Option<hazards::Rules>,
+}
 
 impl Walk {
     pub(crate) fn run(&mut self, code: &mut Code, target: Target, wave: Wave, options: &Options) {
@@ -45,11 +46,14 @@ impl Walk {
         self.entries[..=blocks.len()].iter_mut().for_each(State::clear);
         self.stale.clear();
         self.stale.resize(blocks.len() + 1, true);
-        if options.is_kernel { self.entries[0].hazards.assume_launch(); } else { self.entries[0].outstanding.assume_stores(target);
+        if options.is_kernel {
+            self.entries[0].hazards.assume_launch();
+        } else {
+            self.entries[0].outstanding.assume_stores(target);
             self.entries[0].hazards.assume_unknown_code();
         }
         self.rules.take_if(|rules| (rules.target, rules.wave) != (target, wave));
- let rules = &*self.rules.get_or_insert_with(|| hazards::Rules::new(target, wave));
+        let rules = &*self.rules.get_or_insert_with(|| hazards::Rules::new(target, wave));
         let mut first_stale = 0;
         while first_stale < blocks.len() {
             for (index, block) in blocks.iter().enumerate().skip(std::mem::replace(&mut first_stale, blocks.len())) {

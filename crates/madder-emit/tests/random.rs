@@ -177,7 +177,7 @@ fn random_programs_keep_their_meaning() {
         assert_passes_check(&object);
         let expected = run(&link(&assemble_naively(&text, wave), &[], wave), wave, words);
         assert!(run(&object, wave, words) == expected, "seed {seed}:\n{text}");
-        pairs += madder_analysis::stats(&object).unwrap()[0].mix.dual;
+        pairs += madder_analysis::stats(&object)[0].mix.dual;
     }
     assert!(pairs > 500, "{pairs}");
 }

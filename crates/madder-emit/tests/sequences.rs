@@ -269,5 +269,4 @@ fn mistakes_are_reported() {
     emitter.push(madder_isa::Inst::new(madder_isa::Opcode::S_MOV_B32, &[Reg::s(0)], &[Reg::v(0).into()]));
     let error = emitter.finish(TARGET, W32, &PLAIN).unwrap_err().to_string();
     assert!(error.starts_with("cannot encode `s_mov_b32 s0, v0`: source 0"), "{error}");
-    
 }

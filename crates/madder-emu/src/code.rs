@@ -50,7 +50,8 @@ impl Code {
             Some(prepared) => Ok(prepared),
             empty => {
                 let decoded = decode(object, address)?;
-                let step = Step::prepare(&decoded).ok_or_else(|| Trap::new("this instruction is not emulated"))?;
+                let step = Step::prepare(&decoded, object.target)
+                    .ok_or_else(|| Trap::new("this instruction is not emulated"))?;
                 let (format, bytes) = (decoded.inst.info().format, decoded.size as u64);
                 Ok(empty.insert(Box::new(Prepared { step, format, bytes })))
             }

@@ -2,15 +2,15 @@
 //!
 //! Workgroups run one after another. The waves of a workgroup take turns, so that one may spin on another's flag.
 
-use madder_isa::{Format, Reg};
-use madder_object::{ArgValue, CodeObject, Grid, HiddenArg, Inputs, Kernel, Relocation, printf_buffer};
-use madder_target::{Feature, InstructionSet};
+use madder_isa::Format;
+use madder_object::{ArgValue, CodeObject, Grid, HiddenArg, Kernel, Relocation, printf_buffer};
+use madder_target::Feature;
 
 use crate::code::{Code, describe};
 use crate::error::Trap;
 use crate::execute::{Machine, Next};
 use crate::lds::Lds;
-use crate::memory::{MAX_MEMORY_BYTES, Memory, PRIVATE_APERTURE, SHARED_APERTURE, Storage, junk_bytes};
+use crate::memory::{MAX_MEMORY_BYTES, Memory, PRIVATE_APERTURE, SHARED_APERTURE, junk_bytes};
 use crate::wave::Wave;
 use crate::{Error, Event, Fault, ImageLayout, Sampler};
 
@@ -106,13 +106,13 @@ pub struct Emulator<'a> {
 }
 
 /// What all the waves of a launch share.
-struct Launch<'a> {
-    kernel: &'a Kernel,
+pub(crate) struct Launch<'a> {
+    pub kernel: &'a Kernel,
+    pub scratch_bytes: u32,
+    pub kernarg: u64,
+    pub packet: u64,
     grid: Grid,
     lds_bytes: u32,
-    scratch_bytes: u32,
-    kernarg: u64,
-    packet: u64,
     statistics: Statistics,
 }
 
@@ -122,9 +122,6 @@ impl<'a> Emulator<'a> {
 
     /// Loads `object`.
     pub fn new(object: &'a CodeObject) -> Result<Self, Error> {
-        if !matches!(object.target.instruction_set(), InstructionSet::Gfx11 | InstructionSet::Gfx11_5) {
-            return Err(Error::UnsupportedTarget(object.target));
-        }
         if !object.is_linked {
             return Err(Error::NotLinked);
         }
@@ -161,7 +158,7 @@ impl<'a> Emulator<'a> {
     /// Makes an image from rows that have no padding between them.
     pub fn allocate_image(&mut self, name: &str, layout: ImageLayout, texels: &[u8]) -> Result<Image, Error> {
         layout
-            .descriptor(0)
+            .descriptor(0, self.object.target)
             .filter(|_| layout.rows() * layout.row_bytes() == texels.len() as u64)
             .ok_or(Error::Image)?;
         Error::check_limit("bytes of device memory", layout.rows() * layout.row_pitch(), MAX_MEMORY_BYTES)?;
@@ -171,7 +168,8 @@ impl<'a> Emulator<'a> {
             to[..row.len()].copy_from_slice(row);
         }
         let texels = self.allocate(name, padded)?;
-        let descriptor = self.allocate_descriptor(name, &layout.descriptor(texels.0).ok_or(Error::Image)?)?;
+        let descriptor =
+            self.allocate_descriptor(name, &layout.descriptor(texels.0, self.object.target).ok_or(Error::Image)?)?;
         Ok(Image { descriptor, texels, layout })
     }
 
@@ -263,7 +261,7 @@ impl<'a> Emulator<'a> {
         };
         let mut running = Vec::new();
         for (index, wave_ids) in (0..).zip(&ids) {
-            let wave = self.start_wave(launch, group, index, ids.len() as u32, wave_ids);
+            let wave = launch.start_wave(object.target, &self.memory, group, index, ids.len() as u32, wave_ids);
             running.push(wave.map_err(|trap| fault(trap, index, launch.kernel.entry))?);
         }
         if self.reverse_order {
@@ -312,7 +310,9 @@ impl<'a> Emulator<'a> {
     /// Leaves `wave.pc` at the instruction that trapped, if one does.
     fn take_turn(&mut self, wave: &mut Wave, lds: &mut Lds, launch: &mut Launch) -> Result<Next, Trap> {
         let (target, base, statistics) = (self.object.target, self.base, &mut launch.statistics);
+        let is_split = target.has(Feature::LdsMisalignedBug) && launch.kernel.info.wgp_mode;
         let mut machine = Machine {
+            lds_needs_alignment: is_split || !target.has(Feature::UnalignedLds),
             wave,
             memory: &mut self.memory,
             lds,
@@ -341,48 +341,6 @@ impl<'a> Emulator<'a> {
             }
         }
         Ok(Next::Yield)
-    }
-
-    /// Sets up the registers from the descriptor alone, as the hardware does.
-    fn start_wave(
-        &self,
-        launch: &Launch,
-        group: [u32; 3],
-        index: u32,
-        waves: u32,
-        ids: &[[u32; 3]],
-    ) -> Result<Wave, Trap> {
-        let Kernel { info, descriptor, entry, .. } = launch.kernel;
-        let target = self.object.target;
-        let scratch = Storage::new((launch.scratch_bytes * info.wave.lanes()) as usize);
-        let mut wave = Wave::new(index, info.wave, *entry, descriptor.vgprs(target), info.float_mode, scratch);
-        wave.set_mask(Reg::EXEC, u64::MAX >> (64 - ids.len()))?;
-        let (mut user, mut system) = (0, descriptor.user_sgpr_count());
-        for input in info.inputs.iter() {
-            let value = match input {
-                Inputs::DISPATCH_PTR => launch.packet,
-                Inputs::KERNARG_PTR => launch.kernarg,
-                Inputs::PRIVATE_SEGMENT_SIZE => launch.scratch_bytes.into(),
-                Inputs::WORKGROUP_ID_X => group[0].into(),
-                Inputs::WORKGROUP_ID_Y => group[1].into(),
-                Inputs::WORKGROUP_ID_Z => group[2].into(),
-                Inputs::WORKGROUP_INFO => (u32::from(index == 0) << 31 | index << 20 | waves).into(),
-                _ => 0,
-            };
-            let next = if Inputs::USER.contains(input) { &mut user } else { &mut system };
-            wave.set_scalar(Reg::s(*next as u16), input.sgpr_count().min(2), value)?;
-            *next += input.sgpr_count();
-        }
-        if user > descriptor.user_sgpr_count() {
-            return Err(Trap::new("the descriptor enables more user SGPRs than it counts"));
-        }
-        if target.has(Feature::UserSgprInit16Bug) && info.wave.lanes() == 32 && system < 16 {
-            return Err(Trap::new(format!("a wave32 kernel on {target} must have 16 SGPRs set up, not {system}")));
-        }
-        for (packed, id) in wave.vector_mut(Reg::v(0))?.iter_mut().zip(ids) {
-            *packed = id[..info.workitem_id_dimensions.into()].iter().rfold(0, |packed, id| packed << 10 | id);
-        }
-        Ok(wave)
     }
 }
 

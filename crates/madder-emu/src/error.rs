@@ -3,14 +3,10 @@
 use std::fmt;
 
 use madder_object::LaunchError;
-use madder_target::Target;
 
 /// Why an object could not be loaded, or a launch did not finish.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The processor is not emulated.
-    #[error("{0} cannot be emulated yet: only GFX11 processors can")]
-    UnsupportedTarget(Target),
     /// The object has to be linked first.
     #[error("the code object is not linked; link it with `ld.lld -shared`")]
     NotLinked,

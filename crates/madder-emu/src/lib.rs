@@ -1,6 +1,6 @@
 //! A strict emulator for AMD GPU code objects.
 //!
-//! It follows AMD's RDNA 3 manual, and turns into errors what the hardware would get wrong silently:
+//! It follows AMD's manuals, and turns into errors what the hardware would get wrong silently:
 //!
 //! - registers, LDS and scratch start as junk;
 //! - a register that a load may still write cannot be used until the wait that covers it;
@@ -17,6 +17,8 @@ mod execute;
 mod image;
 mod lds;
 mod memory;
+mod scratch;
+mod start;
 mod trace;
 mod waits;
 mod wave;

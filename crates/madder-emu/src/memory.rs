@@ -74,7 +74,7 @@ impl Memory {
     /// Compilers round scalar loads up to a power of two where the alignment makes that harmless, so the load may
     /// run past the end of its allocation within an aligned block of its own size. Those bytes stay as they are.
     pub fn read_scalar(&self, address: u64, into: &mut [u8]) -> Result<(), Trap> {
-        let is_aligned = address.is_multiple_of(into.len() as u64);
+        let is_aligned = address.is_multiple_of(into.len().next_power_of_two() as u64);
         let (index, range) = self.locate(address, if is_aligned { 1 } else { into.len() })?;
         let allocation = &self.allocations[index];
         let bytes = &allocation.stale.as_ref().unwrap_or(&allocation.bytes)[range.start..];

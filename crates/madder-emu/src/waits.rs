@@ -3,58 +3,70 @@
 //! A load takes effect at once, but leaves a ticket on its registers. They can be used again when a wait has shown
 //! that the ticket was served, whatever order the hardware is allowed to serve them in.
 
-use madder_isa::Reg;
+use madder_isa::{Counter, Reg, Wait};
+use madder_target::{Feature, Target};
 
 use crate::error::Trap;
 
 /// A path that results come back on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Queue {
-    /// In order, counted by `vmcnt`.
     VectorMemory,
-    /// In an order of its own, also counted by `vmcnt`.
     Sampler,
-    /// In order, counted by `lgkmcnt`.
     Lds,
-    /// In any order, counted by `lgkmcnt`.
+    /// The only one that is not served in order.
     ScalarMemory,
 }
 
 const QUEUES: [Queue; 4] = [Queue::VectorMemory, Queue::Sampler, Queue::Lds, Queue::ScalarMemory];
+const COUNTERS: [Counter; QUEUES.len()] = [Counter::Load, Counter::Sample, Counter::Lds, Counter::Scalar];
 /// A wave stalls rather than let a counter overflow.
 const MAX_IN_FLIGHT: u64 = 63;
 
 pub(crate) struct Waits {
+    target: Target,
+    /// Ordered queues that share a counter share their numbers too.
     issued: [u64; QUEUES.len()],
     served: [u64; QUEUES.len()],
     tickets: Vec<[u64; QUEUES.len()]>,
 }
 
 impl Waits {
-    pub fn new(registers: usize) -> Self {
-        Self { issued: [0; QUEUES.len()], served: [0; QUEUES.len()], tickets: vec![[0; QUEUES.len()]; registers] }
+    pub fn new(registers: usize, target: Target) -> Self {
+        Self { target, issued: [0; _], served: [0; _], tickets: vec![[0; _]; registers] }
     }
 
     /// Counts an instruction on `queue`, and returns its ticket.
     pub fn issue(&mut self, queue: Queue) -> u64 {
-        self.issued[queue as usize] += 1;
-        self.wait(queue, MAX_IN_FLIGHT);
+        let shares = matches!(queue, Queue::VectorMemory | Queue::Sampler) && !self.target.has(Feature::SplitCounters);
+        for &queue in if shares { &QUEUES[..2] } else { &QUEUES[queue as usize..][..1] } {
+            self.issued[queue as usize] += 1;
+            self.serve(queue, MAX_IN_FLIGHT);
+        }
         self.issued[queue as usize]
     }
 
     /// Notes that the last instruction on each of `queues` writes `reg`.
     pub fn reserve(&mut self, reg: Reg, queues: &[Queue]) -> Result<(), Trap> {
         // A later result on one ordered path safely overwrites an earlier one.
-        if let [queue @ (Queue::VectorMemory | Queue::Sampler | Queue::Lds)] = queues {
-            self.tickets[usize::from(reg.0)][*queue as usize] = 0;
+        match *queues {
+            [Queue::VectorMemory | Queue::Sampler] if self.target.has(Feature::UnorderedLoadWrites) => {}
+            [queue] if queue != Queue::ScalarMemory => self.tickets[usize::from(reg.0)][queue as usize] = 0,
+            _ => {}
         }
         self.check(reg)?;
         queues.iter().for_each(|&queue| self.tickets[usize::from(reg.0)][queue as usize] = self.issued[queue as usize]);
         Ok(())
     }
 
-    /// Waits until at most `count` instructions of `queue` are in flight.
-    pub fn wait(&mut self, queue: Queue, count: u64) {
+    pub fn wait(&mut self, wait: Wait) {
+        for (queue, counter) in QUEUES.into_iter().zip(COUNTERS) {
+            self.serve(queue, wait[counter.on(self.target)].into());
+        }
+    }
+
+    /// Lets at most `count` instructions of `queue` stay in flight.
+    fn serve(&mut self, queue: Queue, count: u64) {
         if queue != Queue::ScalarMemory || count == 0 {
             let served = &mut self.served[queue as usize];
             *served = self.issued[queue as usize].saturating_sub(count).max(*served);
@@ -77,11 +89,12 @@ impl Waits {
     #[cold]
     fn missing_wait(&self, reg: Reg, queue: Queue) -> Trap {
         let younger = self.issued[queue as usize] - self.tickets[usize::from(reg.0)][queue as usize];
-        let (counter, count) = match queue {
-            Queue::VectorMemory | Queue::Sampler => ("vmcnt", younger),
-            Queue::Lds => ("lgkmcnt", younger),
-            Queue::ScalarMemory => ("lgkmcnt", 0),
+        let (counter, count) =
+            (COUNTERS[queue as usize].name(self.target), if queue == Queue::ScalarMemory { 0 } else { younger });
+        let wait = match self.target.has(Feature::SplitCounters) {
+            true => format!("s_wait_{counter} {count}"),
+            false => format!("s_waitcnt {counter}({count})"),
         };
-        Trap::new(format!("{reg} is used while a load may still write it; `s_waitcnt {counter}({count})` is missing"))
+        Trap::new(format!("{reg} is used while a load may still write it; `{wait}` is missing"))
     }
 }

@@ -1,7 +1,8 @@
 //! The registers of one wave.
 
 use madder_isa::Reg;
-use madder_object::FloatMode;
+use madder_object::{FloatMode, Kernel};
+use madder_target::{Feature, Target};
 
 use crate::error::Trap;
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, Storage, junk};
@@ -17,6 +18,7 @@ pub(crate) struct Wave {
     /// The number in the workgroup.
     pub index: u32,
     pub size: madder_target::Wave,
+    pub target: Target,
     /// The address of the next instruction, in the object.
     pub pc: u64,
     pub scc: bool,
@@ -24,8 +26,16 @@ pub(crate) struct Wave {
     pub waits: Waits,
     /// Each lane's scratch in turn.
     pub scratch: Storage,
+    /// The hardware registers that hold the address of scratch on RDNA 1 and 2.
+    pub flat_scratch: [u32; 2],
+    /// Whether M0 is added to the numbers of VGPRs (`s_set_gpr_idx_on`).
+    pub indexes_vgprs: bool,
+    /// Whether the wave has signalled a split barrier that it has not yet waited for.
+    pub has_signalled: bool,
     sgprs: [u32; SCALAR_REGISTERS],
+    /// The VGPRs, and then the accumulation registers.
     vgprs: Vec<Lanes<u32>>,
+    first_agpr: usize,
 }
 
 /// The lanes that are set in `mask`, in ascending order.
@@ -46,18 +56,25 @@ pub(crate) fn lanes_in_order(mask: u64, is_reversed: bool) -> impl Iterator<Item
 }
 
 impl Wave {
-    pub fn new(index: u32, size: madder_target::Wave, pc: u64, vgprs: u32, mode: FloatMode, scratch: Storage) -> Self {
-        let vgprs = vgprs.min(256) as usize;
+    pub fn new(index: u32, kernel: &Kernel, target: Target, scratch: Storage) -> Self {
+        let Kernel { info, descriptor, entry, .. } = kernel;
+        let (vgprs, agprs) = (descriptor.vgprs(target).min(256) as usize, descriptor.agprs(target) as usize);
+        let prologue = if info.preloaded_words > 0 { madder_object::Descriptor::PRELOAD_PROLOGUE_BYTES } else { 0 };
         Self {
             index,
-            size,
-            pc,
+            size: info.wave,
+            target,
+            pc: entry + prologue as u64,
             scc: index.is_multiple_of(2),
-            mode,
-            waits: Waits::new(FIRST_VGPR + vgprs),
+            mode: FloatMode { ieee: info.float_mode.ieee && target.has(Feature::IeeeMode), ..info.float_mode },
+            waits: Waits::new(FIRST_VGPR + if agprs > 0 { 256 + agprs } else { vgprs }, target),
             scratch,
+            flat_scratch: [0, 1].map(junk),
+            indexes_vgprs: false,
+            has_signalled: false,
+            first_agpr: vgprs,
             sgprs: std::array::from_fn(junk),
-            vgprs: (2..vgprs + 2).map(|reg| std::array::from_fn(|lane| junk(64 * reg + lane))).collect(),
+            vgprs: (2..vgprs + agprs + 2).map(|reg| std::array::from_fn(|lane| junk(64 * reg + lane))).collect(),
         }
     }
 
@@ -148,14 +165,17 @@ impl Wave {
 
     pub fn release_vectors(&mut self) {
         self.vgprs.clear();
+        self.first_agpr = 0;
     }
 
     #[inline]
     fn vector_index(&self, reg: Reg) -> Result<usize, Trap> {
-        let index = usize::from(reg.0).wrapping_sub(FIRST_VGPR);
-        if index < self.vgprs.len() {
+        let (file, name) =
+            if reg.is_agpr() { (self.first_agpr..self.vgprs.len(), "AGPRs") } else { (0..self.first_agpr, "VGPRs") };
+        let index = file.start + usize::from(reg.index());
+        if index < file.end && reg.is_vgpr() {
             return Ok(index);
         }
-        Err(Trap::new(format!("{reg} is used, but the wave has {} VGPRs", self.vgprs.len())))
+        Err(Trap::new(format!("{reg} is used, but the wave has {} {name}", file.len())))
     }
 }

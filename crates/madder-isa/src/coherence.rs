@@ -60,7 +60,9 @@ impl Coherence {
     /// What a release starts with, before its waits.
     pub fn write_back(self) -> Option<Inst> {
         let (opcode, flags) = match self.scope {
-            Scope::Device | Scope::System if self.target.has(Feature::ScopeBits) => (Opcode::BUFFER_WBL2, self.scope_bits()),
+            Scope::Device | Scope::System if self.target.has(Feature::ScopeBits) => {
+                (Opcode::BUFFER_WBL2, self.scope_bits())
+            }
             Scope::System if self.target.has(Feature::SplitCounters) => (Opcode::GLOBAL_WB, self.scope_bits()),
             Scope::System => (Opcode::BUFFER_WBL2, Flags::empty()),
             _ => return None,
@@ -86,7 +88,8 @@ impl Coherence {
             (BUFFER_WBINVL1, Scope::Workgroup),
         ];
         let applies = move |&(opcode, least): &(Opcode, Scope)| {
-            let is_replaced = opcode == BUFFER_WBINVL1 && (self.target.has(Feature::ScopeBits) || self.target.generation() > 9);
+            let is_replaced =
+                opcode == BUFFER_WBINVL1 && (self.target.has(Feature::ScopeBits) || self.target.generation() > 9);
             self.is_wide && self.scope >= least && opcode.exists_on(self.target) && !is_replaced
         };
         caches.into_iter().filter(applies).map(move |(opcode, _)| {

@@ -204,7 +204,7 @@ impl Inst {
             let opsel = if accepts.contains(Accepts::OPSEL) { layout.capacity(Field::Opsel) } else { 0 };
             let room = u32::from(self.abs) & !layout.capacity(Field::Abs) == 0 && u32::from(self.opsel) & !opsel == 0;
             let clamp = self.flags.bits() & !layout.capacity(Field::Flags) == 0;
- require(room && clamp && self.sdwa().is_none(), EncodeError::Modifier)?;
+            require(room && clamp && self.sdwa().is_none(), EncodeError::Modifier)?;
         }
         if self.neg | self.neg_hi | self.abs != 0 {
             let lacking = if info.is_packed() { self.abs } else { self.neg_hi };

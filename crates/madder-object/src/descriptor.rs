@@ -108,7 +108,8 @@ impl Descriptor {
             | USER_SGPR_COUNT.with(info.user_sgpr_count(target))
             | u32::from((info.inputs - Inputs::USER).bits())
             | WORKITEM_ID.with(info.workitem_id_dimensions.max(1) - 1);
-        let rsrc3 = if target.has(Feature::UnifiedAgprs) { ACCUM_OFFSET.with(blocks(info.vgprs, 4)) | SPLIT_WORKGROUPS.with(info.split_workgroups)
+        let rsrc3 = if target.has(Feature::UnifiedAgprs) {
+            ACCUM_OFFSET.with(blocks(info.vgprs, 4)) | SPLIT_WORKGROUPS.with(info.split_workgroups)
         } else if target.instruction_set() >= InstructionSet::Gfx11 {
             PREFETCH_LINES.with(code_bytes.div_ceil(128).min(63) as u32)
         } else {
@@ -175,7 +176,8 @@ impl Descriptor {
 
     /// How many VGPRs the code may use.
     pub fn vgprs(&self, target: Target) -> u32 {
-        let before_agprs = if target.has(Feature::UnifiedAgprs) { 4 * (ACCUM_OFFSET.get(self.rsrc3) + 1) } else { u32::MAX };
+        let before_agprs =
+            if target.has(Feature::UnifiedAgprs) { 4 * (ACCUM_OFFSET.get(self.rsrc3) + 1) } else { u32::MAX };
         self.allocated_vgprs(target).min(before_agprs)
     }
 
@@ -214,12 +216,12 @@ impl Descriptor {
     /// What the descriptor alone says about the kernel. Register counts are rounded up, and there are no arguments.
     pub fn info(&self, target: Target) -> KernelInfo {
         let inputs = USER_SGPRS.get(self.properties) | SYSTEM_SGPRS.with(SYSTEM_SGPRS.get(self.rsrc2));
-        
+
         KernelInfo {
             signature: Signature { args: Vec::new(), size: self.kernarg_bytes, align: 16 },
             vgprs: self.vgprs(target),
             agprs: self.agprs(target),
- sgprs: self.sgprs(target),
+            sgprs: self.sgprs(target),
             lds_bytes: self.lds_bytes,
             scratch_bytes: self.scratch_bytes,
             dynamic_stack: DYNAMIC_STACK.get(self.properties) == 1,
@@ -235,11 +237,9 @@ impl Descriptor {
                 f16_saturates: F16_SATURATES.get(self.rsrc1) == 1,
             },
             wgp_mode: !target.has(Feature::WorkGroupProcessor) || WGP_MODE.get(self.rsrc1) == 1,
- split_workgroups: target.has(Feature::UnifiedAgprs) && SPLIT_WORKGROUPS.get(self.rsrc3) == 1,
- preloaded_words: PRELOAD_LENGTH.get(self.preload),
+            split_workgroups: target.has(Feature::UnifiedAgprs) && SPLIT_WORKGROUPS.get(self.rsrc3) == 1,
+            preloaded_words: PRELOAD_LENGTH.get(self.preload),
             ..KernelInfo::new(self.wave())
         }
     }
 }
-
-

@@ -78,7 +78,8 @@ impl<'a> KernelMetadata<'a> {
             dynamic_stack: info.dynamic_stack,
             wave_size: info.wave.lanes(),
             sgprs: info.sgprs,
-            vgprs: target.allocated_vgprs(info.vgprs, info.agprs), agprs: target.has(Feature::Mfma).then_some(info.agprs),
+            vgprs: target.allocated_vgprs(info.vgprs, info.agprs),
+            agprs: target.has(Feature::Mfma).then_some(info.agprs),
             sgpr_spills: info.sgpr_spills,
             vgpr_spills: info.vgpr_spills,
             max_workgroup_size: info.required_workgroup_size.map_or(info.max_workgroup_size, |[x, y, z]| x * y * z),
@@ -90,11 +91,12 @@ impl<'a> KernelMetadata<'a> {
 
     /// Adds to `info` what the descriptor does not say.
     pub fn complete(self, info: KernelInfo) -> KernelInfo {
- let agprs = self.agprs.unwrap_or(0);
+        let agprs = self.agprs.unwrap_or(0);
         KernelInfo {
             signature: Signature { args: self.args.into_owned(), size: self.kernarg_size, align: self.kernarg_align },
             // The metadata counts both files together; the descriptor says where one ends.
- vgprs: if agprs > 0 { self.vgprs.min(info.vgprs) } else { self.vgprs }, agprs,
+            vgprs: if agprs > 0 { self.vgprs.min(info.vgprs) } else { self.vgprs },
+            agprs,
             sgprs: self.sgprs,
             vgpr_spills: self.vgpr_spills,
             sgpr_spills: self.sgpr_spills,

@@ -73,7 +73,7 @@ pub fn check(program: &Program, subject: Subject) -> Result<(), Failure> {
             .and_then(|found| compare(program, &expected, &found));
         outcome.or_else(|error| {
             let ir = String::from_utf8_lossy(&subject.compile(program, Emit::Ir)?).into_owned();
-            Err(Failure { listing: ir + &madder_analysis::disassemble(&object).unwrap_or_default(), ..error })
+            Err(Failure { listing: ir + &madder_analysis::disassemble(&object), ..error })
         })
     };
     catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|panic| {
@@ -83,7 +83,7 @@ pub fn check(program: &Program, subject: Subject) -> Result<(), Failure> {
 }
 
 fn check_statically(object: &CodeObject) -> Result<(), Failure> {
-    let findings = madder_analysis::check(object).map_err(|error| failure("check", error))?;
+    let findings = madder_analysis::check(object);
     findings.first().map_or(Ok(()), |finding| Err(failure("check", format!("{finding:?}"))))
 }
 

@@ -9,6 +9,7 @@ use madder_isa::layout::{Field, layouts};
 use madder_isa::{Accepts, Encoding};
 use madder_target::Target;
 
+use super::behaviour::fits;
 use super::llvm::assemble;
 use super::names::is_swapped;
 use super::probe::{Found, mnemonic};
@@ -25,6 +26,15 @@ const DROPPED: [(&str, &str); 22] = [
     ("image_atomic_fcmpswap", "image_atomic_cmpswap"), ("v_mac_legacy_f32", "v_mac_f32"), ("v_mullit_f32", "v_mad_f32"),
 ];
 
+/// Instructions whose examples the assembler would refuse, with what is wrong in them and what to write instead.
+const MENDS: [(&str, &str, &str); 5] = [
+    ("s_*", " glc", ""),
+    ("v_writelane_b32", "s64", "m0"),
+    ("v_interp_mov_f32", "invalid_param_64", "p0"),
+    ("image_atomic_*cmpswap", " v16,", " v[16:17],"),
+    ("image_atomic_*cmpswap", "dmask:0x1", "dmask:0x3"),
+];
+
 /// What is added to an instruction to learn whether it takes a modifier.
 const MODIFIERS: [(Accepts, &str); 4] =
     [(Accepts::empty(), ""), (Accepts::CLAMP, " clamp"), (Accepts::OMOD, " mul:2"), (Accepts::LDS, " lds")];
@@ -37,6 +47,8 @@ pub fn opcodes(target: Target, later: &[&BTreeMap<String, Found>]) -> Result<BTr
         for (name, text) in
             renamed.chain([name.clone()]).flat_map(|name| found.texts.iter().map(move |text| (name.clone(), text)))
         {
+            let mends = MENDS.iter().filter(|mend| fits(&name, mend.0));
+            let text = mends.fold(text.clone(), |text, (_, wrong, right)| text.replace(wrong, right));
             let mut operands: Vec<_> = text.split_once(' ').map_or("", |parts| parts.1).split(", ").collect();
             if is_swapped(&name) && name.starts_with("v_") {
                 operands.swap(1, 2);

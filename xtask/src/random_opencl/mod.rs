@@ -137,7 +137,7 @@ impl Bench<'_> {
 
     fn on_emulator(&self, spirv: &[u8], options: &Options, program: &Program) -> Result<Vec<u8>> {
         let object = compile(spirv, options)?;
-        if let Some(finding) = madder_analysis::check(&object)?.first() {
+        if let Some(finding) = madder_analysis::check(&object).first() {
             bail!("{finding:?}");
         }
         let mut emulator = Emulator::new(&object)?;

@@ -2,6 +2,8 @@
 
 use madder_isa::{Format, Inst, Memory, Opcode, Props};
 
+use madder_target::Target;
+
 use super::{Report, Rule};
 use crate::flow::{Function, Join};
 
@@ -12,9 +14,13 @@ impl Join for () {
 }
 
 /// Instructions can share a clause if this is equal (section 5.2 of AMD's RDNA 3 manual).
-fn clause_type(inst: &Inst) -> Option<(Format, Memory)> {
+fn clause_type(inst: &Inst, target: Target) -> Option<(Format, Memory)> {
     let info = inst.info();
     match info.format {
+        // Before RDNA 3, only flat accesses are a kind of their own.
+        format if format.is_vector_memory() && target.generation() < 11 => {
+            Some((if format == Format::Flat { format } else { Format::Global }, Memory::None))
+        }
         Format::Global | Format::Scratch | Format::Mubuf | Format::Mtbuf => Some((Format::Global, info.memory)),
         Format::Mimg if inst.opcode == Opcode::IMAGE_MSAA_LOAD => Some((Format::Mimg, Memory::Sample)),
         Format::Flat | Format::Mimg => Some((info.format, info.memory)),
@@ -25,11 +31,11 @@ fn clause_type(inst: &Inst) -> Option<(Format, Memory)> {
 
 fn check_clause(function: &Function, start: usize, report: &mut Report) {
     let length = (function.lines[start].inst().imm & 63) as usize + 1;
-    let kind = function.lines.get(start + 1).and_then(|line| clause_type(line.inst()));
+    let kind = function.lines.get(start + 1).and_then(|line| clause_type(line.inst(), report.target));
     for (index, line) in function.lines.iter().enumerate().skip(start + 1).take(length) {
         let is_internal =
             index > start + 1 && matches!(line.inst().opcode, Opcode::S_NOP | Opcode::S_SLEEP | Opcode::S_DELAY_ALU);
-        if !is_internal && (kind.is_none() || clause_type(line.inst()) != kind) {
+        if !is_internal && (kind.is_none() || clause_type(line.inst(), report.target) != kind) {
             let message =
                 format!("this cannot be part of the clause that starts at {:#x}", function.lines[start].address);
             return report.at(function, index, Rule::Form, message);

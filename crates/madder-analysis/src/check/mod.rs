@@ -11,7 +11,6 @@ use std::fmt;
 use madder_object::CodeObject;
 use madder_target::{Feature, Target};
 
-use crate::Unsupported;
 use crate::flow::{Function, Functions};
 
 /// The kind of a finding.
@@ -87,12 +86,8 @@ impl Report {
 }
 
 /// Every fault in the form, waits, hazards and declared resources of a code object, in order of address.
-pub fn check(object: &CodeObject) -> Result<Vec<Finding>, Unsupported> {
-    let (functions, target) = (Functions::decode(object)?, object.target);
-    // The rules here are those of GFX11.
-    if !target.has(Feature::DelayAlu) || target.has(Feature::SplitCounters) {
-        return Err(Unsupported::Rules(target));
-    }
+pub fn check(object: &CodeObject) -> Vec<Finding> {
+    let (functions, target) = (Functions::decode(object), object.target);
     let mut report = Report { target, findings: BTreeMap::new() };
     for function in functions.0.values() {
         form::check(function, &mut report);
@@ -102,5 +97,5 @@ pub fn check(object: &CodeObject) -> Result<Vec<Finding>, Unsupported> {
     for kernel in &object.kernels {
         resources::check(kernel, &functions, &mut report);
     }
-    Ok(report.findings.into_values().collect())
+    report.findings.into_values().collect()
 }

@@ -18,7 +18,9 @@ pub(super) const HAZARDS: [Hazard<Past>; 3] = [
     Hazard {
         erratum: Feature::PartialVccWriteBug,
         wave64_only: false,
-        applies: |past, next| past.vccz_is_stale && matches!(next.inst.opcode, Opcode::S_CBRANCH_VCCZ | Opcode::S_CBRANCH_VCCNZ),
+        applies: |past, next| {
+            past.vccz_is_stale && matches!(next.inst.opcode, Opcode::S_CBRANCH_VCCZ | Opcode::S_CBRANCH_VCCNZ)
+        },
         remedy: Remedy::Insert(Filler::RewriteVcc),
     },
     // `checkSoftClauseHazards` in LLVM 22's `GCNHazardRecognizer.cpp`.
@@ -101,7 +103,8 @@ impl Past {
         self.scalar_run = extended(self.scalar_run, Unit::ScalarMemory);
         self.vector_run = extended(self.vector_run, Unit::VectorMemory);
         if op.writes.meets(M0) {
-            let sets_all_bits = inst.opcode == Opcode::S_MOV_B32 && Some(inst.sources[0]) == Operand::constant(u64::MAX, inst.info().sources[0].ty);
+            let sets_all_bits = inst.opcode == Opcode::S_MOV_B32
+                && Some(inst.sources[0]) == Operand::constant(u64::MAX, inst.info().sources[0].ty);
             self.lds_is_bounded = !sets_all_bits && (inst.defs[0] == Some(Reg::M0) || !is_bounded_by_m0(inst));
         }
         self.vccz_is_stale &= op.prefix.filler != Some(Filler::RewriteVcc);

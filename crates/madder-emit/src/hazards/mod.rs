@@ -115,7 +115,10 @@ impl Hazards {
     }
 
     pub(crate) fn merge(&mut self, other: &Self) -> bool {
-        self.gcn.merge(&other.gcn) | self.rdna1.merge(&other.rdna1) | self.rdna3.merge(&other.rdna3) | self.spacing.merge(&other.spacing)
+        self.gcn.merge(&other.gcn)
+            | self.rdna1.merge(&other.rdna1)
+            | self.rdna3.merge(&other.rdna3)
+            | self.spacing.merge(&other.spacing)
     }
 
     /// At the entry of a kernel.
@@ -168,7 +171,10 @@ impl Hazards {
 /// The VGPRs to declare so that no 64-bit shift has its count in the wave's last one.
 pub(crate) fn min_vgprs(insts: &[Inst], target: Target) -> u32 {
     let insts = if target.has(Feature::ShiftCountBug) { insts } else { &[] };
-    let shifts = insts.iter().filter(|inst| matches!(inst.opcode, Opcode::V_LSHLREV_B64 | Opcode::V_LSHRREV_B64 | Opcode::V_ASHRREV_I64));
-    let counts = shifts.filter_map(|shift| shift.sources[0].reg()).filter(|count| count.is_vgpr() && count.index() % 8 == 7);
+    let shifts = insts
+        .iter()
+        .filter(|inst| matches!(inst.opcode, Opcode::V_LSHLREV_B64 | Opcode::V_LSHRREV_B64 | Opcode::V_ASHRREV_I64));
+    let counts =
+        shifts.filter_map(|shift| shift.sources[0].reg()).filter(|count| count.is_vgpr() && count.index() % 8 == 7);
     counts.map(|count| u32::from(count.index()) + 2).max().unwrap_or(0)
 }

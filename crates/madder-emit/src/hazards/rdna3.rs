@@ -4,7 +4,7 @@ use madder_isa::gaps::Kind;
 use madder_isa::{DepCtr, Format, Inst, Latency, Opcode, OperandType, Props, RegSet};
 use madder_target::{Feature, Target, Wave};
 
-use super::{EXEC, Hazard, Next, Remedy, VCC};
+use super::{EXEC, Hazard, Remedy, VCC};
 use crate::code::{Filler, Op, Prefix, Unit};
 
 /// The sources are LLVM 22's `GCNHazardRecognizer.cpp` and Mesa's `README-ISA.md`, under the names given.
@@ -96,7 +96,7 @@ pub(super) const HAZARDS: [Hazard<Past>; 12] = [
         erratum: Feature::CmpxPermlaneHazard,
         wave64_only: false,
         applies: |past, next| past.flags.after_cmpx && Kind::of(next.inst).contains(Kind::PERMLANE),
- remedy: Remedy::Insert(Filler::VectorMove),
+        remedy: Remedy::Insert(Filler::VectorMove),
     },
     // fixWMMAHazards (LLVM only).
     Hazard {
@@ -105,7 +105,8 @@ pub(super) const HAZARDS: [Hazard<Past>; 12] = [
         applies: |past, next| {
             let is_factor = |write: &Write| {
                 // The third source of a sparse product is its index.
-(0..2 + usize::from(next.inst.info().has(Props::READS_DEF))).filter_map(|index| next.inst.source_range(index, next.wave))
+                (0..2 + usize::from(next.inst.info().has(Props::READS_DEF)))
+                    .filter_map(|index| next.inst.source_range(index, next.wave))
                     .any(|factor| RegSet::of(factor).meets(write.vgprs))
             };
             next.inst.info().latency == Latency::Matrix
@@ -114,7 +115,6 @@ pub(super) const HAZARDS: [Hazard<Past>; 12] = [
         remedy: Remedy::Insert(Filler::VectorNop),
     },
 ];
-
 
 /// Stands for "too long ago to matter" in [`Write::since_exec`].
 const LONG_AGO: u8 = 3;
@@ -142,7 +142,7 @@ impl Write {
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Flags {
     /// The registers whose next write may land late: on RDNA 3 those just read as a lane mask, and on RDNA 4 every
-/// pair that the VALU has ever read.
+    /// pair that the VALU has ever read.
     watched: RegSet,
     written_by_salu: RegSet,
     written_by_valu: RegSet,
@@ -163,7 +163,6 @@ pub(super) struct Past {
 }
 
 impl Past {
-
     pub(super) fn copy_from(&mut self, other: &Self) {
         self.writes.clone_from(&other.writes);
         self.flags = other.flags;
@@ -221,8 +220,8 @@ impl Past {
 
     #[inline]
     fn record_valu(&mut self, by: Latency, writes: RegSet, keeps_all: bool) {
- // Only partial forwarding involves ordinary writes.
- let is_kept = |by| keeps_all || matches!(by, Latency::Transcendental | Latency::Matrix);
+        // Only partial forwarding involves ordinary writes.
+        let is_kept = |by| keeps_all || matches!(by, Latency::Transcendental | Latency::Matrix);
         self.writes.retain_mut(|write| {
             write.age += 1;
             write.transcendentals += u8::from(by == Latency::Transcendental);
@@ -277,7 +276,7 @@ impl Past {
     #[inline]
     pub(super) fn record(&mut self, op: &Op, inst: &Inst, target: Target, wave: Wave) {
         let keeps_all = wave == Wave::W64 && target.has(Feature::PartialForwardingHazard);
-if op.prefix.depctr != Prefix::NO_DEPCTR {
+        if op.prefix.depctr != Prefix::NO_DEPCTR {
             self.drain(op.prefix.depctr.into());
         }
         if let Some(filler @ (Filler::VectorMove | Filler::VectorNop)) = op.prefix.filler {
@@ -285,8 +284,12 @@ if op.prefix.depctr != Prefix::NO_DEPCTR {
             self.record_valu(Latency::Valu, moved.map(RegSet::of).unwrap_or_default(), keeps_all);
         }
 
-        if target.has(Feature::SgprReadHazard) { self.record_sgprs(op, inst); } else if wave == Wave::W64 && target.has(Feature::MaskWriteHazard) { self.record_masks(op, inst); }
- 
+        if target.has(Feature::SgprReadHazard) {
+            self.record_sgprs(op, inst);
+        } else if wave == Wave::W64 && target.has(Feature::MaskWriteHazard) {
+            self.record_masks(op, inst);
+        }
+
         if op.unit.is_valu() {
             self.record_valu(op.latency, op.writes, keeps_all);
             self.flags.after_cmpx = op.writes.meets(EXEC) | (self.flags.after_cmpx && inst.opcode == Opcode::V_NOP);

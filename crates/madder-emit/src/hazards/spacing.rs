@@ -45,7 +45,8 @@ impl Rules {
             linked[row.link as usize] |= 1 << index;
             bits(row.second.bits().into()).for_each(|bit| roles[bit].second |= 1 << index);
             for bit in bits(row.first.bits().into()) {
-                roles[bit] = Roles { first: roles[bit].first | 1 << index, most: roles[bit].most.max(row.most), ..roles[bit] };
+                roles[bit] =
+                    Roles { first: roles[bit].first | 1 << index, most: roles[bit].most.max(row.most), ..roles[bit] };
             }
         }
         Self { rows, roles, linked, target, wave }
@@ -115,7 +116,13 @@ impl Past {
             let possible = rows_if(Link::Result, recent.writes.meets(op.reads | op.writes))
                 | rows_if(Link::Source, recent.reads.meets(op.writes))
                 | rows_if(Link::None, true);
-            let pair = Pair { first: &insts[recent.inst as usize], second, between: recent.between, target: *target, wave: *wave };
+            let pair = Pair {
+                first: &insts[recent.inst as usize],
+                second,
+                between: recent.between,
+                target: *target,
+                wave: *wave,
+            };
             for row in bits(recent.rows & roles.second & possible) {
                 op.prefix.nops = op.prefix.nops.max((rules.rows[row].states)(&pair).saturating_sub(recent.age));
             }
@@ -133,7 +140,15 @@ impl Past {
         let most = if lingers { roles.most } else { roles.most.min(MOST_AFTER_VGPR_WRITE) };
         if most > 0 {
             let (reads, writes) = (op.reads, op.writes);
-            self.0.push(Recent { reads, writes, rows: roles.first, inst: op.inst, between: Kind::empty(), age: 0, most });
+            self.0.push(Recent {
+                reads,
+                writes,
+                rows: roles.first,
+                inst: op.inst,
+                between: Kind::empty(),
+                age: 0,
+                most,
+            });
         }
     }
 }

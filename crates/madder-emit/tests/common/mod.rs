@@ -44,8 +44,8 @@ pub fn link(code: &[u32], fixups: &[Fixup], wave: Wave) -> CodeObject {
 
 #[track_caller]
 pub fn assert_passes_check(object: &CodeObject) {
-    let findings: Vec<_> = madder_analysis::check(object).unwrap().iter().map(ToString::to_string).collect();
-    assert!(findings.is_empty(), "{}\n{}", findings.join("\n"), madder_analysis::disassemble(object).unwrap());
+    let findings: Vec<_> = madder_analysis::check(object).iter().map(ToString::to_string).collect();
+    assert!(findings.is_empty(), "{}\n{}", findings.join("\n"), madder_analysis::disassemble(object));
 }
 
 /// The contents of a buffer of `words` words after one wave has run.
@@ -55,6 +55,6 @@ pub fn run(object: &CodeObject, wave: Wave, words: u32) -> Vec<u32> {
         .allocate("the buffer", (0..words).flat_map(|index| index.wrapping_mul(0x0123_4567).to_le_bytes()).collect())
         .unwrap();
     let result = emulator.launch("k", &madder_emu::Grid::linear(wave.lanes(), wave.lanes()), &[buffer.argument()]);
-    result.unwrap_or_else(|error| panic!("{error}\n{}", madder_analysis::disassemble(object).unwrap()));
+    result.unwrap_or_else(|error| panic!("{error}\n{}", madder_analysis::disassemble(object)));
     emulator.contents(buffer).as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
 }

@@ -3,6 +3,7 @@
 //! The transcendental instructions are correctly rounded or nearly so, where the hardware promises 1 ULP. Their
 //! `f64` forms keep only the 24 bits that the hardware promises, so that code which does not refine them fails.
 
+use std::cmp::Ordering;
 use std::f64::consts::FRAC_PI_2;
 
 use madder_float::{Format, Rounding};
@@ -26,7 +27,14 @@ pub(super) fn find(stem: &str, result: Ty, source: Ty) -> Option<Operation> {
         "sub" => with!(|lane, f, a, b| f.sub(a, b, lane.rounding())),
         "subrev" => with!(|lane, f, a, b| f.sub(b, a, lane.rounding())),
         "mul" => with!(|lane, f, a, b| f.mul(a, b, lane.rounding())),
-        "fma" | "fmac" | "fmaak" | "fmamk" => with!(|lane, f, a, b, c| f.fma(a, b, c, lane.rounding())),
+        "fma" | "fma_legacy" | "fmac" | "fmaak" | "fmamk" => with!(|lane, f, a, b, c| f.fma(a, b, c, lane.rounding())),
+        "mad" | "mac" | "madak" | "madmk" | "mad_legacy" => {
+            with!(|lane, f, a, b, c| unfused(f, [a, b, c], lane.rounding()))
+        }
+        "mad_dx9_zero" | "mac_dx9_zero" => with!(|lane, f, a, b, c| {
+            let factors = if f.is_zero(f.flush(a)) || f.is_zero(f.flush(b)) { [0; 2] } else { [a, b] };
+            unfused(f, [factors[0], factors[1], c], lane.rounding())
+        }),
         "mul_dx9_zero" => {
             with!(|lane, f, a, b| if f.is_zero(a) || f.is_zero(b) { 0 } else { f.mul(a, b, lane.rounding()) })
         }
@@ -39,6 +47,14 @@ pub(super) fn find(stem: &str, result: Ty, source: Ty) -> Option<Operation> {
         "max3" => with!(|lane, _, a, b, c| lane.max(lane.max(a, b), c)),
         "minmax" => with!(|lane, _, a, b, c| lane.max(lane.min(a, b), c)),
         "maxmin" => with!(|lane, _, a, b, c| lane.min(lane.max(a, b), c)),
+        "min_legacy" => with!(|_, f, a, b| if f.compare(a, b).is_some_and(Ordering::is_lt) { a } else { b }),
+        "max_legacy" => with!(|_, f, a, b| if f.compare(a, b).is_some_and(Ordering::is_gt) { a } else { b }),
+        "minimum" => with!(|lane, _, a, b| lane.minimum(a, b)),
+        "maximum" => with!(|lane, _, a, b| lane.maximum(a, b)),
+        "minimum3" => with!(|lane, _, a, b, c| lane.minimum(lane.minimum(a, b), c)),
+        "maximum3" => with!(|lane, _, a, b, c| lane.maximum(lane.maximum(a, b), c)),
+        "minimummaximum" => with!(|lane, _, a, b, c| lane.maximum(lane.minimum(a, b), c)),
+        "maximumminimum" => with!(|lane, _, a, b, c| lane.minimum(lane.maximum(a, b), c)),
         "med3" => with!(|lane, _, a, b, c| lane.median(a, b, c)),
 
         "rndne" => with!(|_, f, a| f.round_to_integral(a, Rounding::NearestEven)),
@@ -49,6 +65,7 @@ pub(super) fn find(stem: &str, result: Ty, source: Ty) -> Option<Operation> {
             fraction if fraction == f.one() => fraction - 1,
             fraction => fraction,
         }),
+        "fract_unclamped" => with!(|lane, f, a| f.sub(a, floor(f, a), lane.rounding())),
         "frexp_mant" => with!(|_, f, a| f.frexp(a).0),
         "frexp_exp" => with!(|_, f, a| f.frexp(a).1),
         "ldexp" => {
@@ -59,17 +76,24 @@ pub(super) fn find(stem: &str, result: Ty, source: Ty) -> Option<Operation> {
         "rcp" | "rcp_iflag" => |lane| approximate(lane, f64::recip),
         "rsq" => |lane| approximate(lane, |x| x.sqrt().recip()),
         "sqrt" => |lane| approximate(lane, f64::sqrt),
-        "exp" => |lane| approximate(lane, libm::exp2),
-        "log" => |lane| approximate(lane, libm::log2),
-        "sin" => with!(|_, f, a| if f.is_zero(a) { a } else { rounded(f, sine_of_turns(f.to_f64(a), 0)) }),
-        "cos" => with!(|_, f, a| rounded(f, sine_of_turns(f.to_f64(a), 1))),
+        "rcp_clamp" => |lane| without_infinity(lane, approximate(lane, f64::recip), lane.format().largest()),
+        "rsq_clamp" => |lane| without_infinity(lane, approximate(lane, |x| x.sqrt().recip()), lane.format().largest()),
+        "log_clamp" => |lane| without_infinity(lane, approximate(lane, libm::log2), lane.format().largest()),
+        "rcp_legacy" => |lane| without_infinity(lane, approximate(lane, f64::recip), 0),
+        "rsq_legacy" => |lane| without_infinity(lane, approximate(lane, |x| x.sqrt().recip()), 0),
+        "exp" | "exp_legacy" => |lane| approximate(lane, libm::exp2),
+        "log" | "log_legacy" => |lane| approximate(lane, libm::log2),
+        "sin" => with!(|_, f, a| sine(f, a)),
+        "cos" => with!(|_, f, a| cosine(f, a)),
+        "sin_reduced" => with!(|_, f, a| sine(f, within_trig_range(f, a))),
+        "cos_reduced" => with!(|_, f, a| cosine(f, within_trig_range(f, a))),
 
         "div_scale" => division::scale,
         "div_fmas" => {
             let raw = Ty::Raw(source.format()?);
             return typed(&[raw, raw, raw, Ty::Mask], division::fma_and_scale);
         }
-        "div_fixup" => division::fix_up,
+        "div_fixup" | "div_fixup_legacy" => division::fix_up,
         "trig_preop" => return typed(&[source, Ty::U32], division::two_over_pi_segment),
 
         "cubeid" => with!(|_, f, x, y, z| f.round_int(cube_face(x, y, z), Rounding::NearestEven)),
@@ -102,6 +126,18 @@ impl Lane<'_> {
         self.signalled(a, b).unwrap_or_else(|| self.format().max_number(a, b))
     }
 
+    fn minimum(&self, a: u64, b: u64) -> u64 {
+        self.any_nan(a, b).unwrap_or_else(|| self.format().min_number(a, b))
+    }
+
+    fn maximum(&self, a: u64, b: u64) -> u64 {
+        self.any_nan(a, b).unwrap_or_else(|| self.format().max_number(a, b))
+    }
+
+    fn any_nan(&self, a: u64, b: u64) -> Option<u64> {
+        [a, b].into_iter().find(|&x| self.format().is_nan(x)).map(|x| self.format().quiet(x))
+    }
+
     /// In IEEE mode a signalling NaN beats a number.
     fn signalled(&self, a: u64, b: u64) -> Option<u64> {
         let format = self.format();
@@ -124,6 +160,33 @@ impl Lane<'_> {
 
 fn floor(format: Format, x: u64) -> u64 {
     format.round_to_integral(x, Rounding::TowardNegative)
+}
+
+/// A multiply-add that rounds twice, and flushes denormals whatever the mode.
+pub(super) fn unfused(format: Format, operands: [u64; 3], rounding: Rounding) -> u64 {
+    let [a, b, c] = operands.map(|x| format.flush(x));
+    format.flush(format.add(format.flush(format.mul(a, b, rounding)), c, rounding))
+}
+
+fn without_infinity(lane: &Lane, result: i128, instead: u64) -> i128 {
+    if lane.format().is_infinite(result as u64) {
+        lane.format().copysign(instead, result as u64).into()
+    } else {
+        result
+    }
+}
+
+/// Before GCN 5, an angle beyond 256 turns counts as zero.
+fn within_trig_range(format: Format, x: u64) -> u64 {
+    if format.is_finite(x) && format.to_f64(x).abs() > 256.0 { 0 } else { x }
+}
+
+fn sine(format: Format, x: u64) -> u64 {
+    if format.is_zero(x) { x } else { rounded(format, sine_of_turns(format.to_f64(x), 0)) }
+}
+
+fn cosine(format: Format, x: u64) -> u64 {
+    rounded(format, sine_of_turns(format.to_f64(x), 1))
 }
 
 /// Hosts differ in the NaNs that they make.

@@ -33,7 +33,9 @@ pub(super) fn find(stem: &str, result: Ty, source: Ty) -> Option<Operation> {
         "add3" => with!(|_, a, b, c| a + b + c),
         "mul" | "mul_lo" => with!(|_, a, b| a.wrapping_mul(b)),
         "mul_hi" => with!(|_, a, b| a.wrapping_mul(b) >> 32),
-        "mad" => return typed(&[source, source, result], with!(|_, a, b, c| a.wrapping_mul(b).wrapping_add(c))),
+        "mad" | "mad_legacy" => {
+            return typed(&[source, source, result], with!(|_, a, b, c| a.wrapping_mul(b).wrapping_add(c)));
+        }
         "abs" => with!(|_, a| a.abs()),
         "absdiff" => with!(|_, a, b| Ty::I32.value((a - b) as u64).abs()),
         "min" => with!(|_, a, b| a.min(b)),
@@ -59,12 +61,29 @@ pub(super) fn find(stem: &str, result: Ty, source: Ty) -> Option<Operation> {
         "xor3" => with!(|_, a, b, c| a ^ b ^ c),
         "and_or" => with!(|_, a, b, c| a & b | c),
         "xad" => with!(|_, a, b, c| (a ^ b) + c),
+        "bitop3" => {
+            return typed(
+                &[source, source, source, count],
+                with!(|_, a, b, c, table| {
+                    let term = |row: i128| {
+                        [a, b, c]
+                            .into_iter()
+                            .zip([4, 2, 1])
+                            .fold(-1, |all, (x, bit)| all & if row & bit != 0 { x } else { !x })
+                    };
+                    (0..8).filter(|row| table >> row & 1 != 0).fold(0, |any, row| any | term(row))
+                }),
+            );
+        }
         "bfi" => with!(|_, a, b, c| a & b | !a & c),
 
         "lshl" => return typed(&[source, count], with!(|lane, a, b| a << lane.shift(b))),
         "lshr" | "ashr" => return typed(&[source, count], with!(|lane, a, b| a >> lane.shift(b))),
         "lshlrev" => return typed(&[half_count, source], with!(|lane, a, b| b << lane.shift(a))),
         "lshrrev" | "ashrrev" => return typed(&[half_count, source], with!(|lane, a, b| b >> lane.shift(a))),
+        "lshl_add" if source.bits() == 64 => {
+            return typed(&[source, count, source], with!(|_, a, b, c| (a << (b & 7)) + c));
+        }
         "lshl_add" => with!(|_, a, b, c| (a << (b & 31)) + c),
         "lshl_or" => with!(|_, a, b, c| a << (b & 31) | c),
         "add_lshl" => with!(|_, a, b, c| (a + b) << (c & 31)),
@@ -92,6 +111,7 @@ pub(super) fn find(stem: &str, result: Ty, source: Ty) -> Option<Operation> {
         "bcnt1" => with!(|_, a| a.count_ones().into()),
         "mbcnt_lo" => with!(|lane, a, b| i128::from((a & ((1 << lane.id) - 1)).count_ones()) + b),
         "mbcnt_hi" => with!(|lane, a, b| i128::from((a << 32 & ((1 << lane.id) - 1)).count_ones()) + b),
+        "ff0" => with!(|lane, a| Some(a.trailing_ones()).filter(|&at| at < lane.bits()).map_or(-1, i128::from)),
         "ctz" => with!(|_, a| if a == 0 { -1 } else { a.trailing_zeros().into() }),
         "clz" | "cls" => with!(|lane, a| a.max(!a).checked_ilog2().map_or(-1, |top| (lane.bits() - 1 - top).into())),
         "bitreplicate" => with!(|_, a| (0..32).map(|bit| ((a >> bit & 1) * 3) << (2 * bit)).sum()),
@@ -131,8 +151,24 @@ fn pick_byte(bytes: i128, selector: i128) -> i128 {
 /// The new contents of memory, from the old ones and the instruction's one or two data operands.
 pub(crate) fn atomic(stem: &str, ty: Ty) -> Option<Operation> {
     let is_float = ty.format().is_some();
+    if let ("pk_add", Ty::Float(format)) = (stem, ty) {
+        return Some(Operation::new(
+            Ty::U32,
+            &[Ty::Pair(format)],
+            with!(|lane, a, b| {
+                let sum = |at: u32| {
+                    lane.format().add(a as u64 >> at & 0xffff, b as u64 >> at & 0xffff, Rounding::NearestEven) << at
+                };
+                (sum(0) | sum(16)).into()
+            }),
+        ));
+    }
     let compute: Compute = match stem {
         "add" if is_float => with!(|lane, a, b| lane.format().add(a as u64, b as u64, Rounding::NearestEven).into()),
+        "add_flushed" => with!(|lane, a, b| {
+            let format = lane.format();
+            format.flush(format.add(format.flush(a as u64), format.flush(b as u64), Rounding::NearestEven)).into()
+        }),
         "min" if is_float => with!(|lane, a, b| lane.format().min_number(a as u64, b as u64).into()),
         "max" if is_float => with!(|lane, a, b| lane.format().max_number(a as u64, b as u64).into()),
         "cmpswap" | "cmpstore" if is_float => with!(|lane, old, new, expected| {
@@ -145,7 +181,8 @@ pub(crate) fn atomic(stem: &str, ty: Ty) -> Option<Operation> {
         "cmpswap" | "cmpstore" => with!(|_, old, new, expected| if old == expected { new } else { old }),
         "swap" | "storexchg" => with!(|_, _, new| new),
         "rsub" => with!(|_, old, data| data - old),
-        "csub" => with!(|_, old, data| (old - data).max(0)),
+        "csub" | "sub_clamp" => with!(|_, old, data| (old - data).max(0)),
+        "cond_sub" => with!(|_, old, data| if old >= data { old - data } else { old }),
         "inc" => with!(|_, old, limit| if old >= limit { 0 } else { old + 1 }),
         "dec" => with!(|_, old, limit| if old == 0 || old > limit { limit } else { old - 1 }),
         "mskor" => with!(|_, old, mask, data| old & !mask | data),

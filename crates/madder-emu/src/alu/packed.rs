@@ -3,7 +3,7 @@
 use madder_float::Format::{BF16, F16, F32};
 use madder_float::{Format, Rounding};
 
-use super::float::{rounded, to_integer, to_normalised};
+use super::float::{rounded, to_integer, to_normalised, unfused};
 use super::{Compute, Lane, Operation, Ty, flushes};
 
 const U8: Ty = Ty::Unsigned(8);
@@ -23,6 +23,15 @@ pub(super) fn find(name: &str) -> Option<Operation> {
         "pack_hl_b32_b16" => (word, &[word], |lane| halves(lane, 16, 0)),
         "pack_hh_b32_b16" => (word, &[word], |lane| halves(lane, 16, 16)),
         "cvt_pk_rtz_f16_f32" => (word, &[single], |lane| pack(lane, |x| narrow_toward_zero(lane, x as u64).into())),
+        "cvt_pk_f16_f32" => {
+            (word, &[single], |lane| pack(lane, |x| F32.convert(x as u64, F16, Rounding::NearestEven).into()))
+        }
+        "cvt_pk_bf16_f32" => {
+            (word, &[single], |lane| pack(lane, |x| F32.convert(x as u64, BF16, Rounding::NearestEven).into()))
+        }
+        "cvt_f32_bf16" => (Ty::Raw(F32), &[Ty::Raw(BF16)], |lane| lane.operands[0] << 16),
+        "ashr_pk_i8_i32" => (U16, &[Ty::I32], |lane| shift_and_pack(lane, I8)),
+        "ashr_pk_u8_i32" => (U16, &[Ty::I32], |lane| shift_and_pack(lane, U8)),
         "cvt_pk_u16_u32" => (word, &[word], |lane| pack(lane, |x| U16.saturate(x))),
         "cvt_pk_i16_i32" => (word, &[Ty::I32], |lane| pack(lane, |x| I16.saturate(x))),
         "cvt_pk_u16_f32" => {
@@ -35,7 +44,7 @@ pub(super) fn find(name: &str) -> Option<Operation> {
         "cvt_pk_norm_i16_f32" => (word, &[single], |lane| pack(lane, |x| to_normalised(F32, x as u64, I16))),
         "cvt_pk_norm_u16_f16" => (word, &[half], |lane| pack(lane, |x| to_normalised(F16, x as u64, U16))),
         "cvt_pk_norm_i16_f16" => (word, &[half], |lane| pack(lane, |x| to_normalised(F16, x as u64, I16))),
-        "cvt_pk_u8_f32" => (word, &[single, word], |lane| {
+        "cvt_pk_u8_f32" | "cvt_pkaccum_u8_f32" => (word, &[single, word], |lane| {
             let [x, position, others, _] = lane.operands;
             let at = 8 * (position & 3);
             others & !(255 << at) | to_integer(F32, x as u64, U8, Rounding::NearestEven) << at
@@ -62,12 +71,14 @@ pub(super) fn find(name: &str) -> Option<Operation> {
         "dot4_i32_u8_u8" => (Ty::I32, &[Ty::I32], |lane| dot(lane, U8, U8)),
         "dot4_i32_u8_i8" => (Ty::I32, &[Ty::I32], |lane| dot(lane, U8, I8)),
         "dot4_i32_i8_u8" => (Ty::I32, &[Ty::I32], |lane| dot(lane, I8, U8)),
-        "dot4_i32_i8_i8" => (Ty::I32, &[Ty::I32], |lane| dot(lane, I8, I8)),
+        "dot2_u32_u16" => (word, &[word], |lane| dot(lane, U16, U16)),
+        "dot2_i32_i16" | "dot2acc_i32_i16" => (Ty::I32, &[Ty::I32], |lane| dot(lane, I16, I16)),
+        "dot4_i32_i8_i8" | "dot4_i32_i8" | "dot4acc_i32_i8" => (Ty::I32, &[Ty::I32], |lane| dot(lane, I8, I8)),
         "dot8_u32_u4" => (word, &[word], |lane| dot(lane, U4, U4)),
         "dot8_i32_u4_u4" => (Ty::I32, &[Ty::I32], |lane| dot(lane, U4, U4)),
         "dot8_i32_u4_i4" => (Ty::I32, &[Ty::I32], |lane| dot(lane, U4, I4)),
         "dot8_i32_i4_u4" => (Ty::I32, &[Ty::I32], |lane| dot(lane, I4, U4)),
-        "dot8_i32_i4_i4" => (Ty::I32, &[Ty::I32], |lane| dot(lane, I4, I4)),
+        "dot8_i32_i4_i4" | "dot8_i32_i4" | "dot8acc_i32_i4" => (Ty::I32, &[Ty::I32], |lane| dot(lane, I4, I4)),
         "dot2_f32_f16" | "dot2acc_f32_f16" => (single, &[Ty::Pair(F16), Ty::Pair(F16), single], float_dot),
         "dot2_f32_bf16" | "dot2acc_f32_bf16" => (single, &[Ty::Pair(BF16), Ty::Pair(BF16), single], float_dot),
         "dot2_f16_f16" => (Ty::Raw(F16), &[Ty::Pair(F16), Ty::Pair(F16), Ty::Raw(F16)], float_dot),
@@ -75,6 +86,11 @@ pub(super) fn find(name: &str) -> Option<Operation> {
 
         // Each operand of these is widened to `f32` as it is read.
         "fma_mix_f32" => return Operation::find("fma_f32"),
+        "mad_mix_f32" => return Operation::find("mad_f32"),
+        "mad_mixlo_f16" | "mad_mixhi_f16" => (half, &[single], |lane| {
+            let [a, b, c, _] = lane.raw();
+            F32.convert(unfused(F32, [a, b, c], super::rounding(lane.mode, F32)), F16, lane.rounding()).into()
+        }),
         "fma_mixlo_f16" | "fma_mixhi_f16" => (half, &[single], |lane| {
             let [a, b, c, _] = lane.raw();
             F32.convert(F32.fma(a, b, c, super::rounding(lane.mode, F32)), F16, lane.rounding()).into()
@@ -95,6 +111,11 @@ fn pack(lane: &Lane, to_half: impl Fn(i128) -> i128) -> i128 {
 
 fn halves(lane: &Lane, first_shift: u32, second_shift: u32) -> i128 {
     lane.operands[1] >> second_shift << 16 | lane.operands[0] >> first_shift & 0xffff
+}
+
+fn shift_and_pack(lane: &Lane, ty: Ty) -> i128 {
+    let byte = |index: usize| (ty.saturate(lane.operands[index] >> (lane.operands[2] & 31)) & 255) << (8 * index);
+    byte(0) | byte(1)
 }
 
 fn narrow_toward_zero(lane: &Lane, x: u64) -> u64 {

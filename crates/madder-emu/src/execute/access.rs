@@ -2,12 +2,14 @@
 
 use madder_isa::{Flags, Format, Inst, Operand, Reg};
 
+use madder_target::{Feature, Target};
+
 use super::Machine;
 use super::address::{BufferDescriptor, Location, locate};
 use super::operand::Source;
 use crate::alu::{Lane, Operation, Ty, atomic};
 use crate::error::Trap;
-use crate::memory::{little_endian, within};
+use crate::memory::{junk, little_endian, within};
 use crate::trace::{Event, Use};
 use crate::waits::Queue;
 use crate::wave::{Lanes, lanes_in_order, lanes_of};
@@ -24,6 +26,8 @@ pub(crate) struct Access {
     queues: &'static [Queue],
     /// What the address must be a multiple of.
     alignment: u64,
+    /// The same for the whole access, where a memory wants natural alignment.
+    natural_alignment: u64,
 }
 
 enum Action {
@@ -40,11 +44,11 @@ struct Piece {
 }
 
 impl Access {
-    pub fn prepare(inst: &Inst) -> Option<Self> {
+    pub fn prepare(inst: &Inst, target: Target) -> Option<Self> {
         let info = inst.info();
         let [_, second, third, _] = inst.sources;
         let (queues, data): (&[_], _) = match info.format {
-            _ if inst.flags.intersects(Flags::GDS | Flags::TFE) => return None,
+            _ if inst.flags.intersects(Flags::GDS | Flags::TFE | Flags::LDS) => return None,
             Format::Ds => (&[Queue::Lds], [second, third]),
             Format::Flat => (&[Queue::VectorMemory, Queue::Lds], [third, Operand::None]),
             Format::Global | Format::Scratch | Format::Mubuf => (&[Queue::VectorMemory], [third, Operand::None]),
@@ -53,9 +57,18 @@ impl Access {
         let words: Vec<_> = info.name.split('_').skip(1).filter(|&word| word != "atomic").collect();
         let has = |word| words.contains(&word);
         let ty = words.iter().find_map(|word| Ty::parse(word))?;
-        let (bytes, dwords) = (ty.bits() as usize / 8, ty.bits().div_ceil(32) as u16);
-        let action = match words[0] {
-            _ if has("lds") || has("format") => return None,
+        let (stem, bits) = match words[..] {
+            ["pk", "add", ..] => ("pk_add", 32),
+            ["cond", "sub", ..] => ("cond_sub", 32),
+            ["sub", "clamp", ..] => ("sub_clamp", 32),
+            ["add", "f32"] if info.format != Format::Ds && !target.has(Feature::AtomicAddKeepsDenormals) => {
+                ("add_flushed", 32)
+            }
+            _ => (words[0], ty.bits()),
+        };
+        let (bytes, dwords) = (bits as usize / 8, bits.div_ceil(32) as u16);
+        let action = match stem {
+            _ if ["lds", "format", "tr", "src2"].into_iter().any(has) => return None,
             "load" => Action::Load(if bytes < 4 { ty } else { Ty::U32 }),
             "store" => Action::Store,
             stem => Action::Atomic(atomic(stem, ty)?),
@@ -81,14 +94,54 @@ impl Access {
         let size = if is_atomic { bytes } else { bytes.min(4) };
         let alignment = if is_atomic || has("2addr") { size as u64 } else { 1 };
         let half = has("d16").then_some(if has("hi") { 16 } else { 0 });
-        Some(Self { inst: *inst, action, size, pieces, half, queues, alignment })
+        let natural_alignment = bytes.next_power_of_two() as u64;
+        Some(Self { inst: *inst, action, size, pieces, half, queues, alignment, natural_alignment })
+    }
+
+    /// Checks what only some targets ask of an address.
+    fn check_address(&self, machine: &Machine, location: Location) -> Result<(), Trap> {
+        let (has, natural) = (|feature| machine.target.has(feature), self.natural_alignment);
+        let alignment = match location {
+            Location::Lds(address)
+                if has(Feature::LdsNeedsM0) && address as u64 >= machine.wave.scalar(Reg::M0, 1)? =>
+            {
+                return Err(Trap::new("the access is beyond the size of LDS that M0 gives"));
+            }
+            Location::Lds(_)
+                if has(Feature::LdsNeedsM0) && machine.wave.scalar(Reg::M0, 1)? == junk(Reg::M0.0.into()).into() =>
+            {
+                return Err(Trap::new("M0 has not been set to the size of LDS"));
+            }
+            Location::Lds(_) if machine.lds_needs_alignment && (natural > 4 || !has(Feature::UnalignedLds)) => natural,
+            Location::Scratch(_)
+                if !has(Feature::UnalignedScratch) && natural > 4 && self.inst.info().format == Format::Mubuf =>
+            {
+                return Err(Trap::new("scratch is swizzled by dwords, so a buffer access can take only one"));
+            }
+            Location::Scratch(_) if !has(Feature::UnalignedScratch) => natural.min(4),
+            Location::Global(_) | Location::Buffer { .. } if !has(Feature::UnalignedGlobal) => natural.min(4),
+            _ => 1,
+        };
+        check_alignment(location, alignment)
+    }
+
+    /// The counters that the access raises. Before GCN 5, compilers count on knowing where a flat access goes.
+    fn queues(&self, machine: &Machine, locations: &Lanes<Location>) -> &'static [Queue] {
+        let is_lds = |lane: usize| matches!(locations[lane], Location::Lds(_));
+        let is_known = self.queues.len() == 2 && !machine.target.has(Feature::GlobalInstructions);
+        if is_known && !lanes_of(machine.wave.exec()).any(is_lds) { &self.queues[..1] } else { self.queues }
     }
 
     pub fn execute(&self, machine: &mut Machine) -> Result<(), Trap> {
         let (exec, locations) = (machine.wave.exec(), locate(&self.inst, machine)?);
         let returns_data = self.inst.defs[0].is_some();
-        let mut ticket = 0;
-        for &queue in self.queues.iter().filter(|&&queue| returns_data || queue == Queue::Lds) {
+        let (mut ticket, queues) = (0, self.queues(machine, &locations));
+        for lane in lanes_of(exec).filter(|_| machine.lds_needs_alignment) {
+            self.check_address(machine, locations[lane].plus(self.pieces[0].offset))
+                .map_err(|trap| trap.in_lane(lane))?;
+        }
+        let is_counted = returns_data || !machine.target.has(Feature::StoreCounter);
+        for &queue in queues.iter().filter(|&&queue| is_counted || queue == Queue::Lds) {
             ticket = machine.wave.waits.issue(queue);
         }
         let data_type = Ty::Unsigned(8 * self.size.max(4) as u32);
@@ -113,7 +166,7 @@ impl Access {
             let space = if let Location::Lds(_) = locations[lane] { "LDS" } else { "scratch" };
             return Err(Trap::new(format!("a load from {space} that nothing has written")).in_lane(lane));
         }
-        results.iter().try_for_each(|(reg, values)| self.write_result(machine, exec, *reg, values))
+        results.iter().try_for_each(|(reg, values)| self.write_result(machine, queues, *reg, values))
     }
 
     /// Returns what the lane loads, and whether any of it is initialised.
@@ -125,9 +178,7 @@ impl Access {
         ticket: u64,
         data: [u64; 2],
     ) -> Result<(u64, bool), Trap> {
-        if !location.is_aligned(self.alignment) {
-            return Err(Trap::new(format!("the address must be a multiple of {}", self.alignment)));
-        }
+        check_alignment(location, self.alignment)?;
         let (size, mode) = (self.size, machine.wave.mode);
         let how = match self.action {
             Action::Load(_) => Use::Read,
@@ -170,22 +221,38 @@ impl Access {
         Ok((old, is_initialised))
     }
 
-    fn write_result(&self, machine: &mut Machine, exec: u64, first: Reg, values: &Lanes<u64>) -> Result<(), Trap> {
+    fn write_result(
+        &self,
+        machine: &mut Machine,
+        queues: &[Queue],
+        first: Reg,
+        values: &Lanes<u64>,
+    ) -> Result<(), Trap> {
+        let exec = machine.wave.exec();
         let (shift, changed) = self.half.map_or((0, u32::MAX), |shift| (shift, 0xffff << shift));
+        let kept = if machine.target.may_clear_other_half() { 0 } else { !changed };
         for dword in 0..self.size.div_ceil(4) {
-            let register = machine.wave.loaded_vector(first.offset(dword as u16), self.queues)?;
+            let register = machine.wave.loaded_vector(first.offset(dword as u16), queues)?;
             for lane in lanes_of(exec) {
-                register[lane] = register[lane] & !changed | ((values[lane] >> (32 * dword)) as u32) << shift & changed;
+                register[lane] = register[lane] & kept | ((values[lane] >> (32 * dword)) as u32) << shift & changed;
             }
         }
         Ok(())
     }
 }
 
+fn check_alignment(location: Location, bytes: u64) -> Result<(), Trap> {
+    if location.is_aligned(bytes) {
+        Ok(())
+    } else {
+        Err(Trap::new(format!("the address must be a multiple of {bytes}")))
+    }
+}
+
 /// `s_load` or `s_buffer_load`.
 pub(crate) struct ScalarLoad {
     destination: Reg,
-    dwords: usize,
+    ty: Ty,
     base: Reg,
     is_buffer: bool,
     offset: Source,
@@ -194,10 +261,10 @@ pub(crate) struct ScalarLoad {
 
 impl ScalarLoad {
     pub fn prepare(inst: &Inst) -> Option<Self> {
-        let (prefix, bits) = inst.info().name.split_once("load_b")?;
+        let (prefix @ ("s_" | "s_buffer_"), ty) = inst.info().name.split_once("load_")? else { return None };
         Some(Self {
             destination: inst.defs[0]?,
-            dwords: bits.parse::<usize>().ok()? / 32,
+            ty: Ty::parse(ty)?,
             base: inst.sources[0].reg()?,
             is_buffer: prefix == "s_buffer_",
             offset: Source::new(inst.sources[1], Ty::U32),
@@ -211,24 +278,26 @@ impl ScalarLoad {
         if register_offset + self.immediate < 0 && (self.is_buffer || register_offset != 0) {
             return Err(Trap::new("the offsets of a scalar load add up to a negative number"));
         }
-        // Each part of the address loses its low two bits by itself.
-        let offset = (register_offset & !3) + (self.immediate & !3);
+        // Each part of the address loses its low bits by itself.
+        let bytes = self.ty.bits() as usize / 8;
+        let low_bits = bytes.min(4) as i64 - 1;
+        let offset = (register_offset & !low_bits) + (self.immediate & !low_bits);
         let (base, in_range) = if self.is_buffer {
             let descriptor = BufferDescriptor::read(wave, self.base)?;
             let room = (descriptor.stride.max(1) * descriptor.records).saturating_sub(offset as u64);
-            (descriptor.base, self.dwords.min(room.div_ceil(4) as usize))
+            (descriptor.base, bytes.min(room.next_multiple_of(4) as usize))
         } else {
-            (wave.scalar(self.base, 2)?, self.dwords)
+            (wave.scalar(self.base, 2)?, bytes)
         };
         let mut words = [[0; 4]; 16];
         if in_range > 0 {
-            machine
-                .memory
-                .read_scalar((base & !3).wrapping_add_signed(offset), words[..in_range].as_flattened_mut())?;
+            let address = (base & !low_bits as u64).wrapping_add_signed(offset);
+            machine.memory.read_scalar(address, &mut words.as_flattened_mut()[..in_range])?;
         }
         wave.waits.issue(Queue::ScalarMemory);
-        for (index, word) in (0..).zip(&words[..self.dwords]) {
-            wave.set_scalar(self.destination.offset(index), 1, u32::from_le_bytes(*word).into())?;
+        let ty = if bytes < 4 { self.ty } else { Ty::U32 };
+        for (index, word) in (0..).zip(&words[..bytes.div_ceil(4)]) {
+            wave.set_scalar(self.destination.offset(index), 1, ty.value(little_endian(word)) as u64)?;
             wave.waits.reserve(self.destination.offset(index), &[Queue::ScalarMemory])?;
         }
         Ok(())

@@ -8,6 +8,7 @@ use super::operand::Source;
 use crate::alu::Ty;
 use crate::error::Trap;
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::scratch;
 use crate::wave::{Lanes, Wave, lanes_of};
 
 /// A place that a lane accesses.
@@ -29,6 +30,7 @@ impl Location {
             Self::Global(address) => Self::Global(address.wrapping_add_signed(offset)),
             Self::Lds(address) => Self::Lds((address + offset) & 0xffff_ffff),
             Self::Scratch(address) => Self::Scratch(address + offset),
+
             Self::Buffer { address, room } => {
                 Self::Buffer { address: address.wrapping_add_signed(offset), room: room.saturating_add_signed(-offset) }
             }
@@ -58,14 +60,24 @@ impl BufferDescriptor {
     pub fn read(wave: &Wave, first: Reg) -> Result<Self, Trap> {
         let (low, high) = (wave.scalar(first, 2)?, wave.scalar(first.offset(2), 2)?);
         let adds_lane = high >> 55 & 1 != 0;
+        let (format, swizzle_at) = match wave.target.generation() {
+            ..10 => (high >> 47 & 15, 63),
+            10 => (high >> 44 & 127, 63),
+            _ => (high >> 44 & 63, 62),
+        };
         Ok(Self {
             base: low & 0xffff_ffff_ffff,
             stride: low >> 48 & 0x3fff,
             records: high & 0xffff_ffff,
-            is_swizzled: low >> 62 != 0,
-            is_bound: adds_lane || high >> 44 & 63 != 0,
+            is_swizzled: low >> swizzle_at != 0,
+            is_bound: adds_lane || format != 0,
             adds_lane,
-            bounds_rule: high >> 60 & 3,
+            bounds_rule: match wave.target.generation() {
+                10.. => high >> 60 & 3,
+                // GCN has no such field: it counts records of a stride, except that GCN 3 always counts bytes.
+                generation if generation != 8 && low >> 48 & 0x3fff != 0 => 1,
+                _ => 3,
+            },
         })
     }
 
@@ -76,7 +88,7 @@ impl BufferDescriptor {
             0 => self.stride.saturating_sub(offset),
             2 if self.records == 0 => 0,
             1 | 2 => u64::MAX,
-            _ => self.records.saturating_sub(scalar_offset + offset),
+            _ => self.records.saturating_sub(scalar_offset + index * self.stride + offset),
         };
         Location::Buffer { address: self.base + scalar_offset + index * self.stride + offset, room }
     }
@@ -94,19 +106,35 @@ pub(super) fn locate(inst: &Inst, machine: &Machine) -> Result<Lanes<Location>, 
     Ok(match inst.info().format {
         Format::Ds => {
             let base = if vector == Operand::None { wave.scalar(Reg::M0, 1)? & 0xffff } else { 0 };
-            by_lane()?.map(|offset| Location::Lds((base + offset) as i64))
+            let offsets = by_lane()?;
+            if machine.target.has(Feature::LdsOffsetBug)
+                && let Some(lane) = lanes_of(wave.exec()).find(|&lane| (offsets[lane] as i32) < 0)
+            {
+                return Err(Trap::new(Feature::LdsOffsetBug.description()).in_lane(lane));
+            }
+            offsets.map(|offset| Location::Lds((base + offset) as i64))
         }
         Format::Global if has_scalar => {
             let base = uniform(scalar, 64)?;
             by_lane()?.map(|offset| Location::Global(base.wrapping_add(offset)))
         }
         Format::Global => read(vector, 64)?.map(Location::Global),
-        Format::Flat => read(vector, 64)?.map(|address| match address & !0xffff_ffff {
-            SHARED_APERTURE => Location::Lds(address as u32 as i64),
-            PRIVATE_APERTURE => Location::Scratch(address as u32 as i64),
-            _ => Location::Global(address),
-        }),
+        Format::Flat => {
+            let locations = read(vector, 64)?.map(|address| match address & !0xffff_ffff {
+                SHARED_APERTURE => Location::Lds(address as u32 as i64),
+                PRIVATE_APERTURE => Location::Scratch(address as u32 as i64),
+                _ if machine.target.has(Feature::FlatSegmentOffsetBug) => {
+                    Location::Global(address).plus((-inst.imm).into())
+                }
+                _ => Location::Global(address),
+            });
+            if lanes_of(wave.exec()).any(|lane| matches!(locations[lane], Location::Scratch(_))) {
+                scratch::check_flat_base(wave)?;
+            }
+            locations
+        }
         Format::Scratch => {
+            scratch::check_flat_base(wave)?;
             let (offsets, base) = (read(vector, 32)?, uniform(scalar, 32)?);
             if has_scalar && vector.is_vgpr() && machine.target.has(Feature::ScratchSwizzleBug) {
                 let carries = |lane: &usize| (offsets[*lane] & 3) + (base.wrapping_add(inst.imm as u64) & 3) >= 4;
@@ -114,18 +142,29 @@ pub(super) fn locate(inst: &Inst, machine: &Machine) -> Result<Lanes<Location>, 
                     return Err(Trap::new(Feature::ScratchSwizzleBug.description()).in_lane(lane));
                 }
             }
-            offsets.map(|offset| Location::Scratch((base + offset) as i64))
+            let ty = if machine.target.limits().flat_offset.min < 0 { Ty::I32 } else { Ty::U32 };
+            offsets.map(|offset| Location::Scratch((ty.value(base) + ty.value(offset)) as i64))
         }
         _ => {
             let descriptor = BufferDescriptor::read(wave, scalar.reg().unwrap_or(Reg::NULL))?;
-            if descriptor.is_swizzled {
-                return Err(Trap::new("swizzled buffers are not emulated"));
+            let scalar_offset = uniform(scalar_offset, 32)?;
+            if inst.flags.contains(Flags::ADDR64) {
+                let base = descriptor.base + scalar_offset;
+                return Ok(read(vector, 64)?.map(|address| match descriptor.is_bound {
+                    true => Location::Global(base.wrapping_add(address)),
+                    false => Location::Buffer { address, room: 0 },
+                }));
             }
             let (first, is_indexed) = (vector.reg().unwrap_or(Reg::NULL), inst.flags.contains(Flags::IDXEN));
             let read_if = |is_present, reg: Reg| read(if is_present { reg.into() } else { Operand::None }, 32);
             let indices = read_if(is_indexed, first)?;
             let offsets = read_if(inst.flags.contains(Flags::OFFEN), first.offset(is_indexed.into()))?;
-            let scalar_offset = uniform(scalar_offset, 32)?;
+            if descriptor.is_swizzled {
+                let base = scratch::lane_offset(wave, descriptor.base + scalar_offset)?;
+                // From GCN 5 on, scratch has no range check to trip over a negative register.
+                let ty = if machine.target.has(Feature::GlobalInstructions) { Ty::I32 } else { Ty::U32 };
+                return Ok(offsets.map(|offset| Location::Scratch(base + ty.value(offset) as i64)));
+            }
             std::array::from_fn(|lane| {
                 let index = indices[lane] + if descriptor.adds_lane { lane as u64 } else { 0 };
                 descriptor.locate(index, offsets[lane], scalar_offset)

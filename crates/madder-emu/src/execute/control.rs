@@ -1,7 +1,8 @@
 //! Branches, waits, messages and the MODE register.
 
-use madder_isa::{Inst, Operand, Reg};
+use madder_isa::{Inst, Operand, OperandType, Reg, Wait};
 use madder_object::FloatMode;
+use madder_target::{Feature, Target};
 
 use super::operand::Source;
 use super::{Machine, Next};
@@ -10,9 +11,13 @@ use crate::error::Trap;
 use crate::waits::Queue;
 
 const HW_MODE: u32 = 1;
+const HW_FLAT_SCRATCH: [u32; 2] = [20, 21];
 const HW_SHADER_CYCLES: u32 = 29;
 const MESSAGE_DEALLOC_VGPRS: u32 = 3;
 const MESSAGE_GET_REALTIME: u32 = 0x83;
+/// The bits of M0 that hold the index of VGPRs, and which operands it applies to.
+const INDEX: u64 = 0xff;
+const INDEX_MODE: u64 = 0xf000;
 
 pub(crate) enum Control {
     Then(Next),
@@ -29,9 +34,19 @@ pub(crate) enum Control {
         address: Option<Reg>,
         words: i16,
     },
-    Wait {
-        vector: Option<u32>,
-        lgkm: Option<u32>,
+    Wait(Wait),
+    /// Counts as a load that has no result.
+    InvalidateVectorCache,
+    SignalBarrier,
+    WaitAtBarrier,
+    SetFlatScratch {
+        half: usize,
+        value: Operand,
+    },
+    /// Sets some bits of M0 to a value, and turns the indexing of VGPRs on or off.
+    IndexVgprs {
+        bits: [(u64, Operand); 2],
+        turn: Option<bool>,
     },
     SetMode {
         field: Field,
@@ -71,7 +86,7 @@ impl Field {
 }
 
 impl Control {
-    pub fn prepare(inst: &Inst) -> Option<Self> {
+    pub fn prepare(inst: &Inst, target: Target) -> Option<Self> {
         let (imm, words) = (inst.imm as u32 & 0xffff, inst.imm as i16);
         let (to, source) = (inst.defs[0].unwrap_or(Reg::NULL), inst.sources[0]);
         let branch = |on, if_zero| Self::Branch { on, if_zero, words };
@@ -90,10 +105,20 @@ impl Control {
             | "v_pipeflush"
             | "s_wakeup" => Self::Then(Next::Continue),
             // Stores take effect at once, and there is no vector cache.
-            "s_waitcnt_vscnt" | "s_waitcnt_expcnt" | "buffer_gl0_inv" | "buffer_gl1_inv" | "s_gl1_inv" => {
-                Self::Then(Next::Continue)
+            "buffer_gl0_inv" | "buffer_gl1_inv" | "s_gl1_inv" | "buffer_inv" | "buffer_invl2" | "buffer_wbl2"
+            | "buffer_wbinvl1" | "buffer_wbinvl1_vol" | "buffer_wbinvl1_sc" | "global_wb" | "global_wbinv"
+            | "s_dcache_wb" | "s_dcache_wb_vol" => Self::Then(Next::Continue),
+            name if name.contains("_prefetch_") => Self::Then(Next::Continue),
+            "global_inv" => Self::InvalidateVectorCache,
+            "s_barrier_signal" if source.value(OperandType::B32) == Some(u32::MAX.into()) => Self::SignalBarrier,
+            "s_barrier_wait" if words == -1 => Self::WaitAtBarrier,
+            "s_set_gpr_idx_on" => {
+                Self::IndexVgprs { bits: [(INDEX, source), (INDEX_MODE, inst.sources[1])], turn: Some(true) }
             }
-            "s_sleep" => Self::Then(Next::Yield),
+            "s_set_gpr_idx_idx" => Self::IndexVgprs { bits: [(INDEX, source); 2], turn: None },
+            "s_set_gpr_idx_mode" => Self::IndexVgprs { bits: [(INDEX_MODE, Operand::Literal(imm)); 2], turn: None },
+            "s_set_gpr_idx_off" => Self::IndexVgprs { bits: [(0, Operand::None); 2], turn: Some(false) },
+            "s_sleep" | "s_sleep_var" => Self::Then(Next::Yield),
             "s_barrier" => Self::Then(Next::Barrier),
             "s_endpgm" => Self::Then(Next::End),
             "s_trap" => Self::Trap,
@@ -107,19 +132,27 @@ impl Control {
             "s_getpc_b64" => Self::Link { save: to, address: None, words: 0 },
             "s_call_b64" => Self::Link { save: to, address: None, words },
             "s_setpc_b64" | "s_swappc_b64" => Self::Link { save: to, address: Some(source.reg()?), words: 0 },
-            "s_waitcnt" => Self::Wait { vector: Some(imm >> 10), lgkm: Some(imm >> 4 & 63) },
-            "s_wait_idle" => Self::Wait { vector: Some(0), lgkm: Some(0) },
-            "s_waitcnt_vmcnt" if has_no_register => Self::Wait { vector: Some(imm), lgkm: None },
-            "s_waitcnt_lgkmcnt" if has_no_register => Self::Wait { vector: None, lgkm: Some(imm) },
+            name if name.starts_with("s_wait") && name != "s_wait_event" && has_no_register => {
+                Self::Wait(Wait::of(inst, target))
+            }
             "s_round_mode" => Self::SetMode { field: Field { shift: 0, width: 4 }, value: Operand::Literal(imm) },
             "s_denorm_mode" => Self::SetMode { field: Field { shift: 4, width: 4 }, value: Operand::Literal(imm) },
             "s_setreg_b32" | "s_setreg_imm32_b32" if register == HW_MODE => Self::SetMode { field, value: source },
+            "s_setreg_b32" if HW_FLAT_SCRATCH.contains(&register) && field.width == 32 && target.generation() == 10 => {
+                Self::SetFlatScratch { half: register as usize & 1, value: source }
+            }
+            "s_memtime" | "s_memrealtime" => Self::GetTime { to, dwords: 2 },
+            "s_getreg_b32" if register == HW_SHADER_CYCLES + 1 && target.generation() >= 12 => {
+                Self::GetCycles { field: Field { shift: 32, ..field }, to }
+            }
             "s_getreg_b32" if register == HW_MODE => Self::GetMode { field, to },
             "s_getreg_b32" if register == HW_SHADER_CYCLES => Self::GetCycles { field, to },
             "s_sendmsg_rtn_b32" if imm == MESSAGE_GET_REALTIME => Self::GetTime { to, dwords: 1 },
             "s_sendmsg_rtn_b64" if imm == MESSAGE_GET_REALTIME => Self::GetTime { to, dwords: 2 },
-            "s_sendmsg" if imm == MESSAGE_DEALLOC_VGPRS => Self::ReleaseVectors,
-            "s_dcache_inv" => Self::InvalidateScalarCache,
+            "s_sendmsg" if imm == MESSAGE_DEALLOC_VGPRS && target.has(Feature::EarlyVgprRelease) => {
+                Self::ReleaseVectors
+            }
+            "s_dcache_inv" | "s_dcache_inv_vol" => Self::InvalidateScalarCache,
             _ => return None,
         })
     }
@@ -140,22 +173,30 @@ impl Control {
                 wave.set_scalar(save, 2, machine.base + machine.following)?;
                 return Ok(Next::Jump(absolute.map_or(relative(words), |address| address.wrapping_sub(machine.base))));
             }
-            Self::Wait { vector, lgkm } => {
-                for (queue, count) in [
-                    (Queue::VectorMemory, vector),
-                    (Queue::Sampler, vector),
-                    (Queue::Lds, lgkm),
-                    (Queue::ScalarMemory, lgkm),
-                ] {
-                    count.into_iter().for_each(|count| wave.waits.wait(queue, count.into()));
+            Self::Wait(wait) => wave.waits.wait(wait),
+            Self::InvalidateVectorCache => _ = wave.waits.issue(Queue::VectorMemory),
+            Self::SignalBarrier => wave.has_signalled = true,
+            Self::WaitAtBarrier if std::mem::take(&mut wave.has_signalled) => return Ok(Next::Barrier),
+            Self::WaitAtBarrier => return Err(Trap::new("the wave waits at a barrier that it has not signalled")),
+            Self::SetFlatScratch { half, value } => {
+                wave.flat_scratch[half] = Source::new(value, Ty::U32).uniform(wave)? as u32
+            }
+            Self::IndexVgprs { bits, turn } => {
+                for (mask, value) in bits.into_iter().filter(|bits| bits.0 != 0) {
+                    let value = Source::new(value, Ty::U32).uniform(wave)? << mask.trailing_zeros();
+                    wave.set_scalar(Reg::M0, 1, wave.scalar(Reg::M0, 1)? & !mask | value & mask)?;
                 }
+                wave.indexes_vgprs = turn.unwrap_or(wave.indexes_vgprs);
             }
             Self::SetMode { field, value } => {
                 let value = Source::new(value, Ty::U32).uniform(wave)? << field.shift;
                 wave.mode = mode_from_bits(mode_bits(wave.mode) & !field.mask() | value & field.mask());
             }
             Self::GetMode { field, to } => wave.set_scalar(to, 1, field.of(mode_bits(wave.mode)))?,
-            Self::GetCycles { field, to } => wave.set_scalar(to, 1, field.of(machine.clock & 0xf_ffff))?,
+            Self::GetCycles { field, to } => {
+                let bits = if machine.target.generation() >= 12 { u64::MAX } else { 0xf_ffff };
+                wave.set_scalar(to, 1, field.of(machine.clock & bits))?
+            }
             Self::GetTime { to, dwords } => {
                 wave.set_scalar(to, dwords, machine.clock)?;
                 wave.waits.issue(Queue::ScalarMemory);

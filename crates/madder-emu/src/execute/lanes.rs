@@ -2,6 +2,8 @@
 
 use madder_isa::{Dpp8, Dpp16, Extra, Inst, Operand, Reg};
 
+use madder_target::Feature;
+
 use super::operand::Source;
 use crate::alu::Ty;
 use crate::error::Trap;
@@ -23,7 +25,10 @@ enum Pattern {
     Eight(u32),
     /// Four bits for each lane of a row, and what to flip in the result to reach the other row.
     Selected([Source; 2], usize),
-    OtherHalf,
+    /// The same, with each lane's selector in a VGPR.
+    Variable(Source, usize),
+    /// Flips these bits of the lane's number.
+    Flipped(usize),
 }
 
 impl Swizzle {
@@ -49,10 +54,23 @@ impl Swizzle {
         let (pattern, controls) = match inst.info().name {
             "v_permlane16_b32" => (Pattern::Selected(selectors, 0), inst.opsel),
             "v_permlanex16_b32" => (Pattern::Selected(selectors, 16), inst.opsel),
-            "v_permlane64_b32" => (Pattern::OtherHalf, 1),
+            "v_permlane64_b32" => (Pattern::Flipped(32), 1),
+            "v_permlane16_var_b32" => (Pattern::Variable(selectors[0], 0), inst.opsel),
+            "v_permlanex16_var_b32" => (Pattern::Variable(selectors[0], 16), inst.opsel),
             _ => return None,
         };
         Some(Self { pattern, enabled: !0, fetches_inactive: controls & 1 != 0, reads_zero: controls & 2 != 0 })
+    }
+
+    /// One direction of a swap, in which the upper half of each group of lanes trades with the other register's lower.
+    pub fn of_swap(inst: &Inst, is_reverse: bool) -> Option<Self> {
+        let (flip, upper) = match inst.info().name {
+            "v_permlane16_swap_b32" => (16, 0xffff_0000_ffff_0000),
+            "v_permlane32_swap_b32" => (32, 0xffff_ffff_0000_0000),
+            _ => return None,
+        };
+        let enabled = if is_reverse { !upper } else { upper };
+        Some(Self { pattern: Pattern::Flipped(flip), enabled, fetches_inactive: true, reads_zero: false })
     }
 
     /// Moves `values` between lanes, and returns the lanes that get a result. `zero` is 0 with the modifiers applied.
@@ -62,15 +80,23 @@ impl Swizzle {
             Pattern::Selected([low, high], _) => high.uniform(wave)? << 32 | low.uniform(wave)?,
             _ => 0,
         };
+        let variable = if let Pattern::Variable(source, _) = &self.pattern { source.read(wave)? } else { [0; 64] };
         let mut written = exec & self.enabled;
         for lane in lanes_of(written) {
             let from = match self.pattern {
+                Pattern::Row(Dpp16::WAVE_SHL) => Some(lane + 1).filter(|&from| from < 64),
+                Pattern::Row(Dpp16::WAVE_ROL) => Some((lane + 1) % 64),
+                Pattern::Row(Dpp16::WAVE_SHR) => lane.checked_sub(1),
+                Pattern::Row(Dpp16::WAVE_ROR) => Some((lane + 63) % 64),
+                Pattern::Row(Dpp16::ROW_BCAST15) => (lane & !15).checked_sub(1),
+                Pattern::Row(Dpp16::ROW_BCAST31) => (lane & 32).checked_sub(1),
                 Pattern::Row(control) => in_row(control, lane & 15)?.map(|from| lane & !15 | from),
                 Pattern::Eight(lanes) => Some(lane & !7 | lanes as usize >> (3 * (lane & 7)) & 7),
                 Pattern::Selected(_, flip) => {
                     Some((lane & !15 ^ flip) | (selectors >> (4 * (lane & 15))) as usize & 15)
                 }
-                Pattern::OtherHalf => Some(lane ^ 32).filter(|&from| from < wave.lanes()),
+                Pattern::Variable(_, flip) => Some((lane & !15 ^ flip) | variable[lane] as usize & 15),
+                Pattern::Flipped(flip) => Some(lane ^ flip).filter(|&from| from < wave.lanes()),
             };
             match from.filter(|&from| self.fetches_inactive || exec >> from & 1 != 0) {
                 Some(from) => values[lane] = before[from],
@@ -112,7 +138,9 @@ enum Kind {
     ReadLane,
     WriteLane,
     /// The three that go through the LDS unit.
-    Gather,
+    Gather {
+        fetches_inactive: bool,
+    },
     Scatter,
     Swizzle,
     /// Adds M0 to the source's number, to the destination's, or both.
@@ -131,7 +159,8 @@ impl LaneMove {
             "v_readfirstlane_b32" => Kind::ReadFirstLane,
             "v_readlane_b32" => Kind::ReadLane,
             "v_writelane_b32" => Kind::WriteLane,
-            "ds_bpermute_b32" => Kind::Gather,
+            "ds_bpermute_b32" => Kind::Gather { fetches_inactive: false },
+            "ds_bpermute_fi_b32" => Kind::Gather { fetches_inactive: true },
             "ds_permute_b32" => Kind::Scatter,
             "ds_swizzle_b32" => Kind::Swizzle,
             "v_movrels_b32" | "s_movrels_b32" => relative(true, false, 1),
@@ -152,8 +181,9 @@ impl LaneMove {
     pub fn execute(&self, wave: &mut Wave) -> Result<(), Trap> {
         let exec = wave.exec();
         let [first, second] = self.sources.map(|operand| Source::new(operand, Ty::U32));
-        // The LDS unit works on 32 lanes at a time.
-        let addressed = |lane: usize, address: u64| lane & 32 | (address as usize + self.offset as usize) >> 2 & 31;
+        let reach = if wave.target.has(Feature::WideShuffle) { wave.lanes() - 1 } else { 31 };
+        let addressed =
+            |lane: usize, address: u64| lane & !reach | (address as usize + self.offset as usize) >> 2 & reach;
         let active = |values: &Lanes<u64>, lane: usize| if exec >> lane & 1 != 0 { values[lane] } else { 0 };
         let moved: Lanes<u64> = match self.kind {
             Kind::ReadFirstLane => {
@@ -171,9 +201,10 @@ impl LaneMove {
             Kind::Relative { source, destination, dwords } => {
                 return self.move_relative(wave, source, destination, dwords);
             }
-            Kind::Gather => {
+            Kind::Gather { fetches_inactive } => {
                 let (addresses, values) = (first.read(wave)?, second.read(wave)?);
-                std::array::from_fn(|lane| active(&values, addressed(lane, addresses[lane])))
+                let fetch = |from: usize| if fetches_inactive { values[from] } else { active(&values, from) };
+                std::array::from_fn(|lane| fetch(addressed(lane, addresses[lane])))
             }
             Kind::Scatter => {
                 let (addresses, values, mut moved) = (first.read(wave)?, second.read(wave)?, [0; 64]);

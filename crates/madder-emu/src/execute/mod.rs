@@ -34,6 +34,7 @@ pub(crate) struct Machine<'a> {
     /// Where the object is loaded.
     pub base: u64,
     pub check_uninitialised: bool,
+    pub lds_needs_alignment: bool,
     pub reverse_order: bool,
     pub trace: Option<&'a mut Vec<crate::Event>>,
     /// The address, in the object, of the instruction after this one.
@@ -66,25 +67,25 @@ pub(crate) enum Step {
 
 impl Step {
     /// `None` if the instruction is not emulated.
-    pub fn prepare(decoded: &Decoded) -> Option<Self> {
+    pub fn prepare(decoded: &Decoded, target: Target) -> Option<Self> {
         let inst = &decoded.inst;
         let format = inst.info().format;
-        if let Some(control) = Control::prepare(inst) {
+        if let Some(control) = Control::prepare(inst, target) {
             Some(Self::Control(control))
         } else if let Some(lane_move) = LaneMove::prepare(inst) {
             Some(Self::LaneMove(lane_move))
-        } else if let Some(product) = MatrixProduct::prepare(inst) {
+        } else if let Some(product) = MatrixProduct::prepare(inst, target) {
             Some(Self::Matrix(product))
         } else if let Some(access) = TexelAccess::prepare(inst) {
             Some(Self::Texel(access))
-        } else if format.is_scalar_alu() {
+        } else if format.is_scalar_alu() || inst.info().name.starts_with("v_s_") {
             ScalarOp::prepare(inst).map(Self::Scalar)
         } else if format.is_vector_alu() {
-            VectorOps::prepare(inst, decoded.dual.as_ref()).map(Self::Vector)
+            VectorOps::prepare(inst, decoded.dual.as_ref(), target).map(Self::Vector)
         } else if format == Format::Smem {
             ScalarLoad::prepare(inst).map(Self::ScalarLoad)
         } else {
-            Access::prepare(inst).map(Self::Access)
+            Access::prepare(inst, target).map(Self::Access)
         }
     }
 
@@ -124,7 +125,8 @@ mod tests {
     fn every_other_opcode_is_emulated() {
         let is_emulated = |opcode: Opcode| {
             let inst = Inst::new(opcode, &[Reg::v(0)], &[Reg::NULL.into(); 3]);
-            Step::prepare(&Decoded { inst, dual: None, size: 4 }).is_some()
+            let mut targets = Target::all().filter(|&target| opcode.exists_on(target));
+            targets.all(|target| Step::prepare(&Decoded { inst, dual: None, size: 4 }, target).is_some())
         };
         let missing: Vec<_> = (Opcode::ALL.iter().copied().filter(|&opcode| !is_emulated(opcode)).map(Opcode::name))
             .filter(|&name| name != "exp")

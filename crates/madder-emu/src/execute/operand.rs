@@ -1,7 +1,7 @@
 //! Reads the sources of ALU instructions: constants, halves, modifiers and denormal flushing.
 
 use madder_float::{Format, Rounding};
-use madder_isa::{Operand, OperandType, Reg};
+use madder_isa::{Inst, Operand, OperandType, Reg};
 
 use crate::alu::{Ty, flushes};
 use crate::error::Trap;
@@ -17,6 +17,8 @@ enum Place {
 pub(super) struct Source {
     place: Place,
     ty: Ty,
+    /// The part of the register that SDWA selects, as its lowest bit and its type.
+    pub part: Option<(u32, Ty)>,
     /// Reads the upper 16 bits of the register.
     pub is_high: bool,
     /// For each half of a pair, whether it comes from the upper half of the register.
@@ -41,7 +43,17 @@ impl Source {
         };
         let place =
             operand.reg().map_or_else(|| Place::Constant(operand.value(constant_type).unwrap_or(0)), Place::Reg);
-        Self { place, ty, is_high: false, halves: None, clear: 0, flip: 0, widens: false }
+        Self { place, ty, part: None, is_high: false, halves: None, clear: 0, flip: 0, widens: false }
+    }
+
+    /// Applies the `abs`, `neg` and SDWA fields that `inst` has for its source `index`.
+    pub fn with_modifiers(self, inst: &Inst, index: usize) -> Self {
+        let sign_if = |bits: u8| u64::from(bits >> index & 1) << (self.ty.bits() - 1);
+        let part = inst.sdwa().filter(|_| index < 2).map(|sdwa| {
+            let (shift, bits) = sdwa.sources[index].bits();
+            (shift, if sdwa.sign_extend >> index & 1 != 0 { Ty::Signed(bits) } else { Ty::Unsigned(bits) })
+        });
+        Self { part, clear: sign_if(inst.abs), flip: sign_if(inst.neg), ..self }
     }
 
     /// The bits of a source that is the same in all lanes, or of a whole lane mask.
@@ -85,6 +97,9 @@ impl Source {
 
     #[inline]
     fn modify(&self, wave: &Wave, lanes: &mut [u64]) {
+        if let Some((shift, ty)) = self.part {
+            lanes.iter_mut().for_each(|bits| *bits = ty.value(*bits >> shift) as u64);
+        }
         if let Some(halves) = self.halves {
             let [low, high] = halves.map(|is_high| 16 * u32::from(is_high));
             lanes.iter_mut().for_each(|bits| *bits = *bits >> high << 16 | *bits >> low & 0xffff);

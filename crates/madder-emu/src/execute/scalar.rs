@@ -1,6 +1,6 @@
 //! Scalar ALU instructions.
 
-use madder_isa::{Inst, Operand, Props, Reg};
+use madder_isa::{Inst, Omod, Operand, Props, Reg};
 
 use super::operand::Source;
 use crate::alu::{Lane, Operation, Ty, split_types};
@@ -37,7 +37,7 @@ pub(crate) struct ScalarOp {
 
 impl ScalarOp {
     pub fn prepare(inst: &Inst) -> Option<Self> {
-        let name = inst.info().name.strip_prefix("s_")?;
+        let name = inst.info().name.trim_start_matches("v_").strip_prefix("s_")?;
         let (stem, ..) = split_types(name)?;
         let types = &name[stem.len()..];
         let destination = inst.defs[0].unwrap_or(Reg::NULL);
@@ -75,9 +75,15 @@ impl ScalarOp {
             stem if stem.starts_with("sub") || stem.contains("add") => Condition::OutOfRange,
             _ => Condition::NonZero,
         };
-        let sources =
-            operands.into_iter().zip(operation.sources).map(|(operand, ty)| Source::new(operand, ty)).collect();
-        Some(Self { operation, sources, destination, condition, exec })
+        let source = |(index, (operand, ty))| Source::new(operand, ty).with_modifiers(inst, index);
+        let sources = operands.into_iter().zip(operation.sources).enumerate().map(source).collect();
+        (inst.flags.is_empty() && inst.omod == Omod::None).then_some(Self {
+            operation,
+            sources,
+            destination,
+            condition,
+            exec,
+        })
     }
 
     pub fn execute(&self, wave: &mut Wave) -> Result<(), Trap> {

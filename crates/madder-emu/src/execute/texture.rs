@@ -2,15 +2,18 @@
 
 use madder_isa::{Dim, Flags, Format, Inst, Operand, Props, Reg};
 
+use madder_target::{Feature, Target};
+
 use super::Machine;
 use super::address::{Location, locate};
 use crate::alu::{Lane, Operation, Ty, atomic};
 use crate::error::Trap;
-use crate::image::{ImageView, Lookup, SamplerWords, Texel, TexelFormat};
+use crate::image::{ImageKind, ImageView, Lookup, SamplerWords, Texel, TexelFormat};
 use crate::memory::{Memory, little_endian};
 use crate::waits::Queue;
 use crate::wave::{Lanes, Wave, lanes_of};
 
+#[derive(Clone)]
 pub(crate) struct TexelAccess {
     inst: Inst,
     action: Action,
@@ -20,6 +23,7 @@ pub(crate) struct TexelAccess {
     is_packed: bool,
 }
 
+#[derive(Clone)]
 enum Action {
     Load,
     Store,
@@ -33,14 +37,14 @@ impl TexelAccess {
     pub fn prepare(inst: &Inst) -> Option<Self> {
         let (info, image) = (inst.info(), inst.image());
         let is_flat = matches!(image.dim, Dim::D1 | Dim::D2 | Dim::D3 | Dim::D1Array | Dim::D2Array);
-        if !is_flat || inst.flags.intersects(Flags::A16 | Flags::TFE | Flags::LWE) {
+        if !is_flat || inst.flags.intersects(Flags::A16 | Flags::UNPACKED | Flags::TFE | Flags::LWE) {
             return None;
         }
         if let Some((verb, channels)) = info.name.strip_prefix("buffer_").and_then(|name| name.split_once("_format_")) {
             let action = if verb.starts_with("load") { Action::Load } else { Action::Store };
             let access =
                 Self { inst: *inst, action, channels: (0..channels.len()).collect(), is_packed: verb.contains("d16") };
-            return (!verb.ends_with("hi")).then_some(access);
+            return (!verb.ends_with("hi") && channels.len() <= 4).then_some(access);
         }
         let action = match info.name.strip_prefix("image_")? {
             "load" | "load_mip" => Action::Load,
@@ -64,16 +68,18 @@ impl TexelAccess {
     pub fn execute(&self, machine: &mut Machine) -> Result<(), Trap> {
         let (inst, exec) = (&self.inst, machine.wave.exec());
         let words: [u32; 8] = scalar_words(machine.wave, inst, 1)?;
-        let view = (inst.info().format == Format::Mimg).then(|| ImageView::new(words)).transpose()?;
-        let format =
-            view.as_ref().map_or_else(|| TexelFormat::from_code(words[3] >> 12 & 63), |view| Ok(view.layout.format))?;
+        let view = (inst.info().format == Format::Mimg).then(|| ImageView::new(words, machine.target)).transpose()?;
+        let format = view
+            .as_ref()
+            .map_or_else(|| TexelFormat::of_buffer(words[3], machine.target), |view| Ok(view.layout.format))?;
         let mut texels = self.read_data(machine.wave, format)?;
         if let Some(view) = &view {
+            let shaped = self.with_shape(view.layout.kind, machine.target)?;
             let (addresses, sampler) =
-                (self.addresses(machine.wave)?, SamplerWords(scalar_words(machine.wave, inst, 3)?));
+                (shaped.addresses(machine.wave)?, SamplerWords(scalar_words(machine.wave, inst, 3)?));
             for lane in lanes_of(exec) {
                 let address: Vec<_> = addresses.iter().map(|register| register[lane]).collect();
-                texels[lane] = self
+                texels[lane] = shaped
                     .in_image(machine, view, &sampler, &address, texels[lane])
                     .map_err(|trap| trap.in_lane(lane))?;
             }
@@ -88,7 +94,25 @@ impl TexelAccess {
                     self.at(machine, address, format, words[3], texels[lane]).map_err(|trap| trap.in_lane(lane))?;
             }
         }
+        if inst.defs[0].is_none() && !machine.target.has(Feature::StoreCounter) {
+            machine.wave.waits.issue(Queue::VectorMemory);
+        }
         inst.defs[0].map_or(Ok(()), |first| self.write_results(machine.wave, first, format, &texels))
+    }
+
+    /// Before RDNA, the shape comes from the descriptor, and the instruction only says whether there are layers.
+    fn with_shape(&self, kind: ImageKind, target: Target) -> Result<Self, Trap> {
+        let image = self.inst.image();
+        let dim = match (kind, image.dim.is_layered()) {
+            _ if target.has(Feature::ImageShapes) => image.dim,
+            (ImageKind::D1 | ImageKind::D1Array, false) => Dim::D1,
+            (ImageKind::D2 | ImageKind::D2Array, false) => Dim::D2,
+            (ImageKind::D3, false) => Dim::D3,
+            (ImageKind::D1Array, true) => Dim::D1Array,
+            (ImageKind::D2Array, true) => Dim::D2Array,
+            _ => return Err(Trap::new("the instruction names a layer, but the image has none")),
+        };
+        Ok(Self { inst: self.inst.with_image(dim, image.dmask), ..self.clone() })
     }
 
     fn in_image(

@@ -1,6 +1,7 @@
 //! Texel formats whose channels are all alike, and their conversion to and from register values.
 
 use madder_float::{Format, Rounding};
+use madder_target::Target;
 
 use crate::alu::Ty;
 use crate::error::Trap;
@@ -34,18 +35,19 @@ pub struct TexelFormat {
     pub number: Number,
 }
 
-/// Channels, bits, and the code that the unorm format of that size has or would have.
-const SIZES: [(usize, u32, u32); 10] = [
-    (1, 8, 1),
-    (1, 16, 7),
-    (2, 8, 14),
-    (1, 32, 16),
-    (2, 16, 23),
-    (4, 8, 42),
-    (2, 32, 44),
-    (4, 16, 51),
-    (3, 32, 54),
-    (4, 32, 57),
+/// Channels, bits, the data format of GCN, and the code that the unorm format of that size has or would have on
+/// RDNA 1 and on RDNA 3.
+const SIZES: [(usize, u32, [u32; 3]); 10] = [
+    (1, 8, [1, 1, 1]),
+    (1, 16, [2, 7, 7]),
+    (2, 8, [3, 14, 14]),
+    (1, 32, [4, 16, 16]),
+    (2, 16, [5, 23, 23]),
+    (4, 8, [10, 56, 42]),
+    (2, 32, [11, 58, 44]),
+    (4, 16, [12, 65, 51]),
+    (3, 32, [13, 68, 54]),
+    (4, 32, [14, 71, 57]),
 ];
 
 impl TexelFormat {
@@ -57,18 +59,32 @@ impl TexelFormat {
         matches!(self.number, Number::Unsigned | Number::Signed)
     }
 
-    /// The descriptor's format field, if the hardware has this format.
-    pub(crate) fn code(self) -> Option<u32> {
+    /// An image descriptor's format field, if the hardware has this format.
+    pub(crate) fn code(self, target: Target) -> Option<u32> {
         let exists = self.is_integer() || self.bits != if self.number == Number::Float { 8 } else { 32 };
         let size = SIZES.iter().find(|&&(channels, bits, _)| (channels, bits) == (self.channels, self.bits));
-        size.filter(|_| exists).map(|&(.., first)| first + self.number as u32)
+        size.filter(|_| exists).map(|&(.., codes)| match target.generation() {
+            ..10 => codes[0] | (self.number as u32 + u32::from(self.number == Number::Float)) << 6,
+            10 => codes[1] + self.number as u32,
+            _ => codes[2] + self.number as u32,
+        })
     }
 
-    pub(crate) fn from_code(code: u32) -> Result<Self, Trap> {
+    /// The format in the last word of a buffer descriptor.
+    pub(crate) fn of_buffer(word: u32, target: Target) -> Result<Self, Trap> {
+        let code = match target.generation() {
+            ..10 => word >> 15 & 15 | (word >> 12 & 7) << 6,
+            10 => word >> 12 & 127,
+            _ => word >> 12 & 63,
+        };
+        Self::from_code(code, target)
+    }
+
+    pub(crate) fn from_code(code: u32, target: Target) -> Result<Self, Trap> {
         use Number::*;
         let formats =
             |(channels, bits, _)| [Unorm, Snorm, Unsigned, Signed, Float].map(|number| Self { channels, bits, number });
-        let found = SIZES.into_iter().flat_map(formats).find(|format| format.code() == Some(code));
+        let found = SIZES.into_iter().flat_map(formats).find(|format| format.code(target) == Some(code));
         found.ok_or_else(|| Trap::new(format!("texel format {code} is not emulated")))
     }
 

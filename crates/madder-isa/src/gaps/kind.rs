@@ -113,8 +113,13 @@ impl Kind {
             _ if starts_with(info.name, "v_permlane") => Self::PERMLANE,
             _ if starts_with(info.name, "v_mfma_f64") => Self::DOUBLE_MFMA,
             _ if starts_with(info.name, "s_waitcnt") => Self::WAIT,
-            _ if starts_with(info.name, "v_cvt_scalef32_pk_fp4") || starts_with(info.name, "v_cvt_scalef32_sr_pk_fp4") => Self::PARTIAL,
-            _ => Self::STORE.only_if(info.format.is_vector_memory() && matches!(info.memory, Memory::Store | Memory::Atomic)),
+            _ if starts_with(info.name, "v_cvt_scalef32_pk_fp4")
+                || starts_with(info.name, "v_cvt_scalef32_sr_pk_fp4") =>
+            {
+                Self::PARTIAL
+            }
+            _ => Self::STORE
+                .only_if(info.format.is_vector_memory() && matches!(info.memory, Memory::Store | Memory::Atomic)),
         };
         unit.union(special).union(Self::READS_M0.only_if(info.has(Props::READS_M0)))
     }

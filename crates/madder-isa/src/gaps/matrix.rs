@@ -67,7 +67,11 @@ impl Pair<'_> {
     }
 
     fn addend(&self, product: &Inst) -> Option<RegRange> {
-        if product.info().has(Props::READS_DEF) { product.def_range(0, self.wave) } else { product.source_range(2, self.wave) }
+        if product.info().has(Props::READS_DEF) {
+            product.def_range(0, self.wave)
+        } else {
+            product.source_range(2, self.wave)
+        }
     }
 
     fn feeds_addend(&self) -> bool {
@@ -126,7 +130,9 @@ fn uses_matrix_unit(pair: &Pair) -> bool {
 
 fn accumulator_write_to_reader(pair: &Pair) -> u8 {
     match pair.first.opcode {
-        Opcode::V_ACCVGPR_WRITE_B32 if pair.is_cdna1() => states(3, pair.feeds_factor()).max(states(1, pair.feeds_addend())),
+        Opcode::V_ACCVGPR_WRITE_B32 if pair.is_cdna1() => {
+            states(3, pair.feeds_factor()).max(states(1, pair.feeds_addend()))
+        }
         _ => 0,
     }
 }

@@ -111,8 +111,10 @@ fn reads_m0_early(pair: &Pair) -> bool {
     use Opcode::*;
     let second = pair.second;
     let sends = matches!(second.opcode, S_SENDMSG | S_SENDMSGHALT | S_TTRACEDATA) || second.flags.contains(Flags::GDS);
-    let indexes = matches!(second.opcode, S_MOVRELS_B32 | S_MOVRELS_B64 | S_MOVRELD_B32 | S_MOVRELD_B64 | DS_LOAD_ADDTID_B32 | DS_STORE_ADDTID_B32)
-        || second.info().format == Format::Vintrp
+    let indexes = matches!(
+        second.opcode,
+        S_MOVRELS_B32 | S_MOVRELS_B64 | S_MOVRELD_B32 | S_MOVRELD_B64 | DS_LOAD_ADDTID_B32 | DS_STORE_ADDTID_B32
+    ) || second.info().format == Format::Vintrp
         || second.info().format.is_vector_memory();
     pair.first_writes(RegRange::new(Reg::M0, 1)) && (sends || indexes && pair.target.generation() == 9)
 }
@@ -126,12 +128,20 @@ fn overwrites_wide_store(pair: &Pair) -> u8 {
 
 fn after_dot(pair: &Pair) -> u8 {
     let is_chain = pair.first.opcode == pair.second.opcode;
-    states(3, if is_chain { pair.feeds_source(0) || pair.feeds_source(1) } else { pair.feeds(Reg::is_vgpr) || pair.overwrites_result() })
+    states(
+        3,
+        if is_chain {
+            pair.feeds_source(0) || pair.feeds_source(1)
+        } else {
+            pair.feeds(Reg::is_vgpr) || pair.overwrites_result()
+        },
+    )
 }
 
 fn is_float_atomic(inst: &Inst) -> bool {
     let name = inst.info().name;
-    inst.info().memory == Memory::Atomic && (name.ends_with("f32") || name.ends_with("f64") || name.contains("atomic_f"))
+    inst.info().memory == Memory::Atomic
+        && (name.ends_with("f32") || name.ends_with("f64") || name.contains("atomic_f"))
 }
 
 /// The hazards of a target.

@@ -196,7 +196,9 @@ pub fn instructions(target: Target, wave: Wave, count: usize) -> Vec<(Inst, Deco
     let mut rng = Rng::with_seed(wave.lanes().into());
     let (mut all, mut halves, mut impossible) = (Vec::new(), Vec::new(), Vec::new());
     // These exist only as halves of a VOPD pair.
-    let is_only_dual = |opcode| opcode == Opcode::V_DOT2ACC_F32_BF16 || opcode == Opcode::V_DOT2ACC_F32_F16 && target.generation() == 12;
+    let is_only_dual = |opcode| {
+        opcode == Opcode::V_DOT2ACC_F32_BF16 || opcode == Opcode::V_DOT2ACC_F32_F16 && target.generation() == 12
+    };
     for &opcode in Opcode::ALL.iter().filter(|opcode| opcode.exists_on(target) && !is_only_dual(**opcode)) {
         let before = all.len();
         for _ in 0..20_000 {

@@ -1,33 +1,12 @@
-//! Checks for the instruction sequences that trigger errata. `docs/isa.md` describes them and names the sources.
-//!
-//! Most are short, and are found by looking back from their last instruction along every path.
+//! The sequences of RDNA 3 and 4.
 
-use std::collections::BTreeSet;
-
-use madder_isa::{DepCtr, Format, Inst, Latency, Message, Opcode, OperandType, Props, Reg, RegRange};
+use madder_isa::{DepCtr, Format, Inst, Latency, Message, Opcode, Props, Reg, RegRange};
 use madder_target::{Feature, Wave};
 
-use super::{Report, Rule};
-use crate::flow::{Function, Join, Line};
+use super::{Sequence, Site, Step, drains, is_valu};
+use crate::flow::Line;
 
-/// What one more instruction, going backwards, means for a sequence.
-enum Step<S> {
-    Found,
-    Safe,
-    Continue(S),
-}
-
-/// A place in a function, to look back from.
-#[derive(Clone, Copy)]
-struct Site<'a> {
-    function: &'a Function<'a>,
-    index: usize,
-}
-
-/// Tells where the sequence that ends at a site begins, if there is one.
-type Search = fn(Site) -> Option<u64>;
-
-const SEQUENCES: [(Feature, Search, &str); 8] = [
+pub(super) const SEQUENCES: &[Sequence] = &[
     (
         Feature::TransUseHazard,
         transcendental_use,
@@ -50,67 +29,10 @@ const SEQUENCES: [(Feature, Search, &str); 8] = [
     (Feature::MadIntraForwardBug, multiply_add_onto_factor, "writes its result over a factor; choose other registers"),
 ];
 
-fn is_valu(line: &Line) -> bool {
-    line.inst().info().format.is_vector_alu()
-}
-
-fn drains(line: &Line, counter: DepCtr) -> bool {
-    line.inst().opcode == Opcode::S_WAITCNT_DEPCTR && counter.get(line.inst().imm) == Some(0)
-}
-
 /// Whether no VALU instruction is in flight once this has issued.
 fn empties_valu(line: &Line) -> bool {
     let format = line.inst().info().format;
     format.is_vector_memory() || matches!(format, Format::Ds | Format::Exp) || drains(line, DepCtr::VA_VDST)
-}
-
-impl Site<'_> {
-    fn line(&self) -> &Line {
-        &self.function.lines[self.index]
-    }
-
-    fn writes(&self, line: &Line, range: RegRange) -> bool {
-        let mut writes = false;
-        line.decoded
-            .operations()
-            .for_each(|inst| inst.for_each_write(self.function.wave, |written| writes |= written.overlaps(range)));
-        writes
-    }
-
-    fn reads(&self, line: &Line) -> Vec<RegRange> {
-        let mut reads = Vec::new();
-        line.decoded.operations().for_each(|inst| inst.for_each_read(self.function.wave, |range| reads.push(range)));
-        reads
-    }
-
-    fn touches(&self, line: &Line, range: RegRange) -> bool {
-        self.writes(line, range) || self.reads(line).iter().any(|read| read.overlaps(range))
-    }
-
-    /// The distinct VGPR operands that the instruction reads, if it is a VALU instruction.
-    fn valu_sources(&self) -> Vec<RegRange> {
-        let mut sources = if is_valu(self.line()) { self.reads(self.line()) } else { Vec::new() };
-        sources.retain(|range| range.first.is_vgpr());
-        sources.sort_by_key(|range| range.first);
-        sources.dedup();
-        sources
-    }
-
-    fn look_back<S: Copy + Ord>(&self, start: S, step: impl Fn(S, &Line) -> Step<S>) -> Option<u64> {
-        let (mut seen, mut pending) = (BTreeSet::new(), vec![(self.index, start)]);
-        while let Some((index, state)) = pending.pop() {
-            // Other code has run since a call.
-            for earlier in self.function.predecessors(index).filter(|&earlier| !self.function.leaves(earlier)) {
-                let line = &self.function.lines[earlier];
-                match step(state, line) {
-                    Step::Found => return Some(line.address),
-                    Step::Continue(state) if seen.insert((earlier, state)) => pending.push((earlier, state)),
-                    _ => {}
-                }
-            }
-        }
-        None
-    }
 }
 
 fn transcendental_use(site: Site) -> Option<u64> {
@@ -174,8 +96,10 @@ fn permlane_after_cmpx(site: Site) -> Option<u64> {
 
 fn matrix_after_matrix(site: Site) -> Option<u64> {
     let is_matrix = |line: &Line| line.inst().info().latency == Latency::Matrix;
-    let factors = is_matrix(site.line())
-        .then(|| [0, 1].map(|index| site.line().inst().source_range(index, site.function.wave)))?;
+    // The third source of a sparse product is its index.
+    let (inst, wave) = (site.line().inst(), site.function.wave);
+    let factor = |index| inst.source_range(index, wave).filter(|_| index < 2 || inst.info().has(Props::READS_DEF));
+    let factors = is_matrix(site.line()).then(|| [0, 1, 2].map(factor))?;
     previous_valu(
         site,
         |_| true,
@@ -189,7 +113,7 @@ fn lds_direct_result(site: Site) -> Option<RegRange> {
 }
 
 fn lds_direct_after_valu(site: Site) -> Option<u64> {
-    let (result, wait_vdst) = (lds_direct_result(site)?, site.line().inst().imm >> 8);
+    let (result, wait_vdst) = (lds_direct_result(site)?, site.line().inst().imm >> 8 & 15);
     // Transcendentals finish out of order, so past one only a wait for zero is enough.
     site.look_back((0, false), |(valus, transcendental), line| {
         let transcendental = transcendental || line.inst().info().is_transcendental();
@@ -204,7 +128,9 @@ fn lds_direct_after_valu(site: Site) -> Option<u64> {
 }
 
 fn lds_direct_after_memory(site: Site) -> Option<u64> {
-    let result = lds_direct_result(site)?;
+    // RDNA 4 can wait in the instruction itself.
+    let waits = site.target.has(Feature::SplitCounters) && site.line().inst().imm >> 12 == 0;
+    let result = lds_direct_result(site).filter(|_| !waits)?;
     site.look_back((), |(), line| {
         let (inst, format) = (line.inst(), line.inst().info().format);
         if is_valu(line)
@@ -235,87 +161,4 @@ fn multiply_add_onto_factor(site: Site) -> Option<u64> {
         .filter_map(|index| inst.source_range(index, wave))
         .any(|factor| factor.overlaps(result))
         .then_some(line.address)
-}
-
-/// How far each scalar register is into the mask write sequence, which has no limit on its length.
-#[derive(Clone, Default)]
-struct Masks(BTreeSet<(Reg, MaskState)>);
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum MaskState {
-    Read,
-    WrittenBySalu,
-    WrittenByValu,
-}
-
-impl Join for Masks {
-    fn join(&mut self, other: &Self) -> bool {
-        let before = self.0.len();
-        self.0.extend(&other.0);
-        self.0.len() > before
-    }
-}
-
-/// The counter that covers a write.
-fn mask_counter((reg, state): (Reg, MaskState)) -> Option<DepCtr> {
-    match state {
-        MaskState::Read => None,
-        MaskState::WrittenBySalu => Some(DepCtr::SA_SDST),
-        MaskState::WrittenByValu => Some(if reg.is_sgpr() { DepCtr::VA_SDST } else { DepCtr::VA_VCC }),
-    }
-}
-
-fn check_mask_writes(function: &Function, report: &mut Report) {
-    let registers = |range: RegRange| range.codes().map(|code| Reg(code as u16)).filter(|&reg| reg < Reg::TTMP0);
-    function.propagate(Masks::default(), |Masks(masks), index| {
-        let line = &function.lines[index];
-        let (inst, info) = (line.inst(), line.inst().info());
-        masks.retain(|&entry| {
-            !function.leaves(index) && mask_counter(entry).is_none_or(|counter| !drains(line, counter))
-        });
-        if is_valu(line) || info.format.is_scalar_alu() {
-            for reg in (Site { function, index }).reads(line).into_iter().flat_map(registers) {
-                let states = [Some(MaskState::WrittenBySalu), is_valu(line).then_some(MaskState::WrittenByValu)];
-                for counter in states.into_iter().flatten().filter_map(|state| mask_counter(masks.take(&(reg, state))?))
-                {
-                    let message = format!("{reg} was overwritten after its use as a lane mask; wait for {counter}(0)");
-                    report.at(function, index, Rule::Hazard(Feature::MaskWriteHazard), message);
-                }
-            }
-        }
-        let writer = if is_valu(line) {
-            Some(MaskState::WrittenByValu)
-        } else {
-            info.format.is_scalar_alu().then_some(MaskState::WrittenBySalu)
-        };
-        inst.for_each_write(Wave::W64, |range| {
-            for reg in registers(range) {
-                if masks.remove(&(reg, MaskState::Read)) {
-                    masks.extend(writer.map(|state| (reg, state)));
-                }
-            }
-        });
-        let named = inst.source_range(2, Wave::W64).filter(|_| info.sources[2].ty == OperandType::Mask);
-        let implied = (is_valu(line) && info.has(Props::READS_VCC)).then_some(RegRange::new(Reg::VCC, 2));
-        masks.extend(named.or(implied).into_iter().flat_map(registers).map(|reg| (reg, MaskState::Read)));
-    });
-}
-
-pub(super) fn check(function: &Function, report: &mut Report) {
-    let target = report.target;
-    for (erratum, search, advice) in SEQUENCES.into_iter().filter(|row| target.has(row.0)) {
-        for index in 0..function.lines.len() {
-            if let Some(start) = search(Site { function, index }) {
-                report.at(
-                    function,
-                    index,
-                    Rule::Hazard(erratum),
-                    format!("in the sequence from {start:#x}, this {advice}"),
-                );
-            }
-        }
-    }
-    if function.wave == Wave::W64 && target.has(Feature::MaskWriteHazard) {
-        check_mask_writes(function, report);
-    }
 }
