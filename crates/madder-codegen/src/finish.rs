@@ -75,6 +75,13 @@ impl Finisher<'_> {
                     }
                     self.emitter.push(inst);
                 }
+                Kind::Updates => {
+                    let (result, old) = (inst.defs[0].expect("an update has a result"), std::mem::take(&mut inst.sources[3]));
+                    if old != result.into() {
+                        Step::Move(result, old).emit(self.target, |inst| self.emitter.push(inst));
+                    }
+                    self.emitter.push(inst);
+                }
                 Kind::Address(place) => self.emitter.address_of(inst.defs[0].expect("an address has a result"), place),
                 Kind::Join(join) => self.emitter.label(Label(join)),
                 Kind::Branch { join, optional: true } => self.emitter.skip_if_no_lanes(Label(join)),

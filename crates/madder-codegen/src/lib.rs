@@ -17,7 +17,7 @@ use std::ops::Range;
 use madder_emit::{EmitError, Emitter};
 use madder_ir::{Function, Kernel, Module};
 use madder_isa::Reg;
-use madder_object::{FloatMode, Inputs, KernelInfo};
+use madder_object::{ArgKind, FloatMode, Inputs, KernelInfo};
 use madder_opt::{InlineBudget, Source, TooLarge, UnrollBudget};
 use madder_target::{Feature, Target, Usage, Wave};
 
@@ -32,11 +32,25 @@ use crate::select::Linkage;
 /// The largest workgroup that a kernel without a required size must be able to run with.
 const DEFAULT_WORKGROUP_SIZE: u32 = 256;
 
+/// The ways of running that the user can switch on. Each has no effect on a target that lacks it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Modes {
+    /// A workgroup stays on one compute unit of a work-group processor.
+    pub compute_unit: bool,
+    /// A workgroup may spread over compute units (`tgsplit`), and so can have no LDS.
+    pub split_workgroups: bool,
+    /// The first kernel arguments arrive in SGPRs.
+    pub preload_arguments: bool,
+    /// Global loads and stores from a uniform base use buffer instructions.
+    pub buffers_for_global: bool,
+}
+
 /// How to compile a kernel.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub target: Target,
     pub wave: Wave,
+    pub modes: Modes,
     pub inline: InlineBudget,
     pub unroll: UnrollBudget,
     /// Spill rather than use more VGPRs than this.
@@ -53,6 +67,8 @@ pub enum Error {
     Resource { what: &'static str, needed: u64, limit: u64, target: Target },
     #[error("one of its instructions does not fit in {limit} {file}; raise the limit")]
     Registers { file: &'static str, limit: u32 },
+    #[error("it uses LDS, which split workgroups do not have")]
+    SplitLds,
     #[error(transparent)]
     Emit(#[from] EmitError),
 }
@@ -107,6 +123,10 @@ impl Codegen {
         let mut info = initial_info(kernel, options)?;
         self.optimizer.optimize(module, kernel, options, &mut info)?;
         check(target, "bytes of LDS", info.lds_bytes.into(), target.limits().lds_bytes)?;
+        let has_dynamic_lds = info.signature.args.iter().any(|arg| arg.kind == ArgKind::DynamicSharedPointer);
+        if info.split_workgroups && (info.lds_bytes > 0 || has_dynamic_lds) {
+            return Err(Error::SplitLds);
+        }
 
         let workgroup_size = kernel.workgroup_size.map_or(DEFAULT_WORKGROUP_SIZE, |size| size.iter().product());
         let (limits, has_calls) = (register_limits(options, workgroup_size), self.optimizer.units().len() > 1);
@@ -126,6 +146,11 @@ impl Codegen {
                 info.inputs |= scratch_inputs(target);
                 job.reserved.sgprs = (info.inputs & Inputs::PRIVATE_SEGMENT_BUFFER).sgpr_count();
             }
+            if options.modes.preload_arguments && target.has(Feature::KernargPreload) && !has_calls {
+                let room = target.limits().user_sgprs - info.first_preloaded_sgpr();
+                let is_read = info.inputs.contains(Inputs::KERNARG_PTR);
+                info.preloaded_words = if is_read { room.min(kernel.argument_bytes() / 4) } else { 0 };
+            }
             let lanes = self.generate_all(&job, slot_bytes, &mut info, functions)?;
             let needed = first_lane_vgpr + lanes.div_ceil(wave.lanes());
             match &mut job.reserved.end_with_calls {
@@ -136,14 +161,14 @@ impl Codegen {
             functions.truncate(job.first_function);
         }
         let fits = |info: &KernelInfo| {
-            info.vgprs <= vgprs_for(target, wave, info.max_workgroup_size)
+            info.vgprs <= vgprs_for(options, info.max_workgroup_size)
                 && info.agprs <= agprs_beside(info.vgprs, target, wave, info.max_workgroup_size)
         };
         while kernel.workgroup_size.is_none() && info.max_workgroup_size > workgroup_size && !fits(&info) {
             info.max_workgroup_size /= 2;
         }
         functions[job.first_function].kernel = Some(info);
-        Ok(())
+        Ok(madder_emit::add_preload_prologue(&mut functions[job.first_function], target)?)
     }
 
     /// Generates each function after its callers. Returns how many lanes the spilled SGPRs take.
@@ -178,7 +203,7 @@ impl Codegen {
     }
 
     fn select_and_allocate(&mut self, job: &Job, index: usize, info: &KernelInfo) -> Result<(), Error> {
-        let Options { target, wave, .. } = *job.options;
+        let Options { target, wave, modes, .. } = *job.options;
         let (unit, callees) = (&self.optimizer.units()[index], &self.optimizer.callees[..]);
         let (function, divergence) = (&unit.function, &mut self.divergence);
         let source = Source { function, uses: &unit.uses, constant_data: &job.module.constant_data };
@@ -196,7 +221,7 @@ impl Codegen {
             let budget = Budget { target, wave, usage, max_vgprs: job.limits[File::Vector as usize], is_frugal };
             self.scheduler.schedule(source, divergence, budget);
             let (code, state, float_mode) = (&mut self.code, &mut self.selection, job.kernel.float_mode);
-            select::Selector { source, function, divergence, target, wave, float_mode, linkage, info, code, state }
+            select::Selector { source, function, divergence, target, wave, modes, float_mode, linkage, info, code, state }
                 .select(&self.scheduler.order);
             if self.allocator.measure(&mut self.code, job.limits) {
                 break;
@@ -256,8 +281,10 @@ impl Codegen {
 }
 
 /// The most VGPRs with which a workgroup of this size still fits.
-fn vgprs_for(target: Target, wave: Wave, workgroup_size: u32) -> u32 {
-    target.max_vgprs_for_waves(wave, target.min_waves_for_workgroup(wave, workgroup_size))
+fn vgprs_for(&Options { target, wave, modes, .. }: &Options, workgroup_size: u32) -> u32 {
+    // One compute unit has half the SIMDs of a work-group processor.
+    let crowding = if modes.compute_unit && target.has(Feature::WorkGroupProcessor) { 2 } else { 1 };
+    target.max_vgprs_for_waves(wave, target.min_waves_for_workgroup(wave, crowding * workgroup_size))
 }
 
 /// The same for the accumulation registers of a kernel that has so many VGPRs.
@@ -270,8 +297,8 @@ fn agprs_beside(vgprs: u32, target: Target, wave: Wave, workgroup_size: u32) -> 
 
 /// How many SGPRs and VGPRs may be allocated.
 fn register_limits(options: &Options, workgroup_size: u32) -> [u32; 2] {
-    let Options { target, wave, max_sgprs, max_vgprs, .. } = *options;
-    let vgprs = vgprs_for(target, wave, workgroup_size).min(max_vgprs.unwrap_or(u32::MAX));
+    let Options { target, max_sgprs, max_vgprs, .. } = *options;
+    let vgprs = vgprs_for(options, workgroup_size).min(max_vgprs.unwrap_or(u32::MAX));
     // Two SGPRs stay spare, as does the VGPR that may have to follow a shift's count.
     let sgprs = target.usable_sgprs().min(max_sgprs.unwrap_or(u32::MAX)) & !1;
     [sgprs.saturating_sub(2), vgprs.saturating_sub(target.has(Feature::ShiftCountBug).into())]
@@ -290,7 +317,14 @@ fn initial_info(kernel: &Kernel, options: &Options) -> Result<KernelInfo, Error>
         kernel.workgroup_size.unwrap_or([1; 3]).iter().fold(1u64, |size, &side| size.saturating_mul(side.into()));
     check(options.target, "work-items in a workgroup", size, options.target.limits().max_workgroup_size)?;
     let (required_workgroup_size, uniform_workgroups) = (kernel.workgroup_size, kernel.uniform_workgroups);
-    Ok(KernelInfo { float_mode, required_workgroup_size, uniform_workgroups, ..KernelInfo::new(options.wave) })
+    Ok(KernelInfo {
+        float_mode,
+        required_workgroup_size,
+        uniform_workgroups,
+        wgp_mode: !options.modes.compute_unit,
+        split_workgroups: options.modes.split_workgroups && options.target.has(Feature::UnifiedAgprs),
+        ..KernelInfo::new(options.wave)
+    })
 }
 
 fn check(target: Target, what: &'static str, needed: u64, limit: u32) -> Result<(), Error> {

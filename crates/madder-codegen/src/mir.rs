@@ -76,6 +76,8 @@ pub(crate) enum Kind {
     Effect,
     /// As `Pure`; its fourth source is a mask that it reads from VCC.
     ReadsVcc,
+    /// As `Pure`; it writes part of its result, and the rest is that of its fourth source.
+    Updates,
     /// Defines registers that a launch, a caller or a callee has filled, as [`Code::fixed`] lists them from here on.
     Receive(u32),
     /// Copies its sources to such registers, when nothing else is live.

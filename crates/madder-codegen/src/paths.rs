@@ -129,3 +129,15 @@ pub(crate) fn memory_rules(target: Target) -> MemoryRules {
         negative_reach: target.limits().global_offset.min.unsigned_abs(),
     }
 }
+
+/// The last word of the descriptor of a buffer of bytes, whose size is checked.
+pub(crate) fn raw_buffer_format(target: Target) -> u32 {
+    /// The runtime's addresses are translated, where that is a choice.
+    const TRANSLATED: u32 = 1 << 24;
+    match target.generation() {
+        ..9 => 0x0002_7fac | TRANSLATED,
+        9 => 0x0002_7fac,
+        10 => 0x3101_6fac,
+        11.. => 0x3001_6fac,
+    }
+}

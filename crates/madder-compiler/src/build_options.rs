@@ -1,6 +1,6 @@
 //! The option strings that OpenCL applications pass to `clBuildProgram`: another spelling of [`Options`].
 
-use crate::{OptLevel, Options};
+use crate::{OptLevel, Options, Wave};
 
 /// Why an option string was refused.
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
@@ -64,6 +64,14 @@ const TABLE: &[(&str, Action)] = {
         ),
         ("-ffma-enable", Flag(|options| options.math.contract = Some(true))),
         ("-fno-fma-enable", Flag(|options| options.math.contract = Some(false))),
+        ("-mcumode", Flag(|options| options.modes.compute_unit = true)),
+        ("-mno-cumode", Flag(|options| options.modes.compute_unit = false)),
+        ("-force-wgp-mode", Flag(|options| options.modes.compute_unit = false)),
+        ("-force-wave-size-32", Flag(|options| options.wave = Some(Wave::W32))),
+        ("-mtgsplit", Flag(|options| options.modes.split_workgroups = true)),
+        ("-mkernarg-preload", Flag(|options| options.modes.preload_arguments = true)),
+        ("-fsc-use-mubuf", Flag(|options| options.modes.buffers_for_global = true)),
+        ("-fsc-use-buffer-for-hsa-global", Flag(|options| options.modes.buffers_for_global = true)),
         ("-limit-vector-registers=", Number(|options, count| options.max_vgprs = Some(count))),
         ("-limit-scalar-registers=", Number(|options, count| options.max_sgprs = Some(count))),
     ]

@@ -32,6 +32,7 @@ use madder_object::{Data, DataPointer, Place, Program};
 use madder_spirv::Translator;
 
 pub use build_options::BuildOptionError;
+pub use madder_codegen::Modes;
 pub use madder_source::Language;
 pub use madder_target::{Target, Wave};
 pub use options::{Emit, MathOptions, OptLevel, Options};

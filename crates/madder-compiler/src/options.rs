@@ -1,5 +1,6 @@
 //! Everything that a compile can be told.
 
+use madder_codegen::Modes;
 use madder_ir::FloatFlags;
 use madder_opt::{InlineBudget, UnrollBudget};
 use madder_target::{Target, Wave};
@@ -59,6 +60,7 @@ pub struct Options {
     pub target: Target,
     /// The target's default if absent.
     pub wave: Option<Wave>,
+    pub modes: Modes,
     pub emit: Emit,
     pub opt_level: OptLevel,
     /// Values of specialisation constants by id. `0x...` is the raw bits; anything else is read as the constant's type.
@@ -84,6 +86,7 @@ impl Options {
         Options {
             target,
             wave: None,
+            modes: Modes::default(),
             emit: Emit::default(),
             opt_level: OptLevel::default(),
             spec_constants: Vec::new(),
@@ -144,6 +147,7 @@ impl Options {
             inline: InlineBudget { base, growth, max_passed_dwords },
             target: self.target,
             wave,
+            modes: self.modes,
             unroll,
             max_vgprs: self.max_vgprs,
             max_sgprs: self.max_sgprs,

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
-use madder::{Compiler, Emit, OptLevel, Options, Target, Wave};
+use madder::{Compiler, Emit, Modes, OptLevel, Options, Target, Wave};
 use madder_emu::{ArgValue, Emulator, Grid};
 use madder_ir::{ArgumentKind, Input, Launch, interpret, verify};
 use madder_object::CodeObject;
@@ -15,6 +15,7 @@ use crate::Program;
 pub struct Subject {
     pub target: Target,
     pub wave: Wave,
+    pub modes: Modes,
     pub opt_level: OptLevel,
     pub max_vgprs: Option<u32>,
     pub max_sgprs: Option<u32>,
@@ -30,6 +31,12 @@ impl Subject {
             opt_level: if rng.u8(..4) == 0 { OptLevel::O0 } else { OptLevel::O2 },
             max_vgprs: (rng.u8(..3) == 0).then(|| rng.u32(24..48)),
             max_sgprs: (rng.u8(..3) == 0).then(|| rng.u32(32..48)),
+            modes: Modes {
+                compute_unit: rng.u8(..4) == 0,
+                preload_arguments: rng.u8(..4) == 0,
+                buffers_for_global: rng.u8(..6) == 0,
+                ..Modes::default()
+            },
         }
     }
 
@@ -37,7 +44,7 @@ impl Subject {
     pub fn options(self) -> Options {
         let mut options = Options::new(self.target);
         (options.wave, options.opt_level) = (Some(self.wave), self.opt_level);
-        (options.max_vgprs, options.max_sgprs) = (self.max_vgprs, self.max_sgprs);
+        (options.max_vgprs, options.max_sgprs, options.modes) = (self.max_vgprs, self.max_sgprs, self.modes);
         options
     }
 

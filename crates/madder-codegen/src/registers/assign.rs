@@ -223,7 +223,7 @@ impl Assignment {
                 _ => self.line_up(supply, regs, position)?,
             };
             inst.sources[operand - DEFS] = first.into();
-            if operand == DEFS + 2 && overwrites_third_source(&inst) {
+            if operand == DEFS + 2 && overwrites_third_source(&inst) || operand == DEFS + 3 && machine.kind == Kind::Updates {
                 let is_spent = |(entry, index): (usize, u16)| {
                     liveness.dies[entry] || self.homes[code.regs[entry].index()].index() != index
                 };
@@ -233,7 +233,7 @@ impl Assignment {
         // The result of these must not overlap a source, unless it is tied to it.
         let keeps_sources = matches!(inst.opcode, Opcode::V_MAD_U64_U32 | Opcode::V_MAD_I64_I32)
             || supply.may_replay && inst.info().format == Format::Smem
-            || inst.info().latency == Latency::Matrix && tied.is_none();
+            || (inst.info().latency == Latency::Matrix || machine.kind == Kind::Updates) && tied.is_none();
         if !keeps_sources {
             self.release_sources(code, liveness, &machine, position, first_copy);
         }

@@ -76,7 +76,7 @@ impl Liveness {
                     || code.regs[defs.clone()].iter().any(|reg| self.place[reg.index()] != ABSENT)
             };
             match machine.kind {
-                Kind::Pure | Kind::ReadsVcc | Kind::Address(_) | Kind::Reload(_) if !is_needed() => {
+                Kind::Pure | Kind::ReadsVcc | Kind::Updates | Kind::Address(_) | Kind::Reload(_) if !is_needed() => {
                     code.insts[position].kind = Kind::Removed
                 }
                 Kind::Call(_) => self.across_calls.extend(self.live.iter().flatten()),

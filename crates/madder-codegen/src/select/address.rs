@@ -8,10 +8,7 @@ use madder_target::{Feature, OffsetRange};
 use super::Selector;
 use super::emit::{Derived, Loc};
 use crate::mir::SCRATCH_DESCRIPTOR;
-use crate::paths::Path;
-
-/// The last word of a buffer descriptor for all of memory, as LLVM makes it for HSA: translated addresses, and a format.
-const RAW_BUFFER: u32 = 0x0100_f000;
+use crate::paths::{Path, raw_buffer_format};
 
 /// The address operands of a memory instruction.
 #[derive(Clone, Copy)]
@@ -30,8 +27,17 @@ impl Address {
 }
 
 impl Selector<'_> {
-    pub(super) fn address(&mut self, space: Space, base: Value, offset: Value) -> Address {
-        let (limits, path) = (self.target.limits(), Path::of(space, self.target));
+    pub(super) fn path_of(&self, access: Value) -> Path {
+        let inst = &self.function[access];
+        let takes_buffer = self.modes.buffers_for_global
+            && inst.access().space == Space::Global
+            && matches!(inst.op, Op::Load | Op::Store)
+            && (!self.is_vector(self.loc(inst.args[0])) || self.target.has(Feature::BufferAddress64));
+        if takes_buffer { Path::Buffer } else { Path::of(inst.access().space, self.target) }
+    }
+
+    pub(super) fn address(&mut self, path: Path, space: Space, base: Value, offset: Value) -> Address {
+        let limits = self.target.limits();
         let (root, constant) = self.root_and_constant(base);
         let (root_loc, whole) = (root.map_or(Loc::Const(0), |root| self.loc(root)), (self.loc(base), 0));
         // For the hardware that checks the register's part of an address by itself.
@@ -88,7 +94,7 @@ impl Selector<'_> {
     fn buffer_from(&mut self, base: Loc) -> Loc {
         self.recent_copy((base, Derived::BufferDescriptor), |this| {
             let start = this.op(S_MOV_B64, [base]);
-            let [size, format] = [u32::MAX, RAW_BUFFER].map(|word| this.op(S_MOV_B32, [word]));
+            let [size, format] = [u32::MAX, raw_buffer_format(this.target)].map(|word| this.op(S_MOV_B32, [word]));
             this.join(&[this.part(start, 0), this.part(start, 1), size, format])
         })
     }

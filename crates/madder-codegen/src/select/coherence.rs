@@ -22,7 +22,8 @@ impl Selector<'_> {
             Scope::Device => madder_isa::Scope::Device,
             Scope::System => madder_isa::Scope::System,
         };
-        Some(Coherence::new(self.target, self.info.wgp_mode && self.target.has(Feature::WorkGroupProcessor), scope))
+        let spreads = self.info.split_workgroups || self.info.wgp_mode && self.target.has(Feature::WorkGroupProcessor);
+        Some(Coherence::new(self.target, spreads, scope))
     }
 
     /// The flags that make an access coherent within `scope`.

@@ -8,7 +8,7 @@ use madder_target::Feature;
 use super::Selector;
 use super::emit::{Arg, Loc};
 use super::float::opcode;
-use crate::mir::{DEFS, Kind};
+use crate::mir::Kind;
 
 impl Selector<'_> {
     /// Newton's method comes from below, and for a fraction of all ones it stops at a power of two, one step short of
@@ -58,9 +58,7 @@ impl Selector<'_> {
             self.set_denormal_mode(mode.denorm_32 | mode.denorm_16_64 << 2);
         }
         let scaled = self.op(finish, [error, reciprocal, quotient]);
-        let mask_len = self.push_regs(was_scaled);
-        let machine = self.last_machine_inst();
-        (machine.kind, machine.lens[DEFS + 3]) = (Kind::ReadsVcc, mask_len);
+        self.add_hidden_source(Kind::ReadsVcc, was_scaled);
         self.op(fix_up, [scaled, divisor, dividend])
     }
 

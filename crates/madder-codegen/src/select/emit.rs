@@ -229,6 +229,13 @@ impl Selector<'_> {
         *self.last() = inst;
     }
 
+    /// Gives the instruction just appended the fourth source that `kind` describes.
+    pub(super) fn add_hidden_source(&mut self, kind: Kind, source: Loc) {
+        let len = self.push_regs(source);
+        let machine = self.last_machine_inst();
+        (machine.kind, machine.lens[DEFS + 3]) = (kind, len);
+    }
+
     /// The instruction just appended.
     #[inline]
     pub(super) fn last(&mut self) -> &mut Inst {

@@ -105,7 +105,8 @@ impl Selector<'_> {
             Op::FDiv => Some(self.divide(inst.ty, self.loc(a), self.loc(b))),
             Op::FAdd | Op::FMul | Op::Fma => Some(self.multiply_and_add(value)),
             Op::FMin | Op::FMax => self.extreme_of_three(value),
-            Op::UToF if inst.ty == Type::B32 => self.convert_byte(a),
+            Op::UToF if inst.ty == Type::B32 => self.convert_byte(a).or_else(|| self.on_sub_dwords(V_CVT_F32_U32, &[a])),
+            Op::SToF if inst.ty == Type::B32 => self.on_sub_dwords(V_CVT_F32_I32, &[a]),
             Op::FDot2 => Some(self.op(V_DOT2_F32_F16, [a, b, c].map(|operand| self.loc(operand)))),
             _ => None,
         };

@@ -56,8 +56,11 @@ impl Selector<'_> {
         }
         self.state.inputs.parameters =
             self.expect_values(self.linkage.parameters.unwrap_or_default().iter().copied(), &mut received);
+        let preloaded = self.new_loc(File::Scalar, self.info.preloaded_words as usize);
+        let sgprs = (self.info.first_preloaded_sgpr() as u16..).map(Reg::s);
+        received.extend((0..preloaded.len()).map(|index| self.part(preloaded, index)).zip(sgprs));
         self.transfer(Kind::Receive, &received);
-        self.load_arguments();
+        self.load_arguments(preloaded);
     }
 
     /// For each input in `needs`: its slot, the first register that the launch puts it in, and how many it has.
@@ -88,10 +91,13 @@ impl Selector<'_> {
         self.state.inputs.registers[slot].expect("the entry defines every input that is used")
     }
 
-    fn load_arguments(&mut self) {
-        let is_used = std::mem::take(&mut self.state.inputs.is_used);
+    fn load_arguments(&mut self, preloaded: Loc) {
+        let mut is_used = std::mem::take(&mut self.state.inputs.is_used);
         self.state.inputs.arguments.clear();
         self.state.inputs.arguments.resize(is_used.len(), Loc::None);
+        for (index, is_used) in is_used.iter_mut().enumerate().take(preloaded.len()) {
+            (self.state.inputs.arguments[index], *is_used) = (self.part(preloaded, index), false);
+        }
         let (mut next, mut loaded) = (0, 0);
         while let Some(skipped) =
             is_used[next..].iter().position(|&used| used).filter(|_| loaded < MAX_PRELOADED_DWORDS)

@@ -3,6 +3,7 @@
 use madder_ir::{DotFlags, Inst, Op, Type, Value};
 use madder_isa::Flags;
 use madder_isa::Opcode::{self, *};
+use madder_target::Feature;
 
 use super::Selector;
 use super::emit::{Arg, Loc};
@@ -41,6 +42,10 @@ fn opcodes(op: Op) -> (Option<Opcode>, Opcode) {
         Op::FunnelShr => (None, V_ALIGNBIT_B32),
         other => unreachable!("lowering leaves no {}", other.name()),
     }
+}
+
+fn saturates(op: Op) -> bool {
+    matches!(op, Op::UAddSat | Op::SAddSat | Op::USubSat | Op::SSubSat)
 }
 
 /// The vector opcode of a two-operand integer operation.
@@ -83,6 +88,14 @@ impl Selector<'_> {
         }
         let [a, b, c] = sources;
         let op = if is_scalar { inst.op } else { self.narrowest_op(value) };
+        if !is_scalar && self.target.has(Feature::SubDwordAddressing) && inst.op.arity() == Some(2) && !saturates(op) {
+            let [x, y, _] = inst.args;
+            let operands = if matches!(op, Op::Shl | Op::LShr | Op::AShr) { [y, x] } else { [x, y] };
+            if let Some(loc) = self.on_sub_dwords(vector_opcode(op), &operands) {
+                self.state.values[value.index()].is_fused = true;
+                return loc;
+            }
+        }
         match op {
             Op::Shl | Op::LShr | Op::AShr => self.shift(op, a, b),
             Op::Dot4 => {
@@ -94,7 +107,7 @@ impl Selector<'_> {
             _ => {
                 let (scalar, vector) = opcodes(op);
                 let result = self.op(scalar.filter(|_| is_scalar).unwrap_or(vector), sources);
-                if matches!(op, Op::UAddSat | Op::SAddSat | Op::USubSat | Op::SSubSat) {
+                if saturates(op) {
                     self.last().flags |= Flags::CLAMP;
                 }
                 result

@@ -18,7 +18,8 @@ impl Selector<'_> {
             let (base, offset, constant) = self.scalar_address(operands[0], operands[1]);
             return self.scalar_load(ty.dwords() as usize, base, offset, constant);
         }
-        let (path, address) = (Path::of(access.space, self.target), self.address(access.space, operands[0], operands[1]));
+        let path = self.path_of(value);
+        let address = self.address(path, access.space, operands[0], operands[1]);
         if path == Path::Lds && ty >= Type::B32 && matches!(inst.op, Op::Load | Op::Store) {
             return self.select_shared_dwords(value, address);
         }
@@ -74,7 +75,7 @@ impl Selector<'_> {
         let is_own = inst.op == Op::Load && self.source.uses.of(value) == 1;
         if is_own {
             let position = self.state.values[value.index()].position as usize;
-            self.code.insts[position].inst.opcode = Path::of(inst.access().space, self.target).load(inst.ty, true);
+            self.code.insts[position].inst.opcode = self.path_of(value).load(inst.ty, true);
         }
         is_own
     }

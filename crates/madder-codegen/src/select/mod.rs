@@ -24,6 +24,7 @@ mod packed;
 mod parts;
 mod reduce;
 mod sources;
+mod sub_dword;
 mod subgroup;
 mod substitute;
 mod wide;
@@ -37,6 +38,7 @@ use madder_target::{Target, Wave};
 pub(crate) use self::calls::Linkage;
 use self::emit::Loc;
 pub(crate) use self::float::scalar_float_opcode;
+use crate::Modes;
 use crate::divergence::Divergence;
 use crate::mir::Code;
 
@@ -79,6 +81,7 @@ pub(crate) struct Selector<'a> {
     pub divergence: &'a Divergence,
     pub target: Target,
     pub wave: Wave,
+    pub modes: Modes,
     pub float_mode: FloatMode,
     pub linkage: Linkage<'a>,
     pub info: &'a KernelInfo,

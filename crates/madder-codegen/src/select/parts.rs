@@ -1,11 +1,14 @@
 //! Extensions, pieces of values, and values made of pieces.
 
 use madder_ir::{Op, Type, Value};
+use madder_isa::Inst;
 use madder_isa::Opcode::*;
+use madder_target::Feature;
 use smallvec::SmallVec;
 
 use super::Selector;
 use super::emit::{Arg, Loc};
+use crate::mir::Kind;
 
 impl Selector<'_> {
     pub(super) fn select_parts(&mut self, value: Value) -> Loc {
@@ -47,7 +50,19 @@ impl Selector<'_> {
     }
 
     fn pack_halves(&mut self, low: Value, high: Value) -> Loc {
-        let (low, high) = (self.half(low), self.half(high));
+        let (low, narrowed) = (self.half(low), self.absorbable(high, Op::FConvert).map(|[single, ..]| self.float_arg(single)));
+        let writes_halves = self.target.has(Feature::True16) || self.target.has(Feature::SubDwordAddressing);
+        if let Some(single) = narrowed.filter(|single| self.is_vector(single.loc))
+            && writes_halves
+            && !low.high
+            && self.is_vector(low.loc)
+        {
+            let both = self.op(V_CVT_F16_F32, [single]);
+            self.last().opsel |= Inst::OPSEL_DEF;
+            self.add_hidden_source(Kind::Updates, low.loc);
+            return both;
+        }
+        let high = self.half(high);
         self.pack(low, high)
     }
 

@@ -101,7 +101,6 @@ impl Program {
                     let mut options = Options::new(target);
                     (options.wave, options.opt_level) = (Some(wave), level);
                     let outcome = match self.compile(modules, options) {
-                        Err(Error::Target(_)) => continue,
                         Err(error) => Err(error.to_string()),
                         Ok(object) => self.launch(&object, &grid, &arguments(wave.lanes())),
                     };
