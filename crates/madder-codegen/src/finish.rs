@@ -45,6 +45,10 @@ pub(crate) struct Finisher<'a> {
     pub agprs: u32,
 }
 
+fn moves_onto_itself(inst: &Inst) -> bool {
+    matches!(inst.opcode, S_MOV_B32 | S_MOV_B64 | V_MOV_B32) && inst.sources[0].reg() == inst.defs[0] && !inst.is_dpp()
+}
+
 impl Finisher<'_> {
     pub(crate) fn run(&mut self) {
         let assignment = &self.allocator.assignment;
@@ -66,6 +70,7 @@ impl Finisher<'_> {
                     self.emitter.address_of(RETURN_ADDRESS, callee);
                     self.emitter.push(Inst::new(S_SWAPPC_B64, &[RETURN_ADDRESS], &[RETURN_ADDRESS.into()]));
                 }
+                Kind::Pure if moves_onto_itself(&inst) => {}
                 Kind::Pure | Kind::Effect if self.target.has(Feature::True16) => self.emitter.push(inst),
                 Kind::Pure | Kind::Effect => self.push_mended(inst),
                 Kind::ReadsVcc => {

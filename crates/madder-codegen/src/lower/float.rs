@@ -105,7 +105,7 @@ fn classify_half(b: &mut Builder, half: Value, classes: u16) -> Value {
 
 fn keep_below_one(b: &mut Builder, fraction: Value) -> Value {
     let one = b.float(b.ty(fraction), 1.0);
-    let (is_one, below) = (b.fcmp(FloatCond::EQ, fraction, one), b.binary_imm(Op::IAdd, one, u64::MAX));
+    let (is_one, below) = (b.icmp(IntCond::EQ, fraction, one), b.binary_imm(Op::IAdd, one, u64::MAX));
     b.select(is_one, below, fraction)
 }
 

@@ -62,14 +62,16 @@ impl Context<'_> {
     /// Branches on the space that a generic address is in.
     fn access_by_cases(&mut self, inst: Inst, operands: &[Value]) -> Value {
         let result_count = usize::from(inst.op != Op::Store);
+        let (offset, zero) = (self.b.convert(Op::ZExt, Type::B64, operands[1]), self.b.u32(0));
+        let address = self.b.iadd(operands[0], offset);
         let access_in = |this: &mut Self, space: Space| {
             let mut operands = Values::from_slice(operands);
-            operands[0] = this.b.extract(space.address_type(), operands[0], 0);
+            operands[..2].copy_from_slice(&[this.b.extract(space.address_type(), address, 0), zero]);
             this.access(Inst { attr: Access { space, ..inst.access() }.to_attr(), ..inst }, operands)
         };
         let done = self.b.begin_block();
         for space in [Space::Shared, Space::Private] {
-            let is_here = self.cast(Op::InSpace, space, operands[0]);
+            let is_here = self.cast(Op::InSpace, space, address);
             let (is_elsewhere, next) = (self.b.not(is_here), self.b.begin_block());
             self.b.exit_if(is_elsewhere, next, &[]);
             let result = access_in(self, space);
