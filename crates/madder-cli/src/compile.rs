@@ -76,11 +76,7 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
     let Some(path) = &args.output else { return compile_each(&args, &options) };
     refuse_to_overwrite(&args.inputs, [path])?;
     let bytes = compile(&args, &options, &mut Compiler::default(), &args.inputs)?;
-    if path == "-" {
-        out.write_all(&bytes)?;
-    } else {
-        output::write_file(path, &bytes)?;
-    }
+    output::write_to(path, &bytes, out)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,5 +1,6 @@
 //! The `madder` command. Each subcommand is a file with an `Args` and a `run`.
 
+mod asm;
 mod check;
 mod compile;
 mod disasm;
@@ -7,8 +8,10 @@ mod flags;
 mod input;
 mod output;
 mod run;
+mod spirv;
 mod stats;
 mod targets;
+mod val;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -24,6 +27,8 @@ enum Command {
     Check(check::Args),
     Stats(stats::Args),
     Disasm(disasm::Args),
+    Asm(asm::Args),
+    Val(val::Args),
     Targets(targets::Args),
 }
 
@@ -36,6 +41,8 @@ impl Command {
             Self::Check(args) => check::run(args, out),
             Self::Stats(args) => stats::run(args, out),
             Self::Disasm(args) => disasm::run(args, out),
+            Self::Asm(args) => asm::run(args, out),
+            Self::Val(args) => val::run(args),
             Self::Targets(args) => targets::run(args, out),
         }
     }

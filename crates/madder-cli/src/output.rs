@@ -37,6 +37,11 @@ pub fn warn(warnings: &str) {
     let _ = io::stderr().write_all(warnings.as_bytes());
 }
 
+/// Writes a file, or standard output for `-`.
+pub fn write_to(path: &Path, bytes: &[u8], out: &mut dyn Write) -> anyhow::Result<()> {
+    if path == "-" { Ok(out.write_all(bytes)?) } else { write_file(path, bytes) }
+}
+
 /// Writes a file whole or not at all. A device or a pipe, which cannot be replaced, is written directly.
 pub fn write_file(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let write = || {

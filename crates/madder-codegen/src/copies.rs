@@ -17,7 +17,9 @@ impl Step {
             Step::Move(to, from) => {
                 emit(Inst::new(if to.is_vgpr() { Opcode::V_MOV_B32 } else { Opcode::S_MOV_B32 }, &[to], &[from]))
             }
-            Step::Swap(a, b) if a.is_vgpr() && Opcode::V_SWAP_B32.exists_on(target) => emit(Inst::new(Opcode::V_SWAP_B32, &[a], &[b.into()])),
+            Step::Swap(a, b) if a.is_vgpr() && Opcode::V_SWAP_B32.exists_on(target) => {
+                emit(Inst::new(Opcode::V_SWAP_B32, &[a], &[b.into()]))
+            }
             Step::Swap(a, b) => {
                 let xor = if a.is_vgpr() { Opcode::V_XOR_B32 } else { Opcode::S_XOR_B32 };
                 [a, b, a].into_iter().for_each(|to| emit(Inst::new(xor, &[to], &[a.into(), b.into()])))

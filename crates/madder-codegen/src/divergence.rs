@@ -133,7 +133,9 @@ impl Divergence {
                     _ => Variation::Divergent,
                 },
                 Op::FToU | Op::FToS if !self.is_divergent(inst.args[0]) => Variation::Scalar,
-                op if needs_vector_unit(op) && scalar_float_opcode(function, value, target).is_none() => worst(self).max(Variation::UniformVector),
+                op if needs_vector_unit(op) && scalar_float_opcode(function, value, target).is_none() => {
+                    worst(self).max(Variation::UniformVector)
+                }
                 _ => worst(self),
             };
             self.raise(value, variation);
@@ -151,9 +153,7 @@ impl Divergence {
 }
 
 fn needs_vector_unit(op: Op) -> bool {
-    op.is_float() && !matches!(op, Op::FNeg | Op::FAbs)
-        || matches!(op, Op::Load | Op::Dot4)
-        || op.accesses_image()
+    op.is_float() && !matches!(op, Op::FNeg | Op::FAbs) || matches!(op, Op::Load | Op::Dot4) || op.accesses_image()
 }
 
 /// The first place that a write to global memory, this kernel's or another's, may have come before.

@@ -81,7 +81,8 @@ impl Finisher<'_> {
                     self.emitter.push(inst);
                 }
                 Kind::Updates => {
-                    let (result, old) = (inst.defs[0].expect("an update has a result"), std::mem::take(&mut inst.sources[3]));
+                    let (result, old) =
+                        (inst.defs[0].expect("an update has a result"), std::mem::take(&mut inst.sources[3]));
                     if old != result.into() {
                         Step::Move(result, old).emit(self.target, |inst| self.emitter.push(inst));
                     }
@@ -121,7 +122,8 @@ impl Finisher<'_> {
     fn move_literal_to_sgprs(&mut self, inst: &mut Inst) {
         for (source, operand) in inst.sources.iter_mut().zip(inst.opcode.info().sources) {
             if let (Operand::Literal(_), Some(bits)) = (*source, source.value(operand.ty)) {
-                (0..operand.ty.dwords(self.wave)).for_each(|half| self.set_spare(half.into(), (bits >> (32 * half)) as u32));
+                (0..operand.ty.dwords(self.wave))
+                    .for_each(|half| self.set_spare(half.into(), (bits >> (32 * half)) as u32));
                 *source = self.spare_sgprs.into();
             }
         }

@@ -221,8 +221,20 @@ impl Codegen {
             let budget = Budget { target, wave, usage, max_vgprs: job.limits[File::Vector as usize], is_frugal };
             self.scheduler.schedule(source, divergence, budget);
             let (code, state, float_mode) = (&mut self.code, &mut self.selection, job.kernel.float_mode);
-            select::Selector { source, function, divergence, target, wave, modes, float_mode, linkage, info, code, state }
-                .select(&self.scheduler.order);
+            select::Selector {
+                source,
+                function,
+                divergence,
+                target,
+                wave,
+                modes,
+                float_mode,
+                linkage,
+                info,
+                code,
+                state,
+            }
+            .select(&self.scheduler.order);
             if self.allocator.measure(&mut self.code, job.limits) {
                 break;
             }
@@ -255,7 +267,15 @@ impl Codegen {
             emit_prologue(emitter, target, info);
         }
         let mut finisher = Finisher {
-            code, allocator, emitter, sequencer, target, wave, spare_sgprs, uses_spare_sgprs: false, stack,
+            code,
+            allocator,
+            emitter,
+            sequencer,
+            target,
+            wave,
+            spare_sgprs,
+            uses_spare_sgprs: false,
+            stack,
             spill_agprs: job.spill_agprs.clone(),
             agprs: 0,
         };

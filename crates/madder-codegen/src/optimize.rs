@@ -2,8 +2,8 @@
 
 use madder_ir::{Builder, Function, Kernel, Module, Op, Type, Uses};
 use madder_object::KernelInfo;
-use madder_target::Feature;
 use madder_opt::{Expander, Merger, Packer, PackingRules, Source, TooLarge};
+use madder_target::Feature;
 
 use crate::Options;
 use crate::lower::{Context, Lowerer, Needs};

@@ -17,7 +17,10 @@ const SCRATCH_BASE_FIELDS: [i32; 2] = [31 << 11 | 20, 31 << 11 | 21];
 pub(crate) fn scratch_inputs(target: Target) -> Inputs {
     let mut inputs = Inputs::empty();
     inputs.set(Inputs::PRIVATE_SEGMENT_BUFFER, Path::of(Space::Private, target) == Path::Buffer);
-    inputs.set(Inputs::FLAT_SCRATCH_INIT, target.has(Feature::FlatAddressing) && !target.has(Feature::ArchitectedScratch));
+    inputs.set(
+        Inputs::FLAT_SCRATCH_INIT,
+        target.has(Feature::FlatAddressing) && !target.has(Feature::ArchitectedScratch),
+    );
     inputs
 }
 

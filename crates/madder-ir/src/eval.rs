@@ -76,8 +76,13 @@ pub fn eval(inst: &Inst, from: Type, [a, b, c]: [u64; 3], mode: FloatMode) -> u6
             float_bits(ty, half(a, 0) * half(b, 0) + half(a, 16) * half(b, 16) + Format::F32.to_f64(c))
         }
         Op::PackedAdd | Op::PackedMul | Op::PackedFma | Op::PackedMin | Op::PackedMax => {
-            let (op, half) = (Op::PACKED[inst.op as usize - Op::PackedAdd as usize].0, if ty == Type::B32 { Type::B16 } else { Type::B32 });
-            let at = |shift: u32| eval_float(&Inst::bare(op, half, 0), half, [a, b, c].map(|bits| bits >> shift & half.mask()), mode);
+            let (op, half) = (
+                Op::PACKED[inst.op as usize - Op::PackedAdd as usize].0,
+                if ty == Type::B32 { Type::B16 } else { Type::B32 },
+            );
+            let at = |shift: u32| {
+                eval_float(&Inst::bare(op, half, 0), half, [a, b, c].map(|bits| bits >> shift & half.mask()), mode)
+            };
             at(0) | at(half.bits()) << half.bits()
         }
         _ => eval_float(inst, from, [a, b, c], mode),

@@ -131,7 +131,8 @@ impl Merger {
                 op if op.accesses_memory() => self.copy_access(builder, function, value, rules),
                 // Addresses are split by now, and promises about overflow would only keep equal sums apart.
                 op @ (Op::IAdd | Op::ISub | Op::IMul | Op::Shl) => {
-                    let [a, b] = [0, 1].map(|position| self.replay.get(builder, function, function[value].args[position]));
+                    let [a, b] =
+                        [0, 1].map(|position| self.replay.get(builder, function, function[value].args[position]));
                     self.replay.set(value, builder.binary(op, a, b));
                 }
                 _ => self.replay.copy(builder, source, value),

@@ -69,8 +69,11 @@ fn terms(source: Source, value: Value) -> Terms {
         let product = without_negation(function, term);
         let [x, y, _] = function.args_of(product, Op::FMul)?;
         let may_fuse = function[product].attr & inst.attr & FloatFlags::CONTRACT.bits() != 0;
-        (may_fuse && source.uses.of(product) == 1 && source.uses.of(term) == 1)
-            .then_some(Terms { op: Op::Fma, operands: [x, y, addend], negates_product: product != term })
+        (may_fuse && source.uses.of(product) == 1 && source.uses.of(term) == 1).then_some(Terms {
+            op: Op::Fma,
+            operands: [x, y, addend],
+            negates_product: product != term,
+        })
     });
     fused.unwrap_or(Terms { op: inst.op, operands: inst.args, negates_product: false })
 }
@@ -119,12 +122,14 @@ impl Packer {
         let (mut waiting, mut has_pairs) = (SmallVec::<[Value; MAX_WAITING]>::new(), false);
         for value in function.values().filter(|&value| source.is_needed(value)) {
             let inst = &function[value];
-            waiting.retain(|earlier| inst.op.effect() != Effect::Control && !function.operands(value).contains(earlier));
+            waiting
+                .retain(|earlier| inst.op.effect() != Effect::Control && !function.operands(value).contains(earlier));
             match inst.op {
                 Op::Repeat => self.join_outputs(source, inst.target(), &[value]),
                 Op::End => self.join_outputs(source, value, function.exits(value)),
                 op if rules.allows(op, inst.ty) && self.roles[value.index()] == Role::Alone => {
-                    let costs = (0..waiting.len()).filter_map(|index| Some((self.cost(source, [waiting[index], value])?, index)));
+                    let costs = (0..waiting.len())
+                        .filter_map(|index| Some((self.cost(source, [waiting[index], value])?, index)));
                     if let Some((_, index)) = costs.min() {
                         self.join_operations(source, [waiting.remove(index), value]);
                         has_pairs = true;
@@ -144,7 +149,8 @@ impl Packer {
     fn operand_pairs(source: Source, pair: [Value; 2]) -> impl Iterator<Item = [Value; 2]> {
         let [low, high] = pair.map(|value| terms(source, value));
         let pairs = low.operands.into_iter().zip(high.operands).take(low.op.arity().unwrap_or(0));
-        pairs.map(move |operands| <[Value; 2]>::from(operands).map(|operand| without_negation(source.function, operand)))
+        pairs
+            .map(move |operands| <[Value; 2]>::from(operands).map(|operand| without_negation(source.function, operand)))
     }
 
     /// How many operands would have to be put together first, if that leaves the pair worth having.
@@ -168,7 +174,11 @@ impl Packer {
             && u32::from((first.attr / pair_bits + 1) * pair_bits) <= function[first.args[0]].ty.bits();
         match self.roles[low.index()] {
             _ if first.op.is_constant() && second.op.is_constant() => Fit::Free,
-            role if low == high && (first.ty == Type::B16 || are_parts_of_a_pair || matches!(role, Role::Low(_) | Role::High(_))) => Fit::Free,
+            role if low == high
+                && (first.ty == Type::B16 || are_parts_of_a_pair || matches!(role, Role::Low(_) | Role::High(_))) =>
+            {
+                Fit::Free
+            }
             role if are_parts_of_a_pair || role == Role::Low(high) || role == Role::High(high) => Fit::Together,
             _ if self.are_joinable(source, low, high) => Fit::Joinable,
             _ => Fit::Apart,

@@ -206,7 +206,8 @@ impl Candidate<'_> {
             let nexts = function.carried(repeat).iter().zip(&counters);
             counters = nexts.map(|(&next, now)| now.and_then(|_| self.evaluate(next, start, &counters, 0))).collect();
         }
-        let estimates = conditions.iter().filter_map(|&condition| self.extrapolate(condition, start, [&firsts, &counters], 0));
+        let estimates =
+            conditions.iter().filter_map(|&condition| self.extrapolate(condition, start, [&firsts, &counters], 0));
         estimates.min().filter(|&rounds| rounds <= MAX_ROUNDS).map(|rounds| (rounds, counters.clone()))
     }
 
@@ -221,7 +222,9 @@ impl Candidate<'_> {
             Some(i128::from(self.source.function[a].ty.signed(a_bits?.wrapping_sub(b_bits?))))
         };
         let (first, last) = (op == Op::ICmp).then(|| gap(counters[0]).zip(gap(counters[1])))??;
-        u32::try_from((first * i128::from(SIMULATED_ROUNDS)).checked_div(first - last)? + 1).ok().filter(|&rounds| rounds >= SIMULATED_ROUNDS)
+        u32::try_from((first * i128::from(SIMULATED_ROUNDS)).checked_div(first - last)? + 1)
+            .ok()
+            .filter(|&rounds| rounds >= SIMULATED_ROUNDS)
     }
 
     fn evaluate(&self, value: Value, start: Value, counters: &[Option<u64>], depth: u32) -> Option<u64> {

@@ -71,6 +71,12 @@ impl Header {
 pub struct Inst<'a>(&'a [u32]);
 
 impl<'a> Inst<'a> {
+    /// The words of one instruction, which the caller has checked.
+    #[inline]
+    pub fn new(words: &'a [u32]) -> Self {
+        Inst(words)
+    }
+
     /// The instruction that starts at `offset`, if it fits in the module and is long enough for its opcode.
     #[inline]
     pub fn at(words: &'a [u32], offset: usize) -> Result<Self> {
@@ -119,7 +125,8 @@ impl<'a> Inst<'a> {
 
     /// The index of the word after the string that starts at word `index`.
     pub fn after_string(self, index: usize) -> usize {
-        index + self.string_bytes(index).count() / 4 + 1
+        let rest = self.from(index);
+        index + rest.iter().position(|word| word.to_le_bytes().contains(&0)).unwrap_or(rest.len()) + 1
     }
 }
 

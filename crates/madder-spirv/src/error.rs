@@ -84,8 +84,14 @@ impl fmt::Display for Error {
             ErrorKind::Unsupported => "not supported: ",
             ErrorKind::Options => "",
         };
-        write!(f, "{prefix}{}", self.cause())?;
-        match self.place() {
+        write!(f, "{prefix}{}{}", self.cause(), self.place())
+    }
+}
+
+/// As the end of a message, with its comma.
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
             Place::Module => Ok(()),
             Place::Text { line, column } => write!(f, ", at line {line}, column {column}"),
             Place::Instruction { offset, text, function, source } => {

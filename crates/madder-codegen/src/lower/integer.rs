@@ -6,7 +6,8 @@ use madder_target::{Feature, Target};
 
 /// The instruction for a `dot4`, if the target has one.
 pub(crate) fn dot_opcode(flags: DotFlags, target: Target) -> Option<Opcode> {
-    let candidates: &[Opcode] = match (flags.contains(DotFlags::FIRST_SIGNED), flags.contains(DotFlags::SECOND_SIGNED)) {
+    let candidates: &[Opcode] = match (flags.contains(DotFlags::FIRST_SIGNED), flags.contains(DotFlags::SECOND_SIGNED))
+    {
         (false, false) => &[V_DOT4_U32_U8],
         (true, true) => &[V_DOT4_I32_IU8, V_DOT4_I32_I8],
         _ => &[V_DOT4_I32_IU8],
@@ -32,10 +33,11 @@ pub(super) fn substitute(b: &mut Builder, inst: &Inst, operands: &[Value]) -> Va
     let saturates = flags.contains(DotFlags::SATURATE);
     let mut sum = if saturates { b.u32(0) } else { operands[2] };
     for offset in [0, 8, 16, 24] {
-        let [x, y] = [(operands[0], DotFlags::FIRST_SIGNED), (operands[1], DotFlags::SECOND_SIGNED)].map(|(word, sign)| {
-            let byte = b.extract(Type::B8, word, offset);
-            b.resize(Type::B32, byte, flags.contains(sign))
-        });
+        let [x, y] =
+            [(operands[0], DotFlags::FIRST_SIGNED), (operands[1], DotFlags::SECOND_SIGNED)].map(|(word, sign)| {
+                let byte = b.extract(Type::B8, word, offset);
+                b.resize(Type::B32, byte, flags.contains(sign))
+            });
         let product = b.binary(Op::SMul24, x, y);
         sum = b.iadd(sum, product);
     }
@@ -57,7 +59,8 @@ fn saturate(b: &mut Builder, op: Op, x: Value, y: Value) -> Value {
             b.isub(kept, y)
         }
         _ => {
-            let (wrapping, should_fall) = if op == Op::SAddSat { (Op::IAdd, IntCond::SLT) } else { (Op::ISub, IntCond::SGT) };
+            let (wrapping, should_fall) =
+                if op == Op::SAddSat { (Op::IAdd, IntCond::SLT) } else { (Op::ISub, IntCond::SGT) };
             let wrapped = b.binary(wrapping, x, y);
             let (should_fall, fell) = (b.icmp_imm(should_fall, y, 0), b.icmp(IntCond::SLT, wrapped, x));
             let (overflowed, sign) = (b.xor(should_fall, fell), b.binary_imm(Op::AShr, wrapped, 31));

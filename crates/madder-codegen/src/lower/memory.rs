@@ -52,7 +52,9 @@ impl Context<'_> {
         match inst.op {
             Op::Atomic | Op::CompareExchange if access.space == Space::Private => self.private_atomic(inst, &operands),
             Op::Atomic if !self.has_atomic(access, ty) => self.atomic_by_exchanges(access, &operands),
-            Op::Load | Op::Store if ty <= Type::B128 && !self.rules.spaces[access.space as usize].allows(ty, alignment) => {
+            Op::Load | Op::Store
+                if ty <= Type::B128 && !self.rules.spaces[access.space as usize].allows(ty, alignment) =>
+            {
                 self.access_in_pieces(inst, ty, alignment, &operands)
             }
             _ => self.b.emit(inst.op, inst.ty, inst.attr, &operands),

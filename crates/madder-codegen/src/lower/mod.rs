@@ -9,8 +9,7 @@ mod memory;
 mod reduce;
 
 use madder_ir::{
-    ArgumentKind, Builder, Builtin, Facts, Fence, Function, Kernel, Layout, Module, Op, Reduction, Space, Type,
-    Value,
+    ArgumentKind, Builder, Builtin, Facts, Fence, Function, Kernel, Layout, Module, Op, Reduction, Space, Type, Value,
 };
 use madder_object::{AddressSpace, Arg, ArgKind, HiddenArg, Inputs, KernelInfo, Signature};
 use madder_opt::{MemoryRules, Replay, Source, divide, multiply_high};

@@ -223,7 +223,9 @@ impl Assignment {
                 _ => self.line_up(supply, regs, position)?,
             };
             inst.sources[operand - DEFS] = first.into();
-            if operand == DEFS + 2 && overwrites_third_source(&inst) || operand == DEFS + 3 && machine.kind == Kind::Updates {
+            if operand == DEFS + 2 && overwrites_third_source(&inst)
+                || operand == DEFS + 3 && machine.kind == Kind::Updates
+            {
                 let is_spent = |(entry, index): (usize, u16)| {
                     liveness.dies[entry] || self.homes[code.regs[entry].index()].index() != index
                 };
@@ -242,7 +244,11 @@ impl Assignment {
             let rewritten =
                 Some(self.homes[regs[0].index()]).filter(|&home| home != UNASSIGNED).map(|home| home.index().into());
             let accumulator = inst.sources[2].reg().filter(|reg| {
-                reg.is_vgpr() && matches!(inst.opcode, Opcode::V_FMA_F32 | Opcode::V_MAD_F32 | Opcode::V_FMA_F16 | Opcode::V_DOT2_F32_F16)
+                reg.is_vgpr()
+                    && matches!(
+                        inst.opcode,
+                        Opcode::V_FMA_F32 | Opcode::V_MAD_F32 | Opcode::V_FMA_F16 | Opcode::V_DOT2_F32_F16
+                    )
             });
             let first = rewritten
                 .or(tied)

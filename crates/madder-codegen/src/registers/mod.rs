@@ -70,7 +70,8 @@ impl Allocator {
             self.spiller.spill_around_calls(code, &self.liveness);
             self.liveness.analyze(code);
         }
-        self.first_lane_vgpr = reserved.first_lane_vgpr(code.uses_whole_wave_temporaries || reserved.end_with_calls.is_some());
+        self.first_lane_vgpr =
+            reserved.first_lane_vgpr(code.uses_whole_wave_temporaries || reserved.end_with_calls.is_some());
         let mut margins = [0; 2];
         loop {
             let lane_vgprs = self.spiller.place_counts[File::Scalar as usize].div_ceil(wave.lanes());
@@ -81,7 +82,11 @@ impl Allocator {
             let crowded = match FILES.into_iter().find(|&file| peaks[file as usize] > room[file as usize]) {
                 Some(file) => file,
                 None => {
-                    match self.assignment.assign(code, &self.liveness, &self.supply(target, wave, limits, reserved, peaks[1])) {
+                    match self.assignment.assign(
+                        code,
+                        &self.liveness,
+                        &self.supply(target, wave, limits, reserved, peaks[1]),
+                    ) {
                         Ok(()) => return Ok(()),
                         Err(file) => file,
                     }
@@ -104,7 +109,8 @@ impl Allocator {
     fn supply(&self, target: Target, wave: Wave, limits: [u32; 2], reserved: Reserved, vector_peak: u32) -> Supply {
         let mut allowed = limits.map(|limit| RegSet::below(limit as usize));
         (0..reserved.sgprs).for_each(|index| allowed[File::Scalar as usize].remove(index as usize));
-        (reserved.first_vgpr..self.reserved_vgprs).for_each(|index| allowed[File::Vector as usize].remove(index as usize));
+        (reserved.first_vgpr..self.reserved_vgprs)
+            .for_each(|index| allowed[File::Vector as usize].remove(index as usize));
         let needed = vector_peak + self.reserved_vgprs - reserved.first_vgpr;
         let waves = target.occupancy(wave, Usage { vgprs: needed, ..Usage::default() }).waves;
         let roomy = (needed + 4)

@@ -32,7 +32,14 @@ pub(super) struct Batcher {
 
 impl Batcher {
     /// Fills `order` from `given`, keeping the `pressure` at each of its positions below `ceiling`.
-    pub(super) fn run(&mut self, subject: Subject, given: &[Value], pressure: &mut [i32], ceiling: i32, order: &mut Vec<Value>) {
+    pub(super) fn run(
+        &mut self,
+        subject: Subject,
+        given: &[Value],
+        pressure: &mut [i32],
+        ceiling: i32,
+        order: &mut Vec<Value>,
+    ) {
         let function = subject.source.function;
         order.clear();
         self.states.clear();
@@ -91,7 +98,14 @@ impl Batcher {
     }
 
     /// Places the addresses of all the loads, and then the loads.
-    fn place_batch(&mut self, subject: Subject, given: &[Value], pressure: &mut [i32], loads: &[usize], order: &mut Vec<Value>) {
+    fn place_batch(
+        &mut self,
+        subject: Subject,
+        given: &[Value],
+        pressure: &mut [i32],
+        loads: &[usize],
+        order: &mut Vec<Value>,
+    ) {
         let function = subject.source.function;
         let window = &given[..=loads[loads.len() - 1]];
         let (mut earlier_loads, mut moved_past) = (loads, 0);

@@ -67,14 +67,15 @@ impl Hoister {
         let registers = |value: Value| if subject.is_alias(value) { 0 } else { subject.dwords(value) };
         let mut growth = [0; 2];
         growth[subject.file(value)] += registers(value);
-        for &operand in operands.iter().filter(|&&operand| subject.source.uses.of(operand) == 1 && registers(value) > 0) {
+        for &operand in operands.iter().filter(|&&operand| subject.source.uses.of(operand) == 1 && registers(value) > 0)
+        {
             growth[subject.file(operand)] -= registers(operand);
         }
         let has_room = |open: &OpenLoop| (0..2).all(|file| growth[file] <= open.room[file].max(0));
         // Either out of all the loops that it can leave, or out of the innermost.
-        let depth = [least_depth, least_depth.max(self.loops.len() - 1)]
-            .into_iter()
-            .find(|&depth| depth < self.loops.len() && has_room(&self.loops[depth]) && has_room(&self.loops[self.loops.len() - 1]))?;
+        let depth = [least_depth, least_depth.max(self.loops.len() - 1)].into_iter().find(|&depth| {
+            depth < self.loops.len() && has_room(&self.loops[depth]) && has_room(&self.loops[self.loops.len() - 1])
+        })?;
         let innermost = self.loops.len() - 1;
         for index in [depth, innermost].into_iter().skip(usize::from(depth == innermost)) {
             (0..2).for_each(|file| self.loops[index].room[file] -= growth[file]);

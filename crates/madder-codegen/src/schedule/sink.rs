@@ -96,6 +96,7 @@ impl Sinker {
         for &operand in function.operands(value).iter().filter(|operand| self.uses[operand.index()].1 < place) {
             growth[subject.file(operand)] += subject.dwords(operand);
         }
-        function[value].op == Op::Extract || growth[1] <= 0 && growth[0] <= SGPRS_FOR_A_VGPR * subject.file(value) as i32
+        function[value].op == Op::Extract
+            || growth[1] <= 0 && growth[0] <= SGPRS_FOR_A_VGPR * subject.file(value) as i32
     }
 }

@@ -111,7 +111,9 @@ impl Selector<'_> {
         let is_anchor = has_offset && constant < 0 && self.function.split_sum(offset).0 != offset;
         let (base, constant) = match is_anchor && range.contains(constant) {
             true => (root_loc, constant as i32),
-            false => self.within_reach(root_loc, Type::B64, constant, OffsetRange { min: 0, max: range.max.min(0x7fff) }),
+            false => {
+                self.within_reach(root_loc, Type::B64, constant, OffsetRange { min: 0, max: range.max.min(0x7fff) })
+            }
         };
         (base, if has_offset { self.loc(offset) } else { Loc::None }, constant)
     }

@@ -105,7 +105,9 @@ impl Selector<'_> {
             Op::FDiv => Some(self.divide(inst.ty, self.loc(a), self.loc(b))),
             Op::FAdd | Op::FMul | Op::Fma => Some(self.multiply_and_add(value)),
             Op::FMin | Op::FMax => self.extreme_of_three(value),
-            Op::UToF if inst.ty == Type::B32 => self.convert_byte(a).or_else(|| self.on_sub_dwords(V_CVT_F32_U32, &[a])),
+            Op::UToF if inst.ty == Type::B32 => {
+                self.convert_byte(a).or_else(|| self.on_sub_dwords(V_CVT_F32_U32, &[a]))
+            }
             Op::SToF if inst.ty == Type::B32 => self.on_sub_dwords(V_CVT_F32_I32, &[a]),
             Op::FDot2 => Some(self.op(V_DOT2_F32_F16, [a, b, c].map(|operand| self.loc(operand)))),
             _ => None,
@@ -127,9 +129,10 @@ impl Selector<'_> {
 
     fn on_scalar_unit(&mut self, opcode: Opcode, operands: &[Value]) -> Loc {
         let &[a, b] = operands else { return self.op(opcode, [self.loc(operands[0])]) };
-        let difference = [(a, b), (b, a)].into_iter().filter(|_| opcode == S_ADD_F32).find_map(|(kept, negated)| {
-            Some([self.loc(kept), self.loc(self.function.args_of(negated, Op::FNeg)?[0])])
-        });
+        let difference = [(a, b), (b, a)]
+            .into_iter()
+            .filter(|_| opcode == S_ADD_F32)
+            .find_map(|(kept, negated)| Some([self.loc(kept), self.loc(self.function.args_of(negated, Op::FNeg)?[0])]));
         match difference {
             Some(sources) => self.op(S_SUB_F32, sources),
             None => self.op(opcode, [self.loc(a), self.loc(b)]),
@@ -291,7 +294,9 @@ impl Selector<'_> {
         let producer = self.code.insts.iter_mut().rev().take(REACH).find(|machine| regs[machine.defs()] == [reg]);
         // Where only the short encoding takes a literal, the clamp would cost a copy of it.
         let has_room = |inst: &Inst| self.target.has(Feature::Vop3Literal) || inst.literal().is_none();
-        let producer = producer.filter(|machine| is_arithmetic && has_room(&machine.inst) && machine.inst.opcode.accepts(Accepts::CLAMP, self.target));
+        let producer = producer.filter(|machine| {
+            is_arithmetic && has_room(&machine.inst) && machine.inst.opcode.accepts(Accepts::CLAMP, self.target)
+        });
         producer.map(|machine| machine.inst.flags |= Flags::CLAMP).is_some()
     }
 

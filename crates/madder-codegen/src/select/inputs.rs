@@ -72,7 +72,8 @@ impl Selector<'_> {
         };
         let id_vgprs = if self.target.has(Feature::PackedWorkItemId) { 1 } else { needs.local_ids.into() };
         let local_ids = (needs.local_ids > 0).then_some((LOCAL_IDS, Reg::v(0), id_vgprs));
-        let in_sgprs = if self.target.has(Feature::ArchitectedSgprs) { needs.sgprs & Enabled::USER } else { needs.sgprs };
+        let in_sgprs =
+            if self.target.has(Feature::ArchitectedSgprs) { needs.sgprs & Enabled::USER } else { needs.sgprs };
         sgprs.filter(|&(_, input)| in_sgprs.contains(input)).map(place).chain(local_ids).collect()
     }
 

@@ -267,17 +267,19 @@ impl Selector<'_> {
     fn fusion(&self, value: Value) -> Option<(Opcode, [Value; 3])> {
         let inst = &self.function[value];
         let [a, b, _] = inst.args;
-        FUSED.iter().filter(|&&(outer, _, opcode)| outer == inst.op && self.has(opcode)).find_map(|&(_, wanted, opcode)| {
-            [(a, b), (b, a)].into_iter().find_map(|(inner, other)| {
-                let [x, y, _] = self.function[inner].args;
-                let is_candidate =
-                    self.narrowest_op(inner) == wanted && self.is_nearby(inner) && self.is_vector(self.loc(inner));
-                // A shift by a constant costs its other users nothing, and they may all absorb it.
-                let is_free =
-                    || self.source.uses.of(inner) == 1 || wanted == Op::Shl && self.function.constant(y).is_some();
-                (is_candidate && is_free() && !self.absorbs(inner)).then_some((opcode, [x, y, other]))
-            })
-        })
+        FUSED.iter().filter(|&&(outer, _, opcode)| outer == inst.op && self.has(opcode)).find_map(
+            |&(_, wanted, opcode)| {
+                [(a, b), (b, a)].into_iter().find_map(|(inner, other)| {
+                    let [x, y, _] = self.function[inner].args;
+                    let is_candidate =
+                        self.narrowest_op(inner) == wanted && self.is_nearby(inner) && self.is_vector(self.loc(inner));
+                    // A shift by a constant costs its other users nothing, and they may all absorb it.
+                    let is_free =
+                        || self.source.uses.of(inner) == 1 || wanted == Op::Shl && self.function.constant(y).is_some();
+                    (is_candidate && is_free() && !self.absorbs(inner)).then_some((opcode, [x, y, other]))
+                })
+            },
+        )
     }
 
     /// A clamp between constants as the median of three.
@@ -291,7 +293,8 @@ impl Selector<'_> {
             _ => return None,
         };
         let [clamped, inner_bound, _] = self.absorbable(inner, opposite)?;
-        let [first, second] = [self.function.constant(inner_bound)? ^ flip, self.function.constant(outer_bound)? ^ flip];
+        let [first, second] =
+            [self.function.constant(inner_bound)? ^ flip, self.function.constant(outer_bound)? ^ flip];
         let is_ordered = if matches!(op, Op::UMin | Op::SMin) { first <= second } else { second <= first };
         is_ordered.then_some((opcode, [clamped, inner_bound, outer_bound]))
     }

@@ -35,7 +35,10 @@ impl Selector<'_> {
 
     /// What the two halves of an operation read, from one place.
     fn packed_source(&mut self, value: Value) -> [Arg; 2] {
-        let halves = self.function.args_of(value, Op::Pair).map(|[low, high, _]| [low, high].map(|half| self.half_of_pair(half)));
+        let halves = self
+            .function
+            .args_of(value, Op::Pair)
+            .map(|[low, high, _]| [low, high].map(|half| self.half_of_pair(half)));
         if let Some([Some(low), Some(high)]) = halves
             && low.loc == high.loc
         {
@@ -61,8 +64,11 @@ impl Selector<'_> {
             return Some(Arg { neg, ..self.half(plain) }).filter(|_| !inst.op.is_constant());
         }
         let ([whole, ..], dword) = (self.function.args_of(plain, Op::Extract)?, usize::from(inst.attr / 32));
-        (dword | 1 < self.function[whole].ty.dwords() as usize)
-            .then(|| Arg { neg, high: dword % 2 == 1, ..self.slice(self.loc(whole), dword & !1, 2).into() })
+        (dword | 1 < self.function[whole].ty.dwords() as usize).then(|| Arg {
+            neg,
+            high: dword % 2 == 1,
+            ..self.slice(self.loc(whole), dword & !1, 2).into()
+        })
     }
 
     /// Two floats narrowed into one register by one instruction.

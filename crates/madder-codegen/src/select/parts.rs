@@ -50,7 +50,8 @@ impl Selector<'_> {
     }
 
     fn pack_halves(&mut self, low: Value, high: Value) -> Loc {
-        let (low, narrowed) = (self.half(low), self.absorbable(high, Op::FConvert).map(|[single, ..]| self.float_arg(single)));
+        let (low, narrowed) =
+            (self.half(low), self.absorbable(high, Op::FConvert).map(|[single, ..]| self.float_arg(single)));
         let writes_halves = self.target.has(Feature::True16) || self.target.has(Feature::SubDwordAddressing);
         if let Some(single) = narrowed.filter(|single| self.is_vector(single.loc))
             && writes_halves

@@ -48,7 +48,8 @@ impl Selector<'_> {
         let combiner = Combiner { opcode, identity, sum, other };
         self.op_to(V_MOV_B32, sum, [source]);
         let active = self.turn_all_lanes_on();
-        let filler = if self.target.has(Feature::Vop3Literal) { identity } else { self.op_to(V_MOV_B32, other, [identity]) };
+        let filler =
+            if self.target.has(Feature::Vop3Literal) { identity } else { self.op_to(V_MOV_B32, other, [identity]) };
         self.op_to(V_CNDMASK_B32, sum, [filler, sum, active]);
         match reduction.kind {
             ScanKind::Total => drop(self.total(combiner, reduction.cluster_log2, sum)),
@@ -74,7 +75,8 @@ impl Selector<'_> {
     /// Doubles the cluster until each lane holds the total of its own.
     fn total(&mut self, combiner: Combiner, cluster_log2: u8, mut sum: Loc) -> Loc {
         // The lanes of a cluster already agree, so any lane of its neighbour will do.
-        let within_row = [Dpp16::quad_perm([1, 0, 3, 2]), Dpp16::quad_perm([2, 3, 0, 1]), Dpp16::ROW_HALF_MIRROR, Dpp16::ROW_MIRROR];
+        let within_row =
+            [Dpp16::quad_perm([1, 0, 3, 2]), Dpp16::quad_perm([2, 3, 0, 1]), Dpp16::ROW_HALF_MIRROR, Dpp16::ROW_MIRROR];
         for step in 0..cluster_log2 {
             let other = match 1 << step {
                 ..ROW if self.target.has(Feature::Dpp) => {
@@ -88,7 +90,9 @@ impl Selector<'_> {
                     self.last().extra = dpp;
                     other
                 }
-                ROW if self.has(V_PERMLANEX16_B32) => self.op_to(V_PERMLANEX16_B32, combiner.other, [sum, 0.into(), 0.into()]),
+                ROW if self.has(V_PERMLANEX16_B32) => {
+                    self.op_to(V_PERMLANEX16_B32, combiner.other, [sum, 0.into(), 0.into()])
+                }
                 HALF_WAVE if self.has(V_PERMLANE64_B32) => self.op_to(V_PERMLANE64_B32, combiner.other, [sum]),
                 HALF_WAVE => {
                     let [low, high] = [0, HALF_WAVE].map(|lane| self.op(V_READLANE_B32, [sum, lane.into()]));

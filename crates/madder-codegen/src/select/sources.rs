@@ -1,7 +1,7 @@
 //! Moves each source of an instruction to where its opcode and the target allow.
 
-use madder_isa::{Class, Format, Inst, Operand, OperandType, Props, Reg};
 use madder_ir::Op;
+use madder_isa::{Class, Format, Inst, Operand, OperandType, Props, Reg};
 use madder_target::Feature;
 use smallvec::SmallVec;
 
@@ -103,19 +103,23 @@ impl Selector<'_> {
             let class = if operand.ty == OperandType::Mask { Class::Sgpr } else { operand.class };
             let ty = if len == 1 && operand.ty == OperandType::Mask { OperandType::B32 } else { operand.ty };
             let constant = match source.loc {
-                Loc::Const(bits) if !matches!(class, Class::Vgpr | Class::Sgpr) => match Operand::constant_on(bits, ty, self.target) {
-                    inline @ Some(Operand::Inline(_)) => inline,
-                    // Whether a 64-bit operand extends a literal's sign differs between opcodes.
-                    Some(Operand::Literal(literal)) if len == 2 && ty != OperandType::F64 && literal >> 31 != 0 => None,
-                    literal => literal.filter(|&literal| {
-                        let fits = takes_literal
-                            && class != Class::VgprOrInline
-                            && reads.literal.is_none_or(|other| other == literal);
-                        let admitted = fits && reads.admit(Loc::Const(0));
-                        reads.literal = if admitted { Some(literal) } else { reads.literal };
-                        admitted
-                    }),
-                },
+                Loc::Const(bits) if !matches!(class, Class::Vgpr | Class::Sgpr) => {
+                    match Operand::constant_on(bits, ty, self.target) {
+                        inline @ Some(Operand::Inline(_)) => inline,
+                        // Whether a 64-bit operand extends a literal's sign differs between opcodes.
+                        Some(Operand::Literal(literal)) if len == 2 && ty != OperandType::F64 && literal >> 31 != 0 => {
+                            None
+                        }
+                        literal => literal.filter(|&literal| {
+                            let fits = takes_literal
+                                && class != Class::VgprOrInline
+                                && reads.literal.is_none_or(|other| other == literal);
+                            let admitted = fits && reads.admit(Loc::Const(0));
+                            reads.literal = if admitted { Some(literal) } else { reads.literal };
+                            admitted
+                        }),
+                    }
+                }
                 _ => None,
             };
             if let Some(constant) = constant {

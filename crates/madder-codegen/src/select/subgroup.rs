@@ -112,7 +112,8 @@ impl Selector<'_> {
     }
 
     fn shuffle(&mut self, source: Loc, lane: Loc, pattern: Option<&[u32]>) -> Loc {
-        let stays_in_half = |pattern: &[u32]| (0..).zip(pattern).all(|(own, &read)| read >= 2 * HALF_WAVE || read ^ own < HALF_WAVE);
+        let stays_in_half =
+            |pattern: &[u32]| (0..).zip(pattern).all(|(own, &read)| read >= 2 * HALF_WAVE || read ^ own < HALF_WAVE);
         let one_permute_reaches =
             self.wave == Wave::W32 || self.target.has(Feature::WideShuffle) || pattern.is_some_and(stays_in_half);
         if !self.has(DS_BPERMUTE_B32) || !one_permute_reaches && !self.has(V_PERMLANE64_B32) {

@@ -26,12 +26,14 @@ impl Selector<'_> {
         let is_scalar = self.has_scalar_operands(value);
         match inst.op {
             Op::IAdd => {
-                let fused = [(a, y), (b, x)].into_iter().filter(|_| !is_scalar && self.has(V_MAD_U64_U32)).find_map(|(term, addend)| {
-                    // Unless the product is needed anyway, the slow multiplier is worth saving three instructions.
-                    let is_own = self.function[term].op != Op::IMul || self.source.uses.of(term) == 1;
-                    let product = self.as_product(term).filter(|_| is_own && self.is_vector(self.loc(term)))?;
-                    Some((product, addend))
-                });
+                let fused = [(a, y), (b, x)].into_iter().filter(|_| !is_scalar && self.has(V_MAD_U64_U32)).find_map(
+                    |(term, addend)| {
+                        // Unless the product is needed anyway, the slow multiplier is worth saving three instructions.
+                        let is_own = self.function[term].op != Op::IMul || self.source.uses.of(term) == 1;
+                        let product = self.as_product(term).filter(|_| is_own && self.is_vector(self.loc(term)))?;
+                        Some((product, addend))
+                    },
+                );
                 match fused {
                     Some((product, addend)) => self.multiply_add(product, addend),
                     None => self.add_wide(Op::IAdd, x, y),

@@ -256,7 +256,7 @@ fn a_deep_tree_of_calls_stays_small() {
     }
     let program = shader("", &source);
     program.run(64, 64, &[changed(noise(64), noise(64).into_iter().map(|x| follow(16, x)))]);
-    assert!(madder_analysis::disassemble(&program.object()).unwrap().lines().count() < 5000);
+    assert!(madder_analysis::disassemble(&program.object()).lines().count() < 5000);
 }
 
 #[test]

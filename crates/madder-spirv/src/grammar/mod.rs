@@ -188,7 +188,7 @@ impl Kind {
             "GLSL.std.450" => Kind::Glsl,
             "OpenCL.std" => Kind::Opencl,
             "OpenCL.DebugInfo.100" => Kind::OpenclDebugInfo,
-            "NonSemantic.Shader.DebugInfo.100" => Kind::ShaderDebugInfo,
+            _ if name.starts_with("NonSemantic.Shader.DebugInfo.") => Kind::ShaderDebugInfo,
             "NonSemantic.DebugPrintf" => Kind::DebugPrintf,
             "SPV_AMD_gcn_shader" => Kind::AmdGcnShader,
             "SPV_AMD_shader_ballot" => Kind::AmdShaderBallot,

@@ -19,12 +19,17 @@ pub fn is_assembly(text: &str) -> bool {
 
 /// Assembles a module. Ids written as numbers keep them; the version is that of a `; Version:` comment, or 1.6.
 pub fn assemble(text: &str) -> Result<Vec<u32>> {
+    assemble_for(text, 6)
+}
+
+/// As [`assemble`], with another version for text that names none.
+pub fn assemble_for(text: &str, minor_version: u8) -> Result<Vec<u32>> {
     let comments = text.lines().map_while(|line| line.trim_start_matches('\u{feff}').strip_prefix(';'));
     let minor = comments.filter_map(|line| line.trim().strip_prefix("Version: 1.")?.parse::<u8>().ok()).next();
     let mut assembler = Assembler {
         tokens: Tokens::new(text),
         current: text,
-        words: vec![MAGIC, 1 << 16 | u32::from(minor.unwrap_or(6)) << 8, 0, 0, 0],
+        words: vec![MAGIC, 1 << 16 | u32::from(minor.unwrap_or(minor_version)) << 8, 0, 0, 0],
         names: HashMap::new(),
         numbered: Tokens::new(text).filter_map(|token| numeric_id(token.strip_prefix('%')?)).collect(),
         last_id: 0,

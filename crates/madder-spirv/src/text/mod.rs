@@ -2,11 +2,13 @@
 
 mod assemble;
 mod disassemble;
+mod names;
 mod number;
 
-pub use assemble::{assemble, is_assembly};
-pub use disassemble::{disassemble, place};
+pub use assemble::{assemble, assemble_for, is_assembly};
+pub use disassemble::{disassemble, disassemble_with, place};
 use hashbrown::HashMap;
+pub use names::Names;
 use number::Number;
 
 use crate::binary::Inst;
@@ -52,6 +54,15 @@ impl Context {
             _ => {}
         }
         Some(at + 1)
+    }
+
+    /// The text of the number at word `at`, whose type is that of the instruction's first id.
+    fn literal(&self, inst: Inst, at: usize) -> Option<String> {
+        let number = self.numbers.get(&inst.word(1))?;
+        Some(
+            number
+                .show(inst.from(at).get(..number.words())?.iter().rfold(0, |bits, &word| bits << 32 | u64::from(word))),
+        )
     }
 
     /// The instruction that an `OpExtInst` names.
