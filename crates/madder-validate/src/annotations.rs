@@ -85,9 +85,11 @@ impl Module<'_> {
     fn check_decoration(&self, index: u32, found: &Decoration) -> Result {
         let &Decoration { target, member, kind, value, .. } = found;
         let name = || Kind::Decoration.show(kind);
-        let is_direct = among!(self.inst_at(found.offset).opcode(), op: Decorate MemberDecorate);
-        let may_repeat = among!(kind, dec: UserSemantic FuncParamAttr) || kind > dec::UserSemantic || !is_direct;
-        ensure!(may_repeat || self.decorated[&[target, member, kind]] == index, "%{target} has {} twice", name());
+        let is_direct = |found: &Decoration| among!(self.inst_at(found.offset).opcode(), op: Decorate MemberDecorate);
+        let first = self.decorated[&[target, member, kind]];
+        let is_repeated = first != index && is_direct(found) && is_direct(&self.decorations[first as usize]);
+        let may_repeat = among!(kind, dec: UserSemantic FuncParamAttr) || kind > dec::UserSemantic;
+        ensure!(may_repeat || !is_repeated, "%{target} has {} twice", name());
         for [_, rival] in RIVALS.into_iter().filter(|pair| pair[0] == kind) {
             let has_both = self.member_decoration(target, member, rival).is_some();
             refuse!(has_both, "%{target} cannot have both {} and {}", name(), Kind::Decoration.show(rival));

@@ -190,6 +190,20 @@ impl<'a> Module<'a> {
             op::ConstantTrue | op::ConstantFalse | op::SpecConstantTrue | op::SpecConstantFalse => {
                 ty.expect(BOOLEAN)?
             }
+            op::ConstantDataKHR | op::SpecConstantDataKHR => {
+                let array = self.inst(ty.id);
+                let element = self.type_named(array.word(2));
+                ensure!(
+                    array.opcode() == op::TypeArray && element.is(INTEGER),
+                    "the type must be an array of integers"
+                );
+                let words = |length: u64| length.saturating_mul(element.width.into()).div_ceil(32);
+                let needed = self.known(array.word(3)).map(words);
+                ensure!(
+                    needed.is_none_or(|needed| needed == inst.from(3).len() as u64),
+                    "the data must fill the array"
+                );
+            }
             op::ConstantSampler => ty.expect(SAMPLER)?,
             op::ConstantNull => refuse!(ty.holds & holds::NO_NULL != 0, "the type %{} has no null", ty.id),
             op::ConstantSizeOfEXT => ty.expect(INTEGER | W32 | W64)?,

@@ -1,190 +1,12 @@
-//! A function's graph of blocks and its dominators, and the rules for branches and phis.
-//!
-//! Dominators are found as in Lengauer and Tarjan's simple algorithm, which has no quadratic case.
-
-use std::ops::Range;
+//! The rules for branches, phis and dominance.
 
 use madder_spirv::binary::Inst;
 use madder_spirv::grammar::{capability, loop_control as control, op};
 
 use crate::error::{Result, among, ensure, refuse};
+use crate::graph::{Graph, NONE};
 use crate::module::Module;
 use crate::traits::*;
-
-pub const NONE: u32 = u32::MAX;
-
-/// A list for each node.
-#[derive(Default)]
-pub struct Lists {
-    starts: Vec<u32>,
-    items: Vec<u32>,
-}
-
-impl Lists {
-    #[inline]
-    pub fn of(&self, node: u32) -> &[u32] {
-        &self.items[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
-    }
-
-    pub fn len(&self) -> usize {
-        self.starts.len() - 1
-    }
-
-    pub fn clear(&mut self) {
-        self.starts.clear();
-        self.starts.push(0);
-        self.items.clear();
-    }
-
-    pub fn push(&mut self, list: impl IntoIterator<Item = u32>) {
-        self.items.extend(list);
-        self.starts.push(self.items.len() as u32);
-    }
-
-    /// Becomes, for each node, the nodes whose lists have it, in rising order.
-    fn invert(&mut self, other: &Lists) {
-        self.starts.clear();
-        self.starts.resize(other.len() + 2, 0);
-        other.items.iter().for_each(|&target| self.starts[target as usize + 2] += 1);
-        (2..self.starts.len()).for_each(|index| self.starts[index] += self.starts[index - 1]);
-        self.items.resize(other.items.len(), 0);
-        for source in 0..other.len() as u32 {
-            for &target in other.of(source) {
-                self.items[self.starts[target as usize + 1] as usize] = source;
-                self.starts[target as usize + 1] += 1;
-            }
-        }
-        self.starts.pop();
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Node {
-    /// Its immediate dominator.
-    pub parent: u32,
-    /// Its place in preorder, and in postorder; `NONE` if it cannot be reached.
-    number: u32,
-    pub finish: u32,
-    /// The start and the size of its interval in a walk of the dominator tree.
-    enter: u32,
-    size: u32,
-    /// The paper's: the number of its semidominator, its links in the forest, and those of its bucket.
-    semi: u32,
-    ancestor: u32,
-    best: u32,
-    bucket: u32,
-    next: u32,
-}
-
-/// A graph whose entry is node 0.
-#[derive(Default)]
-pub struct Graph {
-    pub successors: Lists,
-    pub predecessors: Lists,
-    pub nodes: Vec<Node>,
-    preorder: Vec<u32>,
-    pub postorder: Vec<u32>,
-    stack: Vec<(u32, u32)>,
-}
-
-impl std::ops::Index<u32> for Graph {
-    type Output = Node;
-
-    fn index(&self, node: u32) -> &Node {
-        &self.nodes[node as usize]
-    }
-}
-
-impl std::ops::IndexMut<u32> for Graph {
-    fn index_mut(&mut self, node: u32) -> &mut Node {
-        &mut self.nodes[node as usize]
-    }
-}
-
-impl Graph {
-    fn search(&mut self) {
-        let (parent, number, finish, semi, ancestor, best, bucket, next) = [NONE; 8].into();
-        self.nodes.clear();
-        let unseen = Node { parent, number, finish, enter: 0, size: 0, semi, ancestor, best, bucket, next };
-        self.nodes.resize(self.successors.len(), unseen);
-        self.preorder.clear();
-        self.postorder.clear();
-        self.stack.push((0, 0));
-        while let Some((node, edge)) = self.stack.pop() {
-            if edge == 0 {
-                let (number, parent) = (self.preorder.len() as u32, self.stack.last().map_or(NONE, |top| top.0));
-                self[node] = Node { parent, number, semi: number, best: node, size: 1, ..unseen };
-                self.preorder.push(node);
-            }
-            let Some(&target) = self.successors.of(node).get(edge as usize) else {
-                self[node].finish = self.postorder.len() as u32;
-                self.postorder.push(node);
-                continue;
-            };
-            self.stack.push((node, edge + 1));
-            if self[target].number == NONE {
-                self.stack.push((target, 0));
-            }
-        }
-    }
-
-    /// The node with the least semidominator on the forest's path to `node`. Compresses the path.
-    fn evaluate(&mut self, node: u32) -> u32 {
-        let mut at = node;
-        while self[at].ancestor != NONE && self[self[at].ancestor].ancestor != NONE {
-            self.stack.push((at, 0));
-            at = self[at].ancestor;
-        }
-        while let Some((at, _)) = self.stack.pop() {
-            let above = self[self[at].ancestor];
-            if self[above.best].semi < self[self[at].best].semi {
-                self[at].best = above.best;
-            }
-            self[at].ancestor = above.ancestor;
-        }
-        self[node].best
-    }
-
-    /// Finds the predecessors and the dominators, given the successors.
-    pub fn solve(&mut self) {
-        self.predecessors.invert(&self.successors);
-        self.search();
-        for index in (1..self.preorder.len()).rev() {
-            let (node, parent) = (self.preorder[index], self[self.preorder[index]].parent);
-            for edge in 0..self.predecessors.of(node).len() {
-                let source = self.predecessors.of(node)[edge];
-                if self[source].number != NONE {
-                    let best = self.evaluate(source);
-                    self[node].semi = self[node].semi.min(self[best].semi);
-                }
-            }
-            let semi = self.preorder[self[node].semi as usize];
-            (self[node].next, self[node].ancestor) = (std::mem::replace(&mut self[semi].bucket, node), parent);
-            let mut waiting = std::mem::replace(&mut self[parent].bucket, NONE);
-            while waiting != NONE {
-                let best = self.evaluate(waiting);
-                self[waiting].parent = if self[best].semi < self[waiting].semi { best } else { parent };
-                waiting = self[waiting].next;
-            }
-        }
-        let preorder = std::mem::take(&mut self.preorder);
-        for &node in &preorder[1..] {
-            if self[node].parent != preorder[self[node].semi as usize] {
-                self[node].parent = self[self[node].parent].parent;
-            }
-        }
-        for &node in preorder[1..].iter().rev() {
-            let Node { parent, size, .. } = self[node];
-            (self[node].enter, self[parent].size) = (self[parent].size, self[parent].size + size);
-        }
-        preorder[1..].iter().for_each(|&node| self[node].enter += self[self[node].parent].enter);
-        self.preorder = preorder;
-    }
-
-    pub fn interval(&self, node: u32) -> Range<u32> {
-        self[node].enter..self[node].enter + self[node].size
-    }
-}
 
 /// The current function's graphs, whose nodes count from its first block.
 #[derive(Default)]
@@ -228,7 +50,7 @@ impl<'a> Module<'a> {
         graph.successors.clear();
         for block in &self.blocks[blocks.clone()] {
             let mut add = |label| {
-                graph.successors.items.push(self.node_of(label)?);
+                graph.successors.add(self.node_of(label)?);
                 ensure!(label != self.blocks[blocks.start].label, "a function's first block cannot be branched to");
                 Ok(())
             };

@@ -17,6 +17,7 @@ mod entries;
 mod error;
 mod extended;
 mod flow;
+pub mod graph;
 mod images;
 mod interfaces;
 mod layouts;

@@ -162,7 +162,7 @@ impl Module<'_> {
                 let is_debug_info = self.sets.get(&inst.word(3)) == Some(&Set::Known(Kind::OpenclDebugInfo));
                 is_debug_info && crate::debug_info::may_look_ahead(inst.word(4), at)
             }
-            op::TypeArray..=op::TypeStruct => def.class & class::FORWARD_POINTER != 0,
+            op::TypeArray..=op::TypeFunction => def.class & class::FORWARD_POINTER != 0,
             op::ConditionalEntryPointINTEL | op::ConditionalCapabilityINTEL | op::ConditionalExtensionINTEL => true,
             op::GraphEntryPointARM => true,
             _ => is_annotation(opcode) || def.is(op::Function),

@@ -6,7 +6,7 @@
 use madder_spirv::grammar::op;
 
 use crate::error::{Result, ensure, fail, refuse};
-use crate::flow::{Graph, NONE};
+use crate::graph::{Graph, NONE};
 use crate::module::Module;
 use crate::stages::RECONVERGES;
 

@@ -94,7 +94,12 @@ fn operand(context: &Context, names: &Names, inst: Inst, at: usize, kind: Kind) 
         (_, Kind::LiteralString) => format!("\"{}\"", inst.string(at).replace('\\', "\\\\").replace('"', "\\\"")),
         (_, Kind::LiteralContextDependentNumber) => context.literal(inst, at)?,
         (_, Kind::LiteralExtInstInteger) => {
-            context.extended(inst).map_or_else(|| word.to_string(), |entry| entry.name().to_owned())
+            // `spirv-as` does not know DebugPrintf by name.
+            let is_printf = context.imports.get(&inst.word(3)) == Some(&Kind::DebugPrintf);
+            context
+                .extended(inst)
+                .filter(|_| !is_printf)
+                .map_or_else(|| word.to_string(), |entry| entry.name().to_owned())
         }
         (_, Kind::LiteralSpecConstantOpInteger) => Kind::Opcode.entry(word)?.name().to_owned(),
         (_, Kind::LiteralFloat) => Number::F32.show(word.into()),
