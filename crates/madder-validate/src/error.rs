@@ -78,9 +78,7 @@ macro_rules! ensure {
 /// Fails if the condition holds.
 macro_rules! refuse {
     ($holds:expr, $($cause:tt)*) => {
-        if $holds {
-            $crate::error::fail!($($cause)*);
-        }
+        $crate::error::ensure!(!$holds, $($cause)*)
     };
 }
 

@@ -26,7 +26,7 @@ pub enum Update {
 /// Emits the fence with only some of its orders, if any are left and it covers any memory.
 pub fn emit_fence(b: &mut Builder, fence: Fence, orders: Fence) {
     if fence.intersects(orders) && fence.intersects(SPACES) {
-        b.fence(fence - ORDERS | fence & orders);
+        b.fence((fence - ORDERS) | fence & orders);
     }
 }
 
