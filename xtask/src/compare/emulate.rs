@@ -1,9 +1,10 @@
 //! Runs a launch on the emulator.
 
 use madder_emu::{ArgValue, Emulator, Error, Event, Sampler};
-use madder_object::{CodeObject, KernelInfo};
+use madder_object::{CodeObject, FloatMode, KernelInfo};
 
 use super::inputs::Launch;
+use super::judge::Rules;
 use super::parameter::{Kind, Parameter};
 use super::races::has_race;
 
@@ -59,16 +60,17 @@ impl<'a> Code<'a> {
         }
     }
 
-    /// The results when all arithmetic rounds up, and when it rounds down.
-    pub fn with_other_rounding(self, launch: &Launch, limit: u64) -> Vec<Results> {
+    /// The results when all arithmetic rounds up, when it rounds down, and if the rules allow when it flushes denormals.
+    pub fn with_other_rounding(self, launch: &Launch, rules: Rules, limit: u64) -> Vec<Results> {
+        let usual = self.info().float_mode;
+        let [up, down] = [1, 2].map(|mode| FloatMode { round_32: mode, round_16_64: mode, ..usual });
+        let flushing = rules.is_relaxed.then_some(FloatMode { denorm_32: FloatMode::FLUSH_DENORMALS, ..usual });
         let run = |mode| {
             let mut object = self.object.clone();
-            for kernel in &mut object.kernels {
-                (kernel.info.float_mode.round_32, kernel.info.float_mode.round_16_64) = (mode, mode);
-            }
+            object.kernels.iter_mut().for_each(|kernel| kernel.info.float_mode = mode);
             Some(Code { object: &object, ..self }.run(launch, limit).outcome.ok()?.0)
         };
-        [1, 2].into_iter().filter_map(run).collect()
+        [up, down].into_iter().chain(flushing).filter_map(run).collect()
     }
 
     fn run_with(self, launch: &Launch, configure: impl FnOnce(&mut Emulator)) -> Run {

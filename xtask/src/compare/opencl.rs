@@ -111,7 +111,10 @@ fn compare(ours: Code, theirs: Code, trial: &Trial, maker: &Maker, rules: Rules)
         Err(error) => (super::Agreement::Differs(error.to_string()), 0),
         Ok((found, instructions)) => {
             let evidence = Evidence { parameters: ours.parameters, launch, expected, found: &found };
-            (evidence.weigh(rules, expected, || theirs.with_other_rounding(launch, INSTRUCTION_LIMIT)), instructions)
+            (
+                evidence.weigh(rules, expected, || theirs.with_other_rounding(launch, rules, INSTRUCTION_LIMIT)),
+                instructions,
+            )
         }
     };
     (Verdict::of(agreement, maker.describe(launch), || theirs.flaw(launch, expected, INSTRUCTION_LIMIT)), instructions)

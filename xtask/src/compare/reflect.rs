@@ -71,6 +71,15 @@ impl<'a> Module<'a> {
         self.all(op::Capability).any(|inst| grammar::Kind::Capability.show(inst.word(1)).starts_with(prefix))
     }
 
+    pub fn has_extension(&self, name: &str) -> bool {
+        self.all(op::Extension).any(|inst| inst.string(1) == name)
+    }
+
+    pub fn spec_constant_name(&self, spec_id: u32) -> Option<String> {
+        let is_it = |inst: &Inst| self.decoration(inst.word(1), WHOLE, decoration::SpecId) == Some(spec_id);
+        self.all(op::Name).find(is_it).map(|inst| inst.string(2))
+    }
+
     fn get(&self, id: u32) -> Result<Inst<'a>> {
         self.definitions.get(&id).copied().with_context(|| format!("%{id} is not defined"))
     }

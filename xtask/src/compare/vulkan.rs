@@ -13,16 +13,18 @@ use serde::Deserialize;
 
 use super::emulate::{Code, Results};
 use super::inputs::Maker;
-use super::judge::{Agreement, Evidence, Rules};
+use super::judge::{Evidence, Rules};
 use super::parameter::{Kind, Parameter};
 use super::reflect::{Binding, Module};
 use super::{Common, INSTRUCTION_LIMIT, Tally, Trial, Verdict, compile};
 use crate::host::{Host, Request};
 
 const RULES: Rules = Rules { is_relaxed: true };
-/// One thread, subgroups of 16 lanes, which are its widest, and no time spent on optimisation.
-const SETTINGS: [(&str, &str); 3] =
-    [("LP_NUM_THREADS", "0"), ("LP_NATIVE_VECTOR_WIDTH", "512"), ("GALLIVM_PERF", "nopt")];
+/// One thread, and no time spent on optimisation.
+const SETTINGS: [(&str, &str); 2] = [("LP_NUM_THREADS", "0"), ("GALLIVM_PERF", "nopt")];
+/// lavapipe's widest subgroups, and its usual ones.
+const WIDE: u32 = 16;
+const USUAL: u32 = 8;
 
 /// Compares madder's code for a corpus of Vulkan compute shaders with lavapipe.
 #[derive(clap::Args)]
@@ -46,6 +48,13 @@ struct Pipeline {
     entries: Vec<String>,
     spec: BTreeMap<u32, u32>,
     subgroup_size: Option<u32>,
+}
+
+/// One way of giving a shader to lavapipe.
+struct Attempt {
+    spirv: Vec<u8>,
+    spec: BTreeMap<u32, u32>,
+    subgroup_size: u32,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -77,6 +86,9 @@ impl Shader<'_> {
         if module.has_capability("CooperativeMatrix") {
             return Ok((Verdict::skipped("lavapipe has no cooperative matrices of its size"), 0.0));
         }
+        if module.has_extension("SPV_VALVE_mixed_float_dot_product") {
+            return Ok((Verdict::skipped("lavapipe has no mixed-precision dot products"), 0.0));
+        }
         let mut options = Options::new(common.target);
         options.apply_build_options(&common.options)?;
         options.wave = pipeline.subgroup_size.or(self.args.wave).and_then(Wave::from_lanes);
@@ -92,45 +104,65 @@ impl Shader<'_> {
             Ok(trials) => trials,
             Err(verdict) => return Ok((verdict, 0.0)),
         };
-        let answers = match self.on_lavapipe(&without_unrolling(&words), &bindings, &parameters, &trials) {
-            Ok(answers) => answers,
-            Err(error) => return Ok((Verdict::Skipped("lavapipe fails".into(), error.to_string()), 0.0)),
+        let mut verdicts: Vec<Option<Verdict>> = trials.iter().map(|_| None).collect();
+        let is_settled = |verdict: &Option<Verdict>| matches!(verdict, Some(Verdict::Identical | Verdict::Close));
+        let needs_subgroups = pipeline.subgroup_size.is_some() && module.has_capability("GroupNonUniform");
+        let mut failure = Verdict::skipped("");
+        for attempt in self.attempts(&words, &module) {
+            if verdicts.iter().all(is_settled) {
+                break;
+            }
+            let answers = self.on_lavapipe(&attempt, &bindings, &parameters, &trials).unwrap_or_else(|error| {
+                failure = Verdict::Skipped("lavapipe crashes or hangs".into(), error.to_string());
+                Vec::new()
+            });
+            for ((Trial { launch, results: found, .. }, expected), verdict) in
+                trials.iter().zip(&answers).zip(&mut verdicts)
+            {
+                if !is_settled(verdict) {
+                    let evidence = Evidence { parameters: &parameters, launch, expected, found };
+                    let agreement =
+                        evidence.weigh(RULES, found, || code.with_other_rounding(launch, RULES, INSTRUCTION_LIMIT));
+                    *verdict = Some(Verdict::of(agreement, maker.describe(launch), || {
+                        let flaw = code.flaw(launch, found, INSTRUCTION_LIMIT);
+                        flaw.or(needs_subgroups.then_some("it assumes wider subgroups than lavapipe has"))
+                    }));
+                }
+            }
+        }
+        Ok((verdicts.into_iter().flatten().reduce(Verdict::max).unwrap_or(failure), trials[0].coverage))
+    }
+
+    /// The quickest comes first. Without unrolling a launch may pass the 65,535 rounds after which lavapipe leaves all
+    /// loops, so the next is the shader as it is. The last is set up as its application would for narrow subgroups.
+    fn attempts(&self, words: &[u32], module: &Module) -> Vec<Attempt> {
+        let Pipeline { spec, subgroup_size, .. } = self.pipeline;
+        let narrowed = |(&id, &value): (&u32, &u32)| {
+            let name = module.spec_constant_name(id).map(|name| name.to_lowercase());
+            let is_size = name.is_none_or(|name| ["size", "warp", "lanes"].iter().any(|word| name.contains(word)));
+            (id, if is_size && Some(value) == *subgroup_size { WIDE } else { value })
         };
-        options.wave = Some(if code.info().wave == Wave::W32 { Wave::W64 } else { Wave::W32 });
-        let judge = |(trial, expected): (&Trial, &Results)| {
-            let Trial { launch, results: found, .. } = trial;
-            let weigh = |expected: &Results| {
-                let evidence = Evidence { parameters: &parameters, launch, expected, found };
-                evidence.weigh(RULES, found, || code.with_other_rounding(launch, INSTRUCTION_LIMIT))
-            };
-            let needs_its_wave = || {
-                let Ok(object) = compile(&spirv, &options) else { return false };
-                let outcome = Code { object: &object, ..code }.run(launch, INSTRUCTION_LIMIT).outcome;
-                outcome.map_or(true, |(other, _)| matches!(weigh(&other), Agreement::Differs(_)))
-            };
-            Verdict::of(weigh(expected), maker.describe(launch), || {
-                let has_subgroups = module.has_capability("GroupNonUniform");
-                let flaw = code.flaw(launch, found, INSTRUCTION_LIMIT);
-                flaw.or_else(|| {
-                    (has_subgroups && needs_its_wave()).then_some("it needs wider subgroups than lavapipe's")
-                })
-            })
-        };
-        Ok((trials.iter().zip(&answers).map(judge).fold(Verdict::skipped(""), Verdict::max), trials[0].coverage))
+        let mut attempts = vec![
+            Attempt { spirv: without_unrolling(words), spec: spec.clone(), subgroup_size: WIDE },
+            Attempt { spirv: to_bytes(words), spec: spec.clone(), subgroup_size: USUAL },
+            Attempt { spirv: without_unrolling(words), spec: spec.iter().map(narrowed).collect(), subgroup_size: WIDE },
+        ];
+        attempts.truncate(if attempts[2].spec == *spec { 2 } else { 3 });
+        attempts
     }
 
     fn on_lavapipe(
         &self,
-        spirv: &[u8],
+        attempt: &Attempt,
         bindings: &[Binding],
         parameters: &[Parameter],
         trials: &[Trial],
     ) -> Result<Vec<Results>> {
         let mut request = Request::default();
-        request.blob(spirv);
+        request.blob(&attempt.spirv);
         request.blob(self.pipeline.entries[0].as_bytes());
-        request.words(&[self.pipeline.spec.len() as u32]);
-        self.pipeline.spec.iter().for_each(|(&id, &value)| request.words(&[id, value]));
+        request.words(&[attempt.spec.len() as u32]);
+        attempt.spec.iter().for_each(|(&id, &value)| request.words(&[id, value]));
         request.words(&[bindings.len() as u32]);
         bindings
             .iter()
@@ -150,9 +182,9 @@ impl Shader<'_> {
                 request.blob(bytes);
             }
         }
-        let answer = self
-            .host
-            .ask(self.command().envs(SETTINGS).env("MESA_SHADER_CACHE_DIR", &self.args.common.launches), &request)?;
+        let (mut command, bits) = (self.command(), (32 * attempt.subgroup_size).to_string());
+        command.env("MESA_SHADER_CACHE_DIR", self.args.common.launches.join(format!("lavapipe-{bits}")));
+        let answer = self.host.ask(command.envs(SETTINGS).env("LP_NATIVE_VECTOR_WIDTH", bits), &request)?;
         let mut rest = &answer[..];
         let mut take = |like: &Vec<u8>| Ok(rest.split_off(..like.len()).context("the answer is cut short")?.to_vec());
         trials.iter().map(|trial| trial.results.iter().map(&mut take).collect()).collect()
