@@ -53,6 +53,11 @@ impl<'a> Input<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         Input { bytes, path: None }
     }
+
+    fn is_amd_il(&self) -> bool {
+        let is_named_so = self.path.and_then(Path::extension).is_some_and(|end| end.eq_ignore_ascii_case("il"));
+        madder_amdil::is_il(self.bytes) || is_named_so && Language::recognise(self.bytes, None).is_none()
+    }
 }
 
 /// What a compile made.
@@ -82,6 +87,10 @@ pub enum Error {
     Input { name: String, cause: madder_source::Error },
     #[error("linked modules cannot be written as SPIR-V; give one input")]
     LinkedSpirv,
+    #[error(transparent)]
+    AmdIl(#[from] madder_amdil::Error),
+    #[error("AMD IL cannot be linked, made robust or written as SPIR-V")]
+    AmdIlOptions,
 }
 
 /// Compiles any number of programs, one at a time. It keeps its memory between them, so reusing one is faster.
@@ -96,6 +105,13 @@ pub struct Compiler {
 impl Compiler {
     /// Compiles the inputs into one program.
     pub fn compile(&mut self, inputs: &[Input], options: &Options) -> Result<Output, Error> {
+        if let Some(input) = inputs.iter().find(|input| options.source.language.is_none() && input.is_amd_il()) {
+            if inputs.len() > 1 || options.robust || options.emit == Emit::Spirv {
+                return Err(Error::AmdIlOptions);
+            }
+            let module = madder_amdil::translate(input.bytes, &options.for_amd_il())?;
+            return Ok(Output { bytes: self.compile_ir(&module, options)?, warnings: String::new() });
+        }
         let (has_wgsl, warnings) = self.read(inputs, options)?;
         let bytes = if options.emit == Emit::Spirv {
             self.words.iter().flat_map(|word| word.to_le_bytes()).collect()

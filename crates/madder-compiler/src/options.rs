@@ -105,12 +105,20 @@ impl Options {
         if self.target.supports(wave) { Ok(wave) } else { Err(Error::Wave(self.target)) }
     }
 
-    pub(crate) fn for_translation(&self, wave: Wave, has_wgsl: bool) -> madder_spirv::Options {
+    fn float_flags(&self) -> FloatFlags {
         let mut float_flags = FloatFlags::empty();
         float_flags.set(FloatFlags::CONTRACT, self.math.contract == Some(true));
         float_flags.set(FloatFlags::NO_SIGNED_ZERO, self.math.no_signed_zeros);
         float_flags.set(FloatFlags::FINITE, self.math.finite_only);
         float_flags.set(FloatFlags::REASSOCIATE, self.math.reassociate);
+        float_flags
+    }
+
+    pub(crate) fn for_amd_il(&self) -> madder_amdil::Options {
+        madder_amdil::Options { entries: self.entries.clone(), float_flags: self.float_flags() }
+    }
+
+    pub(crate) fn for_translation(&self, wave: Wave, has_wgsl: bool) -> madder_spirv::Options {
         madder_spirv::Options {
             spec_constants: self.spec_constants.clone(),
             entries: self.entries.clone(),
@@ -118,7 +126,7 @@ impl Options {
             descriptors: hardware::descriptor_format(self.target),
             fragments: hardware::fragment_layout(self.target, wave),
             robust: self.robust || has_wgsl,
-            float_flags,
+            float_flags: self.float_flags(),
             no_contraction: self.math.contract == Some(false),
             relaxed_math: self.math.relaxed_functions,
             exact_divide_sqrt: self.math.exact_divide_sqrt,

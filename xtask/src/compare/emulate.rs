@@ -60,6 +60,14 @@ impl<'a> Code<'a> {
         }
     }
 
+    /// Whether the launch reads scratch that nothing wrote, or leaves it.
+    pub fn misuses_scratch(self, launch: &Launch, limit: u64) -> bool {
+        let run =
+            self.run_with(launch, |emulator| (emulator.instruction_limit, emulator.trace) = (limit, Some(Vec::new())));
+        run.trace.contains(&Event::Unwritten)
+            || matches!(run.outcome, Err(Error::Fault(fault)) if fault.cause.contains("of scratch"))
+    }
+
     /// The results when all arithmetic rounds up, when it rounds down, and if the rules allow when it flushes denormals.
     pub fn with_other_rounding(self, launch: &Launch, rules: Rules, limit: u64) -> Vec<Results> {
         let usual = self.info().float_mode;

@@ -61,6 +61,7 @@ impl Role {
 }
 
 /// Everything that a kernel is given.
+#[derive(Clone)]
 pub struct Launch {
     pub grid: Grid,
     /// The bytes of each parameter.

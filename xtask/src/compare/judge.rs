@@ -94,6 +94,11 @@ impl Evidence<'_> {
                     None => wrong.push(field),
                 }
             }
+            // Where results are chaotic, other rounding leaves a few of them in place by chance.
+            let chaotic = differing(parameter, before, expected).filter(|&field| states.is_chaotic(field));
+            if !wrong.is_empty() && wrong.len() <= chaotic.count() {
+                return Agreement::Vague;
+            }
             if let Some(&first) = wrong.first() {
                 let show = |bytes: &[u8]| match (first.read(bytes), float_format(first.number)) {
                     (bits, Some(format)) => format!("{bits:#x} ({:e})", format.to_f64(bits) as f32),
@@ -137,6 +142,17 @@ impl States<'_> {
             }
             (looseness, _) => looseness,
         }
+    }
+
+    /// Whether other rounding changes a float by much of its size.
+    fn is_chaotic(&self, field: Field) -> bool {
+        let as_half = (field.number == Number::Unknown).then_some(Format::F16);
+        float_format(field.number).into_iter().chain(as_half).any(|format| {
+            let value = |bytes| format.to_f64(Field { number: Number::Float(format), ..field }.read(bytes));
+            self.shaken
+                .iter()
+                .any(|shaken| (value(shaken) - value(self.steady)).abs() > LOOSEST * value(self.steady).abs())
+        })
     }
 
     fn looseness_as(&self, field: Field) -> Option<f64> {

@@ -10,6 +10,7 @@ mod parameter;
 mod races;
 mod reflect;
 mod search;
+mod undefined;
 pub mod vulkan;
 
 use std::collections::BTreeMap;
@@ -48,6 +49,9 @@ pub struct Common {
     /// Ignore the launches that were kept
     #[arg(long)]
     search_again: bool,
+    /// Multiplies the time that the search for launches may take
+    #[arg(long, default_value_t = 1)]
+    effort: u64,
     /// Print a line for every kernel
     #[arg(long)]
     verbose: bool,
@@ -75,7 +79,7 @@ impl Common {
         let kept = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Vec<Vec<u8>>>(&bytes).ok());
         let fits =
             |all: &Vec<Vec<u8>>| !self.search_again && all.iter().all(|choices| choices.len() == maker.roles.len());
-        let all = kept.filter(fits).unwrap_or_else(|| search::search(code, maker));
+        let all = kept.filter(fits).unwrap_or_else(|| search::search(code, maker, self.effort));
         fs::create_dir_all(&self.launches)?;
         fs::write(path, serde_json::to_vec(&all)?)?;
         let (mut trials, mut obstacle) = (Vec::new(), Verdict::skipped("no launch was found that writes anything"));
@@ -95,7 +99,10 @@ impl Common {
                     obstacle = Verdict::skipped("no launch was found that ends soon")
                 }
                 Err(error) => {
-                    obstacle = Verdict::Skipped("no launch was found that does not fault".into(), error.to_string())
+                    obstacle = Verdict::Skipped(
+                        "no launch was found that writes anything without a fault".into(),
+                        error.to_string(),
+                    )
                 }
             }
         }

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use madder::Options;
 use madder_object::CodeObject;
-use madder_spirv::binary::read_words;
+use madder_spirv::binary::{read_words, to_bytes};
 use serde::Deserialize;
 
 use super::emulate::Code;
 use super::inputs::Maker;
-use super::judge::{Evidence, Rules};
+use super::judge::{Agreement, Evidence, Rules};
 use super::reflect::Module;
+use super::undefined::{with_ordered_clamps, with_variables_in_memory};
 use super::{Common, INSTRUCTION_LIMIT, Tally, Trial, Verdict, compile};
 
 /// Compares madder's code for a corpus of OpenCL programs with LLVM's, which is in CORPUS/llvm/NAME.TARGET.hsaco.
@@ -79,7 +80,7 @@ fn compare_program(args: &Args, program: &Program, tally: &mut Tally, counts: &m
         options.apply_build_options(option)?;
     }
     options.wave = theirs.kernels.first().map(|kernel| kernel.info.wave);
-    let (rules, ours) = (Rules { is_relaxed: options.math.finite_only }, compile(&common.read(file)?, &options));
+    let ours = compile(&common.read(file)?, &options);
     for kernel in kernels {
         let (name, mut coverage) = (full_name(kernel), 0.0);
         let verdict = match (&ours, module.kernel_parameters(kernel)) {
@@ -87,10 +88,10 @@ fn compare_program(args: &Args, program: &Program, tally: &mut Tally, counts: &m
             (_, Err(error)) => Verdict::skipped(error),
             (Ok(ours), Ok(parameters)) => {
                 let [ours, theirs] = [ours, &theirs].map(|object| Code { object, kernel, parameters: &parameters });
+                let pair = Pair { ours, theirs, words: &words, options: &options };
                 let mut maker = Maker::new(&parameters, theirs.info());
                 common.trials(&name, theirs, &mut maker)?.map_or_else(std::convert::identity, |trials| {
-                    let outcomes: Vec<_> =
-                        trials.iter().map(|trial| compare(ours, theirs, trial, &maker, rules)).collect();
+                    let outcomes: Vec<_> = trials.iter().map(|trial| pair.compare(trial, &maker)).collect();
                     if let (Verdict::Identical | Verdict::Close, ours) = outcomes[0] {
                         counts.push(Executed { name: name.clone(), ours, theirs: trials[0].instructions });
                     }
@@ -104,18 +105,48 @@ fn compare_program(args: &Args, program: &Program, tally: &mut Tally, counts: &m
     Ok(())
 }
 
-/// Also returns the number of instructions that our code executes.
-fn compare(ours: Code, theirs: Code, trial: &Trial, maker: &Maker, rules: Rules) -> (Verdict, u64) {
-    let Trial { launch, results: expected, .. } = trial;
-    let (agreement, instructions) = match ours.run(launch, INSTRUCTION_LIMIT).outcome {
-        Err(error) => (super::Agreement::Differs(error.to_string()), 0),
-        Ok((found, instructions)) => {
-            let evidence = Evidence { parameters: ours.parameters, launch, expected, found: &found };
-            (
-                evidence.weigh(rules, expected, || theirs.with_other_rounding(launch, rules, INSTRUCTION_LIMIT)),
-                instructions,
-            )
+/// One kernel from both compilers.
+struct Pair<'a> {
+    ours: Code<'a>,
+    theirs: Code<'a>,
+    /// What variants of it are compiled from.
+    words: &'a [u32],
+    options: &'a Options,
+}
+
+impl Pair<'_> {
+    /// Also returns the number of instructions that our code executes.
+    fn compare(&self, trial: &Trial, maker: &Maker) -> (Verdict, u64) {
+        let (agreement, instructions) = self.weigh(self.ours, trial);
+        let excuse =
+            || self.theirs.flaw(&trial.launch, &trial.results, INSTRUCTION_LIMIT).or_else(|| self.undefined(trial));
+        (Verdict::of(agreement, maker.describe(&trial.launch), excuse), instructions)
+    }
+
+    fn weigh(&self, code: Code, Trial { launch, results: expected, .. }: &Trial) -> (Agreement, u64) {
+        let rules = Rules { is_relaxed: self.options.math.finite_only };
+        match code.run(launch, INSTRUCTION_LIMIT).outcome {
+            Err(error) => (Agreement::Differs(error.to_string()), 0),
+            Ok((found, instructions)) => {
+                let evidence = Evidence { parameters: code.parameters, launch, expected, found: &found };
+                let shake = || self.theirs.with_other_rounding(launch, rules, INSTRUCTION_LIMIT);
+                (evidence.weigh(rules, expected, shake), instructions)
+            }
         }
-    };
-    (Verdict::of(agreement, maker.describe(launch), || theirs.flaw(launch, expected, INSTRUCTION_LIMIT)), instructions)
+    }
+
+    fn undefined(&self, trial: &Trial) -> Option<&'static str> {
+        let mut options = self.options.clone();
+        options.entries = vec![self.ours.kernel.into()];
+        let ordered = compile(&to_bytes(&with_ordered_clamps(self.words)), &options).ok()?;
+        let differs = |code| matches!(self.weigh(code, trial).0, Agreement::Differs(_));
+        if ordered.segments != compile(&to_bytes(self.words), &options).ok()?.segments
+            && !differs(Code { object: &ordered, ..self.ours })
+        {
+            return Some("it clamps between bounds that are the wrong way round");
+        }
+        let in_memory = compile(&to_bytes(&with_variables_in_memory(self.words)), &options).ok()?;
+        let is_misused = Code { object: &in_memory, ..self.ours }.misuses_scratch(&trial.launch, INSTRUCTION_LIMIT);
+        is_misused.then_some("it reads a variable that nothing wrote, or indexes beyond a private array")
+    }
 }

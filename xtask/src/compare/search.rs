@@ -32,13 +32,13 @@ enum Grade {
 }
 
 /// The choices for some launches, the best first. There is always one, though it may be of no use.
-pub fn search(code: Code, maker: &mut Maker) -> Vec<Vec<u8>> {
+pub fn search(code: Code, maker: &mut Maker, effort: u64) -> Vec<Vec<u8>> {
     let (mut rng, mut spent) = (Rng::with_seed(0), 0);
     let (mut best, mut best_score, mut best_reach) = (Vec::new(), (Grade::Faults, -1.0), 0);
     // Launches that reach different amounts of code take different paths.
-    let mut by_reach = BTreeMap::new();
+    let (mut by_reach, mut farthest_fault) = (BTreeMap::new(), (0, Vec::new()));
     for trial in 0.. {
-        if spent > if best_score.0 == Grade::Sound { BUDGET } else { 4 * BUDGET } {
+        if spent / effort.max(1) > if best_score.0 == Grade::Sound { BUDGET } else { 4 * BUDGET } {
             break;
         }
         let choices = match GUESSES.get(trial) {
@@ -57,9 +57,15 @@ pub fn search(code: Code, maker: &mut Maker) -> Vec<Vec<u8>> {
         if score.0 >= Grade::Flawed && score.1 > reach as f64 {
             by_reach.entry(reach).or_insert_with(|| choices.clone());
         }
+        if score.0 == Grade::Faults && reach > farthest_fault.0 {
+            farthest_fault = (reach, choices.clone());
+        }
         if score >= best_score {
             (best, best_score, best_reach) = (choices, score, reach);
         }
+    }
+    if best_score.0 == Grade::WritesNothing && farthest_fault.0 > best_reach {
+        return vec![farthest_fault.1];
     }
     by_reach.remove(&best_reach);
     [best].into_iter().chain(rng.choose_multiple(by_reach.into_values(), KEPT - 1)).collect()

@@ -13,9 +13,10 @@ use serde::Deserialize;
 
 use super::emulate::{Code, Results};
 use super::inputs::Maker;
-use super::judge::{Evidence, Rules};
+use super::judge::{Agreement, Evidence, Rules};
 use super::parameter::{Kind, Parameter};
 use super::reflect::{Binding, Module};
+use super::undefined::with_guarded_operands;
 use super::{Common, INSTRUCTION_LIMIT, Tally, Trial, Verdict, compile};
 use crate::host::{Host, Request};
 
@@ -50,9 +51,8 @@ struct Pipeline {
     subgroup_size: Option<u32>,
 }
 
-/// One way of giving a shader to lavapipe.
-struct Attempt {
-    spirv: Vec<u8>,
+/// One way of setting lavapipe up for a shader.
+struct Setup {
     spec: BTreeMap<u32, u32>,
     subgroup_size: u32,
 }
@@ -104,65 +104,87 @@ impl Shader<'_> {
             Ok(trials) => trials,
             Err(verdict) => return Ok((verdict, 0.0)),
         };
-        let mut verdicts: Vec<Option<Verdict>> = trials.iter().map(|_| None).collect();
-        let is_settled = |verdict: &Option<Verdict>| matches!(verdict, Some(Verdict::Identical | Verdict::Close));
-        let needs_subgroups = pipeline.subgroup_size.is_some() && module.has_capability("GroupNonUniform");
-        let mut failure = Verdict::skipped("");
-        for attempt in self.attempts(&words, &module) {
-            if verdicts.iter().all(is_settled) {
+        let mut agreements: Vec<Option<Agreement>> = trials.iter().map(|_| None).collect();
+        let is_settled =
+            |agreement: &Option<Agreement>| matches!(agreement, Some(Agreement::Identical | Agreement::Close));
+        let (setups, mut failure) = (self.setups(&module), String::new());
+        for setup in &setups {
+            if agreements.iter().all(is_settled) {
                 break;
             }
-            let answers = self.on_lavapipe(&attempt, &bindings, &parameters, &trials).unwrap_or_else(|error| {
-                failure = Verdict::Skipped("lavapipe crashes or hangs".into(), error.to_string());
-                Vec::new()
-            });
-            for ((Trial { launch, results: found, .. }, expected), verdict) in
-                trials.iter().zip(&answers).zip(&mut verdicts)
-            {
-                if !is_settled(verdict) {
-                    let evidence = Evidence { parameters: &parameters, launch, expected, found };
-                    let agreement =
-                        evidence.weigh(RULES, found, || code.with_other_rounding(launch, RULES, INSTRUCTION_LIMIT));
-                    *verdict = Some(Verdict::of(agreement, maker.describe(launch), || {
-                        let flaw = code.flaw(launch, found, INSTRUCTION_LIMIT);
-                        flaw.or(needs_subgroups.then_some("it assumes wider subgroups than lavapipe has"))
-                    }));
-                }
+            match self.weigh(&words, setup, &bindings, code, &trials) {
+                Err(error) => failure = error.to_string(),
+                Ok(new) => agreements
+                    .iter_mut()
+                    .zip(new)
+                    .filter(|(old, _)| !is_settled(old))
+                    .for_each(|(old, new)| *old = Some(new)),
             }
         }
-        Ok((verdicts.into_iter().flatten().reduce(Verdict::max).unwrap_or(failure), trials[0].coverage))
+        let agrees_if_guarded = |trial: &Trial| {
+            let guarded = with_guarded_operands(&words);
+            let object = compile(&to_bytes(&guarded), &options).ok()?;
+            let code = Code { object: &object, ..code };
+            let (results, _) = code.run(&trial.launch, INSTRUCTION_LIMIT).outcome.ok()?;
+            let trial = Trial { launch: trial.launch.clone(), results, ..*trial };
+            let agreement = self.weigh(&guarded, &setups[0], &bindings, code, &[trial]).ok()?.pop();
+            is_settled(&agreement).then_some("it divides by zero, or takes the sine of a huge angle")
+        };
+        let needs_subgroups = pipeline.subgroup_size.is_some() && module.has_capability("GroupNonUniform");
+        let verdict = |(trial, agreement): (&Trial, Option<Agreement>)| {
+            Some(Verdict::of(agreement?, maker.describe(&trial.launch), || {
+                let flaw =
+                    code.flaw(&trial.launch, &trial.results, INSTRUCTION_LIMIT).or_else(|| agrees_if_guarded(trial));
+                flaw.or(needs_subgroups.then_some("it assumes wider subgroups than lavapipe has"))
+            }))
+        };
+        let verdict = trials.iter().zip(agreements).filter_map(verdict).reduce(Verdict::max);
+        Ok((verdict.unwrap_or(Verdict::Skipped("lavapipe crashes or hangs".into(), failure)), trials[0].coverage))
     }
 
-    /// The quickest comes first. Without unrolling a launch may pass the 65,535 rounds after which lavapipe leaves all
-    /// loops, so the next is the shader as it is. The last is set up as its application would for narrow subgroups.
-    fn attempts(&self, words: &[u32], module: &Module) -> Vec<Attempt> {
+    /// lavapipe's widest subgroups come first. Then the shader is told of them, as its application would tell it. Its
+    /// usual ones come last, since it has faults with the widest.
+    fn setups(&self, module: &Module) -> Vec<Setup> {
         let Pipeline { spec, subgroup_size, .. } = self.pipeline;
         let narrowed = |(&id, &value): (&u32, &u32)| {
             let name = module.spec_constant_name(id).map(|name| name.to_lowercase());
             let is_size = name.is_none_or(|name| ["size", "warp", "lanes"].iter().any(|word| name.contains(word)));
             (id, if is_size && Some(value) == *subgroup_size { WIDE } else { value })
         };
-        let mut attempts = vec![
-            Attempt { spirv: without_unrolling(words), spec: spec.clone(), subgroup_size: WIDE },
-            Attempt { spirv: to_bytes(words), spec: spec.clone(), subgroup_size: USUAL },
-            Attempt { spirv: without_unrolling(words), spec: spec.iter().map(narrowed).collect(), subgroup_size: WIDE },
-        ];
-        attempts.truncate(if attempts[2].spec == *spec { 2 } else { 3 });
-        attempts
+        let mut setups = vec![(spec.clone(), WIDE), (spec.iter().map(narrowed).collect(), WIDE), (spec.clone(), USUAL)];
+        setups.dedup();
+        setups.into_iter().map(|(spec, subgroup_size)| Setup { spec, subgroup_size }).collect()
+    }
+
+    /// How the results of each trial compare with lavapipe's.
+    fn weigh(
+        &self,
+        words: &[u32],
+        setup: &Setup,
+        bindings: &[Binding],
+        code: Code,
+        trials: &[Trial],
+    ) -> Result<Vec<Agreement>> {
+        let weigh = |(Trial { launch, results: found, .. }, expected): (&Trial, &Results)| {
+            let evidence = Evidence { parameters: code.parameters, launch, expected, found };
+            evidence.weigh(RULES, found, || code.with_other_rounding(launch, RULES, INSTRUCTION_LIMIT))
+        };
+        Ok(trials.iter().zip(&self.on_lavapipe(words, setup, bindings, code.parameters, trials)?).map(weigh).collect())
     }
 
     fn on_lavapipe(
         &self,
-        attempt: &Attempt,
+        words: &[u32],
+        setup: &Setup,
         bindings: &[Binding],
         parameters: &[Parameter],
         trials: &[Trial],
     ) -> Result<Vec<Results>> {
         let mut request = Request::default();
-        request.blob(&attempt.spirv);
+        request.blob(&without_unrolling(words));
         request.blob(self.pipeline.entries[0].as_bytes());
-        request.words(&[attempt.spec.len() as u32]);
-        attempt.spec.iter().for_each(|(&id, &value)| request.words(&[id, value]));
+        request.words(&[setup.spec.len() as u32]);
+        setup.spec.iter().for_each(|(&id, &value)| request.words(&[id, value]));
         request.words(&[bindings.len() as u32]);
         bindings
             .iter()
@@ -182,7 +204,7 @@ impl Shader<'_> {
                 request.blob(bytes);
             }
         }
-        let (mut command, bits) = (self.command(), (32 * attempt.subgroup_size).to_string());
+        let (mut command, bits) = (self.command(), (32 * setup.subgroup_size).to_string());
         command.env("MESA_SHADER_CACHE_DIR", self.args.common.launches.join(format!("lavapipe-{bits}")));
         let answer = self.host.ask(command.envs(SETTINGS).env("LP_NATIVE_VECTOR_WIDTH", bits), &request)?;
         let mut rest = &answer[..];

@@ -178,10 +178,12 @@ impl Generator {
         let from = self.scalar_type();
         let lanes = ty.bits * ty.lanes / from.bits;
         let from = if ty.lanes != 3 && (1..=8).contains(&lanes) { from.with_lanes(lanes) } else { ty };
-        match from.is_float() {
-            true => format!("as_{ty}({})", Self::float_bits(&self.expression(from, depth.min(1)), from)),
-            false => format!("as_{ty}({})", self.expression(from, depth)),
+        let mut value = self.expression(from, if from.is_float() { depth.min(1) } else { depth });
+        if from.lanes == 1 {
+            // llvm-spirv crashes on a constant that becomes a vector.
+            value = format!("({from})({value} {} ({from})u1)", if from.is_float() { "+" } else { "^" });
         }
+        format!("as_{ty}({})", if from.is_float() { Self::float_bits(&value, from) } else { value })
     }
 
     fn load(&mut self, ty: Type, depth: u32) -> String {

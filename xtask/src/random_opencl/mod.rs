@@ -50,6 +50,19 @@ struct Bench<'a> {
     input: Vec<u8>,
 }
 
+enum Outcome {
+    Agrees,
+    Differs(anyhow::Error),
+    /// By a tool that is not madder.
+    Refused(anyhow::Error),
+}
+
+impl Outcome {
+    fn differs(&self) -> bool {
+        matches!(self, Outcome::Differs(_))
+    }
+}
+
 pub fn run(args: Args) -> Result<()> {
     let mut rng = fastrand::Rng::with_seed(0);
     let mut word = |_| match rng.u8(..8) {
@@ -59,23 +72,37 @@ pub fn run(args: Args) -> Result<()> {
     };
     let input = (0..INPUT_WORDS).map(&mut word).flat_map(u32::to_le_bytes).collect();
     let bench = Bench { args: &args, pocl: Host::build("opencl", &["-lOpenCL"])?, input };
-    let (end, mut failures) = (args.seed + args.count, 0);
+    let (end, mut failures, mut refused) = (args.seed + args.count, 0, 0);
+    let save = |seed, program: &Program, subject| {
+        std::fs::create_dir_all(&args.out_dir)?;
+        let header = format!("// {subject:?}\n// u0 and u1 are {:?}\n", program.arguments);
+        std::fs::write(args.out_dir.join(format!("{seed}.cl")), header + &source(&[program], "", |_| true))
+    };
     for first in (args.seed..end).step_by(BATCH as usize) {
         let seeds = first..end.min(first + BATCH);
         let cases: Vec<_> =
             seeds.clone().map(|seed| (Program::generate(seed), Subject::for_seed(seed, args.target))).collect();
-        let outcomes = bench.check(&cases).with_context(|| format!("seeds {seeds:?}"))?;
+        let outcomes = bench.check(&cases);
         for ((seed, (program, subject)), outcome) in seeds.zip(cases).zip(outcomes) {
-            let Err(error) = outcome else { continue };
+            let error = match outcome {
+                Outcome::Agrees => continue,
+                Outcome::Differs(error) => error,
+                Outcome::Refused(error) => {
+                    println!("seed {seed}: {}", format!("{error:#}").lines().take(2).collect::<String>());
+                    refused += 1;
+                    save(seed, &program, subject)?;
+                    ensure!(refused < BATCH.max((seed - args.seed) / 2), "the outside tools do not work");
+                    continue;
+                }
+            };
             println!("seed {seed}, {subject:?}: {error:#}");
             failures += 1;
-            let program = if failures <= args.reduce { bench.reduce(program, subject)? } else { program };
-            std::fs::create_dir_all(&args.out_dir)?;
-            let header = format!("// {subject:?}\n// u0 and u1 are {:?}\n", program.arguments);
-            std::fs::write(args.out_dir.join(format!("{seed}.cl")), header + &source(&[&program], "", |_| true))?;
+            let program = if failures <= args.reduce { bench.reduce(program, subject) } else { program };
+            save(seed, &program, subject)?;
         }
     }
-    println!("{} programs agree with PoCL, {failures} do not", args.count - failures as u64);
+    let agreed = args.count - refused - failures as u64;
+    println!("{agreed} programs agree with PoCL, {failures} do not; clang, llvm-spirv or PoCL failed on {refused}");
     ensure!(failures == 0, "the programs are in {}", args.out_dir.display());
     Ok(())
 }
@@ -99,8 +126,15 @@ fn source(programs: &[&Program], attribute: &str, has_kernel: fn(&Program) -> bo
 }
 
 impl Bench<'_> {
-    /// Whether each program agrees.
-    fn check(&self, cases: &[(Program, Subject)]) -> Result<Vec<Result<()>>> {
+    /// A batch that an outside tool fails on is halved until the program at fault is alone.
+    fn check(&self, cases: &[(Program, Subject)]) -> Vec<Outcome> {
+        self.check_together(cases).unwrap_or_else(|error| match cases.len() {
+            1 => vec![Outcome::Refused(error)],
+            count => cases.chunks(count.div_ceil(2)).flat_map(|half| self.check(half)).collect(),
+        })
+    }
+
+    fn check_together(&self, cases: &[(Program, Subject)]) -> Result<Vec<Outcome>> {
         let programs: Vec<_> = cases.iter().map(|(program, _)| program).collect();
         let mut options = Options::new(self.args.target);
         options.apply_build_options(BUILD_OPTIONS)?;
@@ -115,7 +149,12 @@ impl Bench<'_> {
             options.entries = vec![format!("k{number}")];
             compare(expected, &self.on_emulator(&spirv, &options, program)?)
         };
-        Ok(cases.iter().zip(expected.chunks(OUTPUT_BYTES)).enumerate().map(check).collect())
+        Ok(cases
+            .iter()
+            .zip(expected.chunks(OUTPUT_BYTES))
+            .enumerate()
+            .map(|case| check(case).map_or_else(Outcome::Differs, |()| Outcome::Agrees))
+            .collect())
     }
 
     /// PoCL takes long over each kernel, so only the programs with barriers get their own.
@@ -154,7 +193,7 @@ impl Bench<'_> {
     }
 
     /// Removes lines while the program still fails. Each round tries every line, and then all that could go at once.
-    fn reduce(&self, mut program: Program, subject: Subject) -> Result<Program> {
+    fn reduce(&self, mut program: Program, subject: Subject) -> Program {
         loop {
             let without = |removed: &[usize]| {
                 let kept = program.lines.iter().enumerate().filter(|(index, _)| !removed.contains(index));
@@ -162,20 +201,20 @@ impl Bench<'_> {
             };
             let optional: Vec<_> = (0..program.lines.len()).filter(|&index| program.lines[index].is_optional).collect();
             if optional.is_empty() {
-                return Ok(program);
+                return program;
             }
-            let outcomes = self.check(&optional.iter().map(|&index| without(&[index])).collect::<Vec<_>>())?;
+            let outcomes = self.check(&optional.iter().map(|&index| without(&[index])).collect::<Vec<_>>());
             let spare: Vec<_> = optional
                 .into_iter()
                 .zip(outcomes)
-                .filter(|(_, outcome)| outcome.is_err())
+                .filter(|(_, outcome)| outcome.differs())
                 .map(|(index, _)| index)
                 .collect();
             if spare.is_empty() {
-                return Ok(program);
+                return program;
             }
             let mut shorter: Vec<_> = (1..=spare.len()).map(|count| without(&spare[..count])).collect();
-            let last = self.check(&shorter)?.iter().rposition(Result::is_err).unwrap_or(0);
+            let last = self.check(&shorter).iter().rposition(Outcome::differs).unwrap_or(0);
             program = shorter.swap_remove(last).0;
         }
     }

@@ -6,6 +6,7 @@
 mod control;
 mod flatten;
 mod memory;
+mod printf;
 mod shorthand;
 mod variables;
 

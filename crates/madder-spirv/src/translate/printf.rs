@@ -1,11 +1,10 @@
 //! OpenCL's `printf`: the format goes into the module, and each call appends its arguments to the host's buffer.
 //!
-//! The buffer starts with two words: the bytes of records so far, and the room for them. A record is the number of a
-//! format and then the arguments, each a whole number of words.
+//! A record is the number of a format and then the arguments, each a whole number of words.
 
 use std::fmt::Write;
 
-use madder_ir::{Access, Builder, Builtin, Inst as IrInst, IntCond, LoopHint, Op, Scope, Space, Type, Value, Values};
+use madder_ir::{Access, Builder, Inst as IrInst, Op, Space, Type, Value, Values};
 
 use super::Cx;
 use super::composite::regroup;
@@ -14,8 +13,6 @@ use super::types::{Class, Number};
 use super::values::Want;
 use crate::binary::Inst;
 use crate::error::{Result, ensure, unsupported};
-
-const HEADER_BYTES: u32 = 8;
 
 /// The letter of each conversion in a format that takes an argument.
 fn conversions(mut format: &[u8]) -> impl Iterator<Item = u8> {
@@ -36,28 +33,13 @@ fn escaped(format: &[u8]) -> String {
 
 /// Reserves room for a record and writes it. Returns zero, or -1 if the buffer is full.
 fn append_record(b: &mut Builder, words: &[Value]) -> Value {
-    let plain = Access::new(Space::Global, 4);
-    let (shared, buffer) = (Access { scope: Scope::Device, ..plain }, b.builtin(Builtin::PrintfBuffer));
-    let [zero, four, failure] = [0, 4, u32::MAX].map(|number| b.u32(number));
-    let (room, used) = (b.load(Type::B32, plain, buffer, four), b.load(Type::B32, shared, buffer, zero));
-    let done = b.begin_block();
-    let reserved = b.begin_block();
-    let start = b.begin_loop(LoopHint::DontUnroll, &[], &[used])[0];
-    let end = b.binary_imm(Op::IAdd, start, 4 * words.len() as u64);
-    let is_full = b.icmp(IntCond::UGT, end, room);
-    b.exit_if(is_full, done, &[failure]);
-    let found = b.compare_exchange(shared, buffer, zero, end, start);
-    let succeeded = b.icmp(IntCond::EQ, found, start);
-    b.exit_if(succeeded, reserved, &[start]);
-    b.end_loop(&[found]);
-    let start = b.end_block(&[]).first().copied().unwrap_or(zero);
-    let start = b.resize(Type::B64, start, false);
-    let record = b.iadd(buffer, start);
-    for (offset, &word) in (HEADER_BYTES..).step_by(4).zip(words) {
-        let offset = b.u32(offset);
-        b.store(plain, record, offset, word);
-    }
-    b.end_block(&[zero]).first().copied().unwrap_or(zero)
+    let bytes = b.u32(4 * words.len() as u32);
+    b.append_to_printf_buffer(bytes, |b, record| {
+        for (offset, &word) in (0..).step_by(4).zip(words) {
+            let offset = b.u32(offset);
+            b.store(Access::new(Space::Global, 4), record, offset, word);
+        }
+    })
 }
 
 impl Cx<'_> {
