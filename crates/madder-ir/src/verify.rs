@@ -112,7 +112,7 @@ pub(crate) fn is_well_typed(function: &Function, value: Value) -> bool {
     use Type::*;
     let inst = &function[value];
     let ty = inst.ty;
-    let types: smallvec::SmallVec<[Type; 4]> =
+    let types: smallvec::SmallVec<Type, 4> =
         function.operands(value).iter().map(|&operand| function[operand].ty).collect();
     let all = |wanted: Type| types.iter().all(|&ty| ty == wanted);
     let from = types.first().copied().unwrap_or(Void);

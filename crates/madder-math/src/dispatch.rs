@@ -3,7 +3,6 @@
 use std::f64::consts::PI;
 
 use madder_ir::{Op, Type, Value, Values};
-use smallvec::smallvec;
 
 use crate::expression::{Context, Float, Int, Shared};
 use crate::trigonometric::{Circle, Unit};
@@ -17,7 +16,7 @@ pub fn call(context: &Context, function: Function, operands: &[Value]) -> Values
         let operands = [0, 1, 2].map(|position| Int::new(&context, *operands.get(position).unwrap_or(&operands[0])));
         match function.signature().types {
             Types::Floats | Types::Single => of_floats(function, operands.map(Int::as_float)),
-            Types::Integers | Types::Short | Types::Word => smallvec![of_integers(function, operands).value],
+            Types::Integers | Types::Short | Types::Word => [of_integers(function, operands).value].into(),
         }
     })
 }
@@ -66,13 +65,13 @@ fn of_floats(function: Function, [x, y, z]: [Float; 3]) -> Values {
         Sqrt => divide::sqrt(x),
         Rsqrt => divide::rsqrt(x),
         Hypot => geometric::hypot(x, y),
-        Ilogb => return smallvec![common::ilogb(x).value],
-        Frexp => return smallvec![x.widened().mantissa().to(x.ty).value, x.widened().exponent().value],
+        Ilogb => return [common::ilogb(x).value].into(),
+        Frexp => return [x.widened().mantissa().to(x.ty).value, x.widened().exponent().value].into(),
         Fract => return common::fract(x).iter().map(|part| part.value).collect(),
         Modf => return common::modf(x).iter().map(|part| part.value).collect(),
         _ => return of_wide_floats(function, x, y),
     };
-    smallvec![result.value]
+    [result.value].into()
 }
 
 /// The functions that compute halves as singles, unless the hardware's own approximations of halves will do.
@@ -82,7 +81,7 @@ fn of_wide_floats<'c>(function: Function, x: Float<'c>, y: Float<'c>) -> Values 
     let stays_narrow = x.is_relaxed() && matches!(function, Exp | Exp2 | Log | Log2 | Sin | Cos | Powr | Modulo);
     let [x, y] = if stays_narrow { [x, y] } else { [x.widened(), y.widened()] };
     let unit = if function.name().ends_with("pi") { Unit::HalfTurns } else { Unit::Radians };
-    let with_int = |(float, int): (Float, Int)| smallvec![float.to(ty).value, int.value];
+    let with_int = |(float, int): (Float, Int)| [float.to(ty).value, int.value].into();
     let result = match function {
         Exp => exponential::exp(x, &exponential::E),
         Exp2 => exponential::exp2(x),
@@ -121,11 +120,11 @@ fn of_wide_floats<'c>(function: Function, x: Float<'c>, y: Float<'c>) -> Values 
         LgammaR => return with_int(special::lgamma(x)),
         Sincos => {
             let circle = Circle::new(x, unit);
-            return smallvec![circle.sin().to(ty).value, circle.cos().to(ty).value];
+            return [circle.sin().to(ty).value, circle.cos().to(ty).value].into();
         }
         _ => unreachable!("{} is a function of integers", function.name()),
     };
-    smallvec![result.to(ty).value]
+    [result.to(ty).value].into()
 }
 
 fn of_integers(function: Function, [a, b, c]: [Int; 3]) -> Int {

@@ -46,7 +46,7 @@ pub struct Float<'c> {
     flags: FloatFlags,
 }
 
-pub type Floats<'c> = smallvec::SmallVec<[Float<'c>; 4]>;
+pub type Floats<'c> = smallvec::SmallVec<Float<'c>, 4>;
 
 /// An integer, the bits of a float, or a `bool`. Operators treat it as unsigned.
 #[derive(Clone, Copy)]

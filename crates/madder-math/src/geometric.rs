@@ -68,7 +68,7 @@ pub fn normalize<'c>(vector: &[Float<'c>]) -> Floats<'c> {
         return vector.iter().map(|x| x.loose() * scale).collect();
     }
     if let [only] = *vector {
-        return Floats::from_slice(&[sign(only).unless_special(only.is(class::NAN), only)]);
+        return Floats::from([sign(only).unless_special(only.is(class::NAN), only)]);
     }
     let mut vector = widened(vector);
     if vector[0].precision() == Precision::Full {

@@ -16,7 +16,7 @@ use crate::expression::{Float, Int};
 /// The zeros at the start of [`TURNS_PER_RADIAN`].
 const PADDING: i64 = 24;
 
-type Words<'c> = SmallVec<[Int<'c>; 8]>;
+type Words<'c> = SmallVec<Int<'c>, 8>;
 
 #[derive(Clone, Copy)]
 pub struct Angle<'c> {

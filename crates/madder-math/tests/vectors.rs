@@ -7,7 +7,7 @@ use madder_math::{Environment, Math, Packing, Precision, float_bits};
 const WIDTHS: [Type; 3] = [Type::B16, Type::B32, Type::B64];
 
 fn one(value: Value) -> Values {
-    Values::from_slice(&[value])
+    Values::from([value])
 }
 
 /// Checks the results to four ULP of the greatest of them.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Arg, KernelInfo, Signature};
 
-pub(crate) const OS_ABI_HSA: u8 = 64;
+pub(crate) const OS_ABI_HSA: object::elf::OsAbi = object::elf::OsAbi(64);
 pub(crate) const NOTE_OWNER: &[u8] = b"AMDGPU";
 pub(crate) const NOTE_TYPE: u32 = 32;
 

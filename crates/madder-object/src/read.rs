@@ -118,7 +118,7 @@ impl Relocation {
 impl CodeObject {
     /// Whether `bytes` start like an ELF file for an AMD GPU.
     pub fn is_code_object(bytes: &[u8]) -> bool {
-        bytes.starts_with(&elf::ELFMAG) && bytes.get(18..20) == Some(&elf::EM_AMDGPU.to_le_bytes())
+        bytes.starts_with(&elf::ELFMAG) && bytes.get(18..20) == Some(&elf::EM_AMDGPU.0.to_le_bytes())
     }
 
     /// Reads the file `bytes`.
@@ -133,7 +133,7 @@ impl CodeObject {
         }
         let flags = header.e_flags(LE);
         let mut object = Self {
-            target: Target::from_elf_flags(flags).ok_or(ReadError::UnknownProcessor(flags))?,
+            target: Target::from_elf_flags(flags.0).ok_or(ReadError::UnknownProcessor(flags.0))?,
             version: header.e_ident.abi_version + 2,
             is_linked: header.e_type(LE) != elf::ET_REL,
             kernels: Vec::new(),
@@ -188,13 +188,13 @@ impl CodeObject {
         };
         for segment in file.elf_program_headers().iter().filter(|segment| segment.p_type(LE) == elf::PT_LOAD) {
             let bytes = segment.data(LE, file.data()).map_err(|()| damaged("a segment lies outside the file"))?;
-            let has = |flag| segment.p_flags(LE) & flag != 0;
+            let has = |flag| segment.p_flags(LE).contains(flag);
             add(segment.p_vaddr(LE), segment.p_memsz(LE), bytes, has(elf::PF_W), has(elf::PF_X))?;
         }
         let mut bases = vec![0; file.elf_section_table().len()];
         let mut next = 0;
         for (base, section) in bases.iter_mut().zip(file.elf_section_table().iter()) {
-            let has = |flag| section.sh_flags(LE) & u64::from(flag) != 0;
+            let has = |flag| section.sh_flags(LE).contains(flag);
             if !self.is_linked && has(elf::SHF_ALLOC) {
                 let (size, bytes) = (section.sh_size(LE), section.data(LE, file.data())?);
                 add(next, size, bytes, has(elf::SHF_WRITE), has(elf::SHF_EXECINSTR))?;
@@ -210,7 +210,7 @@ impl CodeObject {
         for section in sections.iter() {
             let Some((entries, link)) = section.rela(LE, file.data())? else { continue };
             let patched = section.info_link(LE);
-            let is_loaded = |section: &elf::SectionHeader64<LE>| section.sh_flags(LE) & u64::from(elf::SHF_ALLOC) != 0;
+            let is_loaded = |section: &elf::SectionHeader64<LE>| section.sh_flags(LE).contains(elf::SHF_ALLOC);
             if !is_loaded(if self.is_linked { section } else { sections.section(patched)? }) {
                 continue;
             }
@@ -229,7 +229,7 @@ impl CodeObject {
                 };
                 self.relocations.push(Relocation {
                     address: entry.r_offset(LE).wrapping_add(bases.get(patched.0).copied().unwrap_or(0)),
-                    kind: entry.r_type(LE, false),
+                    kind: entry.r_type(LE, false).0,
                     value: value.map(|value| value.wrapping_add_signed(entry.r_addend(LE))),
                 });
             }
@@ -301,7 +301,7 @@ fn read_metadata(file: &ElfFile64<LE>) -> Result<Metadata<'static>, ReadError> {
     for section in file.elf_section_table().iter() {
         let Some(mut notes) = section.notes(LE, file.data())? else { continue };
         while let Some(note) = notes.next()? {
-            if note.name() == NOTE_OWNER && note.n_type(LE) == NOTE_TYPE {
+            if note.name() == NOTE_OWNER && note.n_type(LE).0 == NOTE_TYPE {
                 let mut reader = rmp_serde::Deserializer::from_read_ref(note.desc());
                 reader.set_max_depth(16);
                 let one: Metadata = serde::Deserialize::deserialize(&mut reader)

@@ -15,6 +15,7 @@ const CODE_SHIFT: usize = PAGE;
 const DATA_SHIFT: usize = 2 * PAGE;
 const KERNEL_ALIGN: usize = 256;
 const PROGRAM_HEADERS: usize = 6;
+const NAMES_FIT: &str = "names have no NUL, and take less than 4 GiB";
 
 /// A range of the file.
 #[derive(Clone, Copy, Default)]
@@ -25,7 +26,7 @@ struct Span {
 
 impl Span {
     fn reserve(writer: &mut Writer, size: usize, align: usize) -> Self {
-        Self { offset: writer.reserve(size, align), size }
+        Self { offset: writer.reserve(size as u64, align as u64) as usize, size }
     }
 
     fn end(self) -> usize {
@@ -57,7 +58,7 @@ impl Layout {
             .collect();
         let text = Span::reserve(writer, padded_code_size(target, size), KERNEL_ALIGN);
         functions.iter_mut().for_each(|start| *start += text.offset);
-        let dynamic = Span { offset: writer.reserve_dynamic(dynamics), size: 16 * dynamics };
+        let dynamic = Span { offset: writer.reserve_dynamic(dynamics) as usize, size: 16 * dynamics };
         let data = Span::reserve(writer, program.variables.bytes.len(), program.variables.alignment());
         Self { rodata, constants: rodata.offset + constants, text, functions, dynamic, data }
     }
@@ -141,10 +142,10 @@ impl Program {
         let symbol_count = names.len() as u32 + 1;
 
         let note_span = Span::reserve(writer, note.len(), 4);
-        let dynsym = writer.reserve_dynsym() as u64;
-        let hash = writer.reserve_hash(symbol_count, symbol_count) as u64;
-        let dynstr = writer.reserve_dynstr() as u64;
-        let rela = Span { offset: writer.reserve_relocations(pointer_count, true), size: 24 * pointer_count };
+        let dynsym = writer.reserve_dynsym();
+        let hash = writer.reserve_hash(symbol_count, symbol_count);
+        let dynstr = writer.reserve_dynstr().expect(NAMES_FIT);
+        let rela = Span { offset: writer.reserve_relocations(pointer_count, true) as usize, size: 24 * pointer_count };
         let mut dynamics = vec![
             (elf::DT_SYMTAB, dynsym),
             (elf::DT_SYMENT, 24),
@@ -162,23 +163,23 @@ impl Program {
         dynamics.push((elf::DT_NULL, 0));
         let layout = Layout::reserve(writer, self, target, kernels.len(), dynamics.len());
         writer.reserve_symtab();
-        writer.reserve_strtab();
-        writer.reserve_shstrtab();
+        writer.reserve_strtab().expect(NAMES_FIT);
+        writer.reserve_shstrtab().expect(NAMES_FIT);
         writer.reserve_section_headers();
 
-        let exported_symbol = |index: usize, name| {
+        let exported_symbol = |index: usize, st_name| {
             let (function, _, place) = kernels[index / 2];
             let (section, kind, st_value, size) = match index % 2 {
                 0 => (text_index, elf::STT_FUNC, layout.address(place), 4 * function.code.len()),
                 _ => (rodata_index, elf::STT_OBJECT, layout.descriptor(index / 2), Descriptor::SIZE),
             };
-            let (st_info, st_other) = (elf::STB_GLOBAL << 4 | kind, elf::STV_PROTECTED);
+            let (st_info, st_other) = (kind | elf::STB_GLOBAL, elf::STV_PROTECTED.into());
             Sym {
-                name: Some(name),
-                section: Some(section),
+                st_name,
+                section: Some(section.0),
                 st_info,
                 st_other,
-                st_shndx: 0,
+                st_shndx: elf::SHN_UNDEF,
                 st_value,
                 st_size: size as u64,
             }
@@ -188,67 +189,72 @@ impl Program {
         writer.write(&note);
         writer.write_null_dynamic_symbol();
         for (index, (name, _)) in names.iter().enumerate() {
-            writer.write_dynamic_symbol(&exported_symbol(index, *name));
+            writer.write_dynamic_symbol(&exported_symbol(index, writer.dynamic_string_offset(Some(*name))));
         }
         writer
             .write_hash(symbol_count, symbol_count, |index| Some(elf::hash(exported[index.checked_sub(1)? as usize])));
         writer.write_dynstr();
         writer.write_align_relocation();
         self.write_relocations(writer, &layout);
-        writer.pad_until(layout.rodata.offset);
+        writer.pad_until(layout.rodata.offset as u64);
         for (index, &(function, info, place)) in kernels.iter().enumerate() {
             let entry_offset = (layout.address(place) - layout.descriptor(index)) as i64;
             writer.write(&Descriptor::new(target, info, entry_offset, 4 * function.code.len()).to_bytes());
         }
-        writer.pad_until(layout.constants);
+        writer.pad_until(layout.constants as u64);
         writer.write(&self.constants.bytes);
-        writer.pad_until(layout.text.offset);
+        writer.pad_until(layout.text.offset as u64);
         write_code(writer, target, &self.functions, &layout);
         writer.write_align_dynamic();
-        dynamics.into_iter().for_each(|(tag, value)| writer.write_dynamic(tag, value));
-        writer.pad_until(layout.data.offset);
+        dynamics.into_iter().for_each(|(tag, value)| writer.write_dynamic(tag, value).expect("ELF64 holds any value"));
+        writer.pad_until(layout.data.offset as u64);
         writer.write(&self.variables.bytes);
         writer.write_null_symbol();
         for ((function, index), &name) in callees().zip(&local_names) {
             writer.write_symbol(&Sym {
-                name: Some(name),
-                section: Some(text_index),
-                st_info: elf::STT_FUNC,
-                st_other: elf::STV_DEFAULT,
-                st_shndx: 0,
+                st_name: writer.string_offset(Some(name)),
+                section: Some(text_index.0),
+                st_info: elf::STT_FUNC | elf::STB_LOCAL,
+                st_other: elf::STV_DEFAULT.into(),
+                st_shndx: elf::SHN_UNDEF,
                 st_value: layout.address(Place::Function(index)),
                 st_size: 4 * function.code.len() as u64,
             });
         }
         for (index, (_, name)) in names.iter().enumerate() {
-            writer.write_symbol(&exported_symbol(index, *name));
+            writer.write_symbol(&exported_symbol(index, writer.string_offset(Some(*name))));
         }
         writer.write_strtab();
         writer.write_shstrtab();
 
-        let section = |name, sh_type, flags: u32, span: Span, shift: usize, align: usize| SectionHeader {
-            name: Some(name),
-            sh_type,
-            sh_flags: (elf::SHF_ALLOC | flags).into(),
-            sh_addr: (span.offset + shift) as u64,
-            sh_offset: span.offset as u64,
-            sh_size: span.size as u64,
-            sh_link: 0,
-            sh_info: 0,
-            sh_addralign: align as u64,
-            sh_entsize: 0,
-        };
+        let offset_of = |name| writer.section_name_offset(Some(name));
+        let [note_name, rodata_name, text_name] = [note_name, rodata_name, text_name].map(offset_of);
+        let [rela_name, data_name, bss_name] = [rela_name, data_name, bss_name].map(|name| name.map(offset_of));
+        let plain = elf::SectionFlags(0);
+        let section =
+            |sh_name, sh_type, flags: elf::SectionFlags, span: Span, shift: usize, align: usize| SectionHeader {
+                sh_name,
+                sh_type,
+                sh_flags: elf::SHF_ALLOC | flags,
+                sh_addr: (span.offset + shift) as u64,
+                sh_offset: span.offset as u64,
+                sh_size: span.size as u64,
+                sh_link: 0,
+                sh_info: 0,
+                sh_addralign: align as u64,
+                sh_entsize: 0,
+            };
         writer.write_null_section_header();
-        writer.write_section_header(&section(note_name, elf::SHT_NOTE, 0, note_span, 0, 4));
+        writer.write_section_header(&section(note_name, elf::SHT_NOTE, plain, note_span, 0, 4));
         writer.write_dynsym_section_header(dynsym, 1);
         writer.write_hash_section_header(hash);
         writer.write_dynstr_section_header(dynstr);
         if let Some(name) = rela_name {
-            let header = section(name, elf::SHT_RELA, 0, rela, 0, 8);
+            let header = section(name, elf::SHT_RELA, plain, rela, 0, 8);
             writer.write_section_header(&SectionHeader { sh_link: dynsym_index.0, sh_entsize: 24, ..header });
         }
         let (bits, code, write) = (elf::SHT_PROGBITS, elf::SHF_EXECINSTR, elf::SHF_WRITE);
-        writer.write_section_header(&section(rodata_name, bits, 0, layout.rodata, 0, self.constants.alignment()));
+        writer.write_section_header(&section(rodata_name, bits, plain, layout.rodata, 0, self.constants.alignment()));
         writer.write_section_header(&section(text_name, bits, code, layout.text, CODE_SHIFT, KERNEL_ALIGN));
         writer.write_dynamic_section_header((layout.dynamic.offset + DATA_SHIFT) as u64);
         if let Some(name) = data_name {
@@ -276,7 +282,10 @@ impl Program {
             for pointer in &data.pointers {
                 let (r_offset, r_addend) =
                     (layout.address(start) + pointer.offset, layout.address(pointer.place) as i64);
-                writer.write_relocation(true, &Rel { r_offset, r_sym: 0, r_type: Relocation::RELATIVE64, r_addend });
+                writer.write_relocation(
+                    true,
+                    &Rel { r_offset, r_sym: 0, r_type: elf::RelocationType(Relocation::RELATIVE64), r_addend },
+                );
             }
         }
     }
@@ -302,7 +311,7 @@ fn write_headers(writer: &mut Writer, target: Target, layout: &Layout, note: Spa
         e_type: elf::ET_DYN,
         e_machine: elf::EM_AMDGPU,
         e_entry: 0,
-        e_flags: target.elf_flags(),
+        e_flags: elf::FileFlags(target.elf_flags()),
     };
     writer.write_file_header(&header).expect("a vector can grow");
     writer.write_align_program_headers();

@@ -119,7 +119,7 @@ impl Packer {
                 self.roles[without_negation(function, term).index()] = Role::Fused;
             }
         }
-        let (mut waiting, mut has_pairs) = (SmallVec::<[Value; MAX_WAITING]>::new(), false);
+        let (mut waiting, mut has_pairs) = (SmallVec::<Value, MAX_WAITING>::new(), false);
         for value in function.values().filter(|&value| source.is_needed(value)) {
             let inst = &function[value];
             waiting
@@ -157,7 +157,7 @@ impl Packer {
     fn cost(&self, source: Source, pair: [Value; 2]) -> Option<usize> {
         let [low, high] = pair.map(|value| (terms(source, value).op, source.function[value].ty));
         (low == high).then_some(())?;
-        let fits: SmallVec<[Fit; 3]> = Self::operand_pairs(source, pair).map(|pair| self.fit(source, pair)).collect();
+        let fits: SmallVec<Fit, 3> = Self::operand_pairs(source, pair).map(|pair| self.fit(source, pair)).collect();
         let apart = fits.iter().filter(|&&fit| fit == Fit::Apart).count();
         let has_vector = fits.iter().any(|fit| matches!(fit, Fit::Together | Fit::Joinable));
         // One instruction puts two halves together, but two singles may take two.

@@ -185,7 +185,7 @@ impl Promoter {
         let dword = &mut self.dwords[slot.first_dword + byte as usize / 4];
         let (bytes, ty) = (dword.piece_bytes, scalar_of(dword.piece_bytes));
         let first = *dword.first_var.get_or_insert_with(|| {
-            let vars: smallvec::SmallVec<[Var; 4]> = (0..4 / bytes).map(|_| builder.new_var(ty)).collect();
+            let vars: smallvec::SmallVec<Var, 4> = (0..4 / bytes).map(|_| builder.new_var(ty)).collect();
             vars[0]
         });
         (Var(first.0 + byte % 4 / bytes), ty)

@@ -61,7 +61,7 @@ struct Candidate<'a> {
     outside: &'a dyn Fn(Value) -> Known,
 }
 
-type Counters = SmallVec<[Option<u64>; 8]>;
+type Counters = SmallVec<Option<u64>, 8>;
 
 impl Unroller {
     /// How many copies of the loop's body to make, the last of which is expected to leave.
@@ -91,7 +91,7 @@ impl Unroller {
         let function = source.function;
         self.fates.clear();
         self.fates.resize(function[start].target().index() - start.index(), Fate::Varying);
-        let mut multipliers = SmallVec::<[u64; MAX_NESTING + 1]>::from_slice(&[1]);
+        let mut multipliers = SmallVec::<u64, { MAX_NESTING + 1 }>::from([1]);
         let (mut cost, mut indexes_private) = (0u64, false);
         for value in (start.0..function[start].target().0).map(Value).filter(|&value| source.is_needed(value)) {
             let inst = &function[value];
@@ -182,7 +182,7 @@ impl Candidate<'_> {
         let repeat = function[start].target();
         let mut counters: Counters =
             function.carried(start).iter().map(|&first| self.evaluate(first, start, &[], 0)).collect();
-        let mut conditions = SmallVec::<[Value; 4]>::new();
+        let mut conditions = SmallVec::<Value, 4>::new();
         let mut value = Value(start.0 + 1);
         while value < repeat {
             match function[value].op {

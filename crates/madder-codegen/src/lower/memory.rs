@@ -67,7 +67,7 @@ impl Context<'_> {
         let (offset, zero) = (self.b.convert(Op::ZExt, Type::B64, operands[1]), self.b.u32(0));
         let address = self.b.iadd(operands[0], offset);
         let access_in = |this: &mut Self, space: Space| {
-            let mut operands = Values::from_slice(operands);
+            let mut operands = Values::from(operands);
             operands[..2].copy_from_slice(&[this.b.extract(space.address_type(), address, 0), zero]);
             this.access(Inst { attr: Access { space, ..inst.access() }.to_attr(), ..inst }, operands)
         };
@@ -92,7 +92,7 @@ impl Context<'_> {
         let moving = usize::from(self.b.bits(operands[1]).is_none());
         let mut results = Values::new();
         for start in (0..ty.bytes()).step_by(piece.bytes() as usize) {
-            let mut operands = Values::from_slice(operands);
+            let mut operands = Values::from(operands);
             operands[moving] = self.b.binary_imm(Op::IAdd, operands[moving], start.into());
             if let Some(stored) = operands.get_mut(2) {
                 *stored = self.b.extract(piece, *stored, 8 * start);
@@ -105,7 +105,7 @@ impl Context<'_> {
     /// No other lane can see private memory, so a plain read and write will do.
     fn private_atomic(&mut self, inst: Inst, operands: &[Value]) -> Value {
         let attr = Access::new(Space::Private, 4).to_attr();
-        let old = self.access(Inst::bare(Op::Load, inst.ty, attr), Values::from_slice(&operands[..2]));
+        let old = self.access(Inst::bare(Op::Load, inst.ty, attr), Values::from(&operands[..2]));
         let new = match (operands.get(3), inst.access().atomic.combiner()) {
             (Some(&expected), _) => {
                 let matches = self.b.icmp(IntCond::EQ, old, expected);
@@ -114,7 +114,7 @@ impl Context<'_> {
             (None, Some(combiner)) => self.b.binary(combiner, old, operands[2]),
             (None, None) => operands[2],
         };
-        self.access(Inst::bare(Op::Store, Type::Void, attr), Values::from_slice(&[operands[0], operands[1], new]));
+        self.access(Inst::bare(Op::Store, Type::Void, attr), Values::from([operands[0], operands[1], new]));
         old
     }
 

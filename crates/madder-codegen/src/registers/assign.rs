@@ -289,7 +289,7 @@ impl Assignment {
     /// The first of consecutive registers that hold `regs`, after copies if need be.
     fn line_up(&mut self, supply: &Supply, regs: &[VReg], position: usize) -> Result<Reg, File> {
         let (file, align) = (regs[0].file(), supply.alignment(regs[0].file(), regs.len()));
-        let homes: smallvec::SmallVec<[usize; 16]> =
+        let homes: smallvec::SmallVec<usize, 16> =
             regs.iter().map(|reg| self.homes[reg.index()].index().into()).collect();
         let copies_from = |first: usize| {
             let mut missing = homes.iter().zip(first..).filter(|&(&home, index)| home != index);

@@ -64,10 +64,10 @@ impl Batcher {
     }
 
     /// The positions of the load that comes first and of the later ones that can join it.
-    fn gather(&mut self, subject: Subject, given: &[Value], pressure: &[i32], ceiling: i32) -> SmallVec<[usize; 32]> {
+    fn gather(&mut self, subject: Subject, given: &[Value], pressure: &[i32], ceiling: i32) -> SmallVec<usize, 32> {
         let function = subject.source.function;
         let mut loads = SmallVec::new();
-        let mut stores = SmallVec::<[Value; MAX_STORES_PASSED]>::new();
+        let mut stores = SmallVec::<Value, MAX_STORES_PASSED>::new();
         let (mut in_flight, mut room) = ([0; 2], i32::MAX);
         for (position, &value) in given.iter().enumerate().take(LOOK_AHEAD) {
             if self.states[value.index()] == State::Placed {
@@ -129,7 +129,7 @@ impl Batcher {
             }
         }
         // The slowest kind goes first.
-        let mut loads: SmallVec<[Value; 32]> = loads.iter().map(|&position| given[position]).collect();
+        let mut loads: SmallVec<Value, 32> = loads.iter().map(|&position| given[position]).collect();
         loads.sort_by_key(|&load| {
             let is_shared = function[load].op == Op::Load && function[load].access().space == Space::Shared;
             (is_shared, subject.file(load) == 0)

@@ -38,7 +38,7 @@ struct OpenRegion {
     join: u32,
     rejoin: Rejoin,
     /// The lanes that wait, and then each `bool` result of a divergent block.
-    masks: SmallVec<[Gathered; 2]>,
+    masks: SmallVec<Gathered, 2>,
     /// The position of the innermost divergent block at or around this region.
     meeting: Option<usize>,
     /// The position of the innermost loop at or around this region.
@@ -121,12 +121,12 @@ impl Selector<'_> {
     }
 
     /// The live results or parameters of an `end` or a loop, each with its position.
-    fn live_outputs(&self, owner: Value) -> SmallVec<[(usize, Value); 8]> {
+    fn live_outputs(&self, owner: Value) -> SmallVec<(usize, Value), 8> {
         self.function.outputs(owner).enumerate().filter(|&(_, output)| self.source.uses.of(output) > 0).collect()
     }
 
     /// Gives the outputs of `owner` their registers, and returns the join.
-    fn open_region(&mut self, start: Value, owner: Value, rejoin: Rejoin, masks: SmallVec<[Gathered; 2]>) -> u32 {
+    fn open_region(&mut self, start: Value, owner: Value, rejoin: Rejoin, masks: SmallVec<Gathered, 2>) -> u32 {
         let first_phi = self.code.phis.len();
         for (_, output) in self.live_outputs(owner) {
             if !self.is_gathered(output) {
@@ -190,7 +190,7 @@ impl Selector<'_> {
         let region = self.close_region();
         self.pseudo(Kind::Join(region.join), Loc::None, Loc::None);
         let or_none = |mask: &Gathered| if mask.loc == Loc::None { Loc::Const(0) } else { mask.loc };
-        let bools: SmallVec<[_; 2]> =
+        let bools: SmallVec<_, 2> =
             self.live_outputs(end).into_iter().filter(|&(_, result)| self.is_gathered(result)).collect();
         for ((_, result), mask) in bools.into_iter().zip(&region.masks[1..]) {
             self.state.values[result.index()].loc = or_none(mask);
@@ -282,7 +282,7 @@ impl Selector<'_> {
             let lanes = leaving(self);
             self.gather(target, 0, lanes);
         }
-        let bools: SmallVec<[_; 2]> =
+        let bools: SmallVec<_, 2> =
             self.live_outputs(end).into_iter().filter(|&(_, result)| self.is_gathered(result)).collect();
         for (index, &(position, _)) in bools.iter().enumerate() {
             let carried = self.function.carried(exit)[position];

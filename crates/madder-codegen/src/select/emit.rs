@@ -133,7 +133,7 @@ impl Selector<'_> {
 
     /// Does `make` to each dword of a value.
     pub(super) fn map_parts(&mut self, loc: Loc, len: usize, mut make: impl FnMut(&mut Self, Loc) -> Loc) -> Loc {
-        let parts: SmallVec<[Loc; 4]> = (0..len).map(|index| make(self, self.part(loc, index))).collect();
+        let parts: SmallVec<Loc, 4> = (0..len).map(|index| make(self, self.part(loc, index))).collect();
         self.join(&parts)
     }
 

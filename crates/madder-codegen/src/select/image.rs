@@ -73,7 +73,7 @@ impl Selector<'_> {
         {
             (address, access.flags) = (rest, access.flags - ImageFlags::LEVEL);
         }
-        let parts: SmallVec<[Loc; 4]> = address.iter().map(|&part| self.in_vgprs(self.loc(part), 1)).collect();
+        let parts: SmallVec<Loc, 4> = address.iter().map(|&part| self.in_vgprs(self.loc(part), 1)).collect();
         let (address, descriptor) = (self.join(&parts), self.loc(operands[0]));
         let level = usize::from(access.flags.contains(ImageFlags::LEVEL));
         let last = match inst.op {

@@ -64,7 +64,7 @@ impl Selector<'_> {
     }
 
     /// For each input in `needs`: its slot, the first register that the launch puts it in, and how many it has.
-    fn launch_registers(&self, needs: Needs) -> SmallVec<[(usize, Reg, u16); 5]> {
+    fn launch_registers(&self, needs: Needs) -> SmallVec<(usize, Reg, u16), 5> {
         let [x, y, z] = Enabled::WORKGROUP_ID;
         let sgprs = [Enabled::KERNARG_PTR, x, y, z].into_iter().enumerate();
         let place = |(slot, input): (usize, Enabled)| {
@@ -129,7 +129,7 @@ impl Selector<'_> {
             Op::KernelArg => {
                 let (start, len) = (inst.number() as usize / 4, inst.ty.dwords() as usize);
                 match self.state.inputs.arguments.get(start..start + len).filter(|parts| !parts.contains(&Loc::None)) {
-                    Some(parts) => self.join(&SmallVec::<[Loc; 2]>::from_slice(parts)),
+                    Some(parts) => self.join(&SmallVec::<Loc, 2>::from(parts)),
                     None => self.scalar_load(len, self.input(ARGUMENT_ADDRESS), Loc::None, inst.number() as i32),
                 }
             }

@@ -50,7 +50,7 @@ impl Selector<'_> {
             _ => 2,
         };
         let base = self.in_vgprs(address.vector, 1);
-        let mut loaded = SmallVec::<[Loc; 4]>::new();
+        let mut loaded = SmallVec::<Loc, 4>::new();
         for start in (0..len).step_by(widest) {
             let piece_len = widest.min(len - start);
             let ty = Type::with_bits(32 * piece_len as u32).expect("a piece has at most four dwords");
@@ -130,7 +130,7 @@ impl Selector<'_> {
             let dwords = [first, second]
                 .into_iter()
                 .flat_map(|piece| (0..piece.ty.dwords() as usize).map(move |index| (piece.data, index)));
-            let parts: SmallVec<[Loc; 4]> = dwords.map(|(data, index)| self.part(data, index)).collect();
+            let parts: SmallVec<Loc, 4> = dwords.map(|(data, index)| self.part(data, index)).collect();
             let results = self.join(&parts);
             self.op_to(load, results, [base]);
         } else {

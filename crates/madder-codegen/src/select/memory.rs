@@ -45,7 +45,7 @@ impl Selector<'_> {
             [data, _] if matches!(inst.op, Op::Load | Op::Store) => [address.vector, address.scalar, data],
             _ => {
                 let given = data.into_iter().filter(|&loc| loc != Loc::None);
-                let parts: SmallVec<[Loc; 4]> = given
+                let parts: SmallVec<Loc, 4> = given
                     .flat_map(|loc| (0..len).map(move |index| (loc, index)))
                     .map(|(loc, index)| self.part(loc, index))
                     .collect();

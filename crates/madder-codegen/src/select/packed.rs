@@ -22,9 +22,9 @@ impl Selector<'_> {
             (Op::PackedMul, _) => V_PK_MUL_F32,
             _ => V_PK_FMA_F32,
         };
-        let sources: SmallVec<[[Arg; 2]; 3]> =
+        let sources: SmallVec<[Arg; 2], 3> =
             self.function.operands(value).iter().map(|&operand| self.packed_source(operand)).collect();
-        let lows: SmallVec<[Arg; 3]> = sources.iter().map(|&[low, _]| low).collect();
+        let lows: SmallVec<Arg, 3> = sources.iter().map(|&[low, _]| low).collect();
         let result = self.op_into(opcode, [Loc::None; DEFS], &lows)[0];
         for (position, [_, high]) in sources.into_iter().enumerate() {
             self.last().neg_hi |= u8::from(high.neg) << position;

@@ -35,7 +35,7 @@ impl Selector<'_> {
                 self.narrow_both(operands[0], operands[1]).unwrap_or_else(|| self.pack_halves(operands[0], operands[1]))
             }
             _ => {
-                let parts: SmallVec<[Loc; 4]> = operands.iter().map(|&operand| self.loc(operand)).collect();
+                let parts: SmallVec<Loc, 4> = operands.iter().map(|&operand| self.loc(operand)).collect();
                 self.join(&parts)
             }
         }

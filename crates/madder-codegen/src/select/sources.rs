@@ -12,7 +12,7 @@ use super::emit::{Arg, Loc};
 struct ScalarReads {
     room: usize,
     literal: Option<Operand>,
-    seen: SmallVec<[Loc; 4]>,
+    seen: SmallVec<Loc, 4>,
 }
 
 impl ScalarReads {
@@ -36,7 +36,7 @@ impl Selector<'_> {
         }
         // Whether a literal or a high half can be read depends on the other operands, so the encoder is asked.
         let bare = *inst;
-        let mut sources = SmallVec::<[Arg; 3]>::from_slice(sources);
+        let mut sources = SmallVec::<Arg, 3>::from(sources);
         let mut takes_literal = true;
         loop {
             let placed = self.place_within_limits(inst, &sources, takes_literal);

@@ -126,7 +126,7 @@ impl Selector<'_> {
             return self.op(S_MUL_U64, [x, y]);
         }
         let lowest = self.multiply(Product { signed: false, factors: [self.part(x, 0), self.part(y, 0)] });
-        let mut terms = smallvec::SmallVec::<[Loc; 3]>::from_slice(&[self.part(lowest, 1)]);
+        let mut terms = smallvec::SmallVec::<Loc, 3>::from([self.part(lowest, 1)]);
         for (operand, high, low) in [(a, x, y), (b, y, x)] {
             if !self.function.facts(operand).fits(32) {
                 terms.push(self.word_op(Op::IMul, self.part(high, 1), self.part(low, 0)));

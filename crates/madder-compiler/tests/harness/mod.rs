@@ -115,7 +115,7 @@ impl Program {
     }
 
     fn launch(&self, object: &CodeObject, grid: &Grid, arguments: &[Argument]) -> Result<(), String> {
-        if let Some(finding) = madder_analysis::check(object).map_err(|error| error.to_string())?.first() {
+        if let Some(finding) = madder_analysis::check(object).first() {
             return Err(format!("{finding:?}"));
         }
         let mut emulator = Emulator::new(object).map_err(|error| error.to_string())?;

@@ -137,7 +137,7 @@ impl Builder {
                 self.erase(only.inst);
                 self.control.cutoff = None;
                 region.changes.iter().for_each(|&(var, value)| self.set(var, value));
-                Values::from_slice(&region.values)
+                Values::from(&region.values[..])
             }
             (Some(block), _) => self.join(block, &mut region),
         };
@@ -154,7 +154,7 @@ impl Builder {
     pub fn begin_loop(&mut self, hint: LoopHint, vars: &[Var], first_values: &[Value]) -> Values {
         if !self.is_reachable() {
             self.open_region(None);
-            return Values::from_slice(first_values);
+            return Values::from(first_values);
         }
         let firsts: Values = first_values.iter().copied().chain(vars.iter().map(|&var| self.get(var))).collect();
         let start = self.append_list(Inst::bare(Op::Loop, Type::Void, hint as u16), &firsts);
@@ -236,7 +236,7 @@ impl Builder {
         self.control.cutoff = None;
 
         let mut results = Values::new();
-        let mut kept = smallvec::SmallVec::<[&[Value]; 16]>::new();
+        let mut kept = smallvec::SmallVec::<&[Value], 16>::new();
         for column in table.chunks(rows) {
             results.push(self.common_value(column, block).unwrap_or_else(|| {
                 kept.push(column);

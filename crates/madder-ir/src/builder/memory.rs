@@ -91,7 +91,7 @@ impl Builder {
     }
 
     pub(super) fn write(&mut self, mut inst: Inst, operands: &[Value]) -> Value {
-        let mut operands = super::Values::from_slice(operands);
+        let mut operands = super::Values::from(operands);
         if inst.op.accesses_memory() {
             self.resolve_generic(&mut inst.attr, &mut operands[0]);
             inst.args[0] = operands[0];

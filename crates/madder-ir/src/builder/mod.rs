@@ -19,7 +19,7 @@ pub use variables::Var;
 use crate::{Builtin, Effect, Facts, FloatMode, Function, Inst, Layout, Op, Type, Value, eval};
 
 /// A short list of values.
-pub type Values = SmallVec<[Value; 8]>;
+pub type Values = SmallVec<Value, 8>;
 
 /// Builds one function at a time, and keeps its memory for the next.
 #[derive(Debug, Default)]

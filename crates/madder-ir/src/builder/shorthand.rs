@@ -146,6 +146,6 @@ impl Builder {
         self.exit_if(skip, done, otherwise);
         let computed = compute(self);
         let results = self.end_block(&computed);
-        if self.is_reachable() { results } else { super::Values::from_slice(otherwise) }
+        if self.is_reachable() { results } else { super::Values::from(otherwise) }
     }
 }

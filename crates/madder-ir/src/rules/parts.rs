@@ -44,7 +44,7 @@ impl Builder {
             }
             Op::Vector => {
                 let dwords =
-                    Values::from_slice(&self.function.operands(whole)[offset as usize / 32..][..ty.dwords() as usize]);
+                    Values::from(&self.function.operands(whole)[offset as usize / 32..][..ty.dwords() as usize]);
                 self.vector(&dwords)
             }
             Op::ZExt | Op::SExt | Op::AnyExt if lies_within(self.ty(a).bits().into(), 0) => self.extract(ty, a, offset),

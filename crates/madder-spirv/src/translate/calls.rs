@@ -23,7 +23,7 @@ impl Cx<'_> {
         }
         ensure!(inst.from(4).len() == callee.parameters.len as usize, "wrong number of arguments");
         ensure!(self.types.same_shape(self.ids.get(inst.word(2)).ty, callee.result), "the result has the wrong type");
-        let (mut arguments, mut returning) = (Values::new(), SmallVec::<[Pointer; 4]>::new());
+        let (mut arguments, mut returning) = (Values::new(), SmallVec::<Pointer, 4>::new());
         for (&argument, parameter) in inst.from(4).iter().zip(callee.parameters.range()) {
             let parameter = *self.ids.get(self.scan.parameters[parameter]);
             let span = match some(parameter.root).filter(|&root| self.scan.is_promoted(root)) {
@@ -38,7 +38,7 @@ impl Cx<'_> {
                 }
                 None => self.operand_of_type(argument, parameter.ty)?,
             };
-            arguments.extend_from_slice(&self.pool[span.range()]);
+            arguments.extend(&self.pool[span.range()]);
         }
         for at in callee.implicit.range() {
             let (root, written) = self.scan.implicit[at];
@@ -46,12 +46,12 @@ impl Cx<'_> {
             if self.scan.is_promoted(root) {
                 returning.extend(written.then_some(pointer));
                 let span = self.load(&pointer)?;
-                arguments.extend_from_slice(&self.pool[span.range()]);
+                arguments.extend(&self.pool[span.range()]);
             } else if self.scan.table(root).is_none() {
                 arguments.push(pointer.base);
             }
         }
-        let mut types: SmallVec<[Type; 16]> = self.widths(callee.result)?.collect();
+        let mut types: SmallVec<Type, 16> = self.widths(callee.result)?.collect();
         for pointer in &returning {
             types.extend(self.widths(pointer.target.pointee)?);
         }

@@ -51,7 +51,7 @@ impl Cx<'_> {
         if ty.class == Class::Vector && inst.opcode() == op::CompositeConstruct {
             for &part in parts {
                 let span = self.numbers(part, Want::Any)?;
-                values.extend_from_slice(&self.pool[span.range()]);
+                values.extend(&self.pool[span.range()]);
             }
             return self.define_values(inst.word(2), &values);
         }
@@ -61,7 +61,7 @@ impl Cx<'_> {
         for (position, &part) in (0..ty.count).zip(parts.iter().cycle()) {
             let member = self.types.member(&ty, position, MatrixLayout::default());
             let span = self.operand_of_type(part, member.ok_or_else(|| invalid!("the type is not a composite"))?.ty)?;
-            values.extend_from_slice(&self.pool[span.range()]);
+            values.extend(&self.pool[span.range()]);
         }
         self.define_values(inst.word(2), &values)
     }
@@ -167,7 +167,7 @@ impl Cx<'_> {
         let (from, to) = (self.types[self.ids.get(inst.word(3)).ty], *self.usable(self.result_type(inst))?);
         let values = match (from.class, to.class) {
             (Class::Pointer, Class::Pointer) => return self.cast_pointer(inst),
-            (Class::Pointer, _) => Values::from_slice(&[self.pointer_to_integer(inst.word(3))?]),
+            (Class::Pointer, _) => Values::from([self.pointer_to_integer(inst.word(3))?]),
             // LLVM's own back end casts between the access qualifiers of images, and between kinds of events.
             _ if from.number == to.number
                 && self.types.same_shape(self.ids.get(inst.word(3)).ty, self.result_type(inst)) =>

@@ -145,8 +145,8 @@ impl Cx<'_> {
             || (op::VectorExtractDynamic..=op::BitCount).contains(&opcode);
         ensure!(is_pure, "{} cannot make a constant", opcode_name(opcode));
         let mut words =
-            SmallVec::<[u32; 8]>::from_slice(&[(operands.len() as u32 + 3) << 16 | opcode, inst.word(1), inst.word(2)]);
-        words.extend_from_slice(operands);
+            SmallVec::<u32, 8>::from([(operands.len() as u32 + 3) << 16 | opcode, inst.word(1), inst.word(2)]);
+        words.extend(operands);
         let inner = Inst::at(&words, 0).map_err(|_| invalid!("{} lacks an operand", opcode_name(opcode)))?;
         self.nested(|cx| cx.instruction(inner))
     }

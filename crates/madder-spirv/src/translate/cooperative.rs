@@ -79,11 +79,11 @@ fn unpack(b: &mut Builder, tile: Value, width: Type, is_spread: bool) -> Values 
 /// Tiles whose sum is this one. Where bytes can only be signed, an unsigned `x` is `(x - 128) + 64 + 64`.
 fn terms(b: &mut Builder, tile: Value, is_split: bool) -> Values {
     if !is_split {
-        return Values::from_slice(&[tile]);
+        return Values::from([tile]);
     }
     let words = regroup(b, &[tile], Type::B32);
     let lowered: Values = words.iter().map(|&word| b.binary_imm(Op::Xor, word, 0x8080_8080)).collect();
-    let quarter = Values::from_elem(b.u32(0x4040_4040), words.len());
+    let quarter = std::iter::repeat_n(b.u32(0x4040_4040), words.len()).collect::<Values>();
     [&lowered, &quarter, &quarter].into_iter().map(|words| b.vector(words)).collect()
 }
 

@@ -176,14 +176,14 @@ impl Cx<'_> {
         let ([y, z], environment) = (others, self.math_environment(inst.word(2), precision));
         let math = Math::new(self.b, environment);
         let results = match (function, x.len()) {
-            (Length, _) => Values::from_slice(&[math.length(&x)]),
-            (Distance, _) => Values::from_slice(&[math.distance(&x, &y)]),
+            (Length, _) => Values::from([math.length(&x)]),
+            (Distance, _) => Values::from([math.distance(&x, &y)]),
             (Cross, 3 | 4) => math.cross(&x, &y),
             (Normalize, _) => math.normalize(&x),
             (FaceForward, _) => math.face_forward(&x, &y, &z),
             (Reflect, _) => math.reflect(&x, &y),
             (Refract, _) => math.refract(&x, &y, eta),
-            (Determinant, 4 | 9 | 16) => Values::from_slice(&[math.determinant(&x)]),
+            (Determinant, 4 | 9 | 16) => Values::from([math.determinant(&x)]),
             (Inverse, 4 | 9 | 16) => math.inverse(&x),
             _ => return Err(invalid!("the operand has the wrong number of components")),
         };
@@ -219,7 +219,7 @@ impl Cx<'_> {
             (glsl::PackDouble2x32, Type::B32, 2) => regroup(self.b, &x, Type::B64),
             (glsl::UnpackDouble2x32, Type::B64, 1) => regroup(self.b, &x, Type::B32),
             (..glsl::PackDouble2x32, Type::B32, count) if count == packing.components() => {
-                Values::from_slice(&[Math::new(self.b, environment).pack(packing, &x)])
+                Values::from([Math::new(self.b, environment).pack(packing, &x)])
             }
             (glsl::UnpackSnorm2x16..glsl::UnpackDouble2x32, Type::B32, 1) => {
                 Math::new(self.b, environment).unpack(packing, x[0])
@@ -270,7 +270,7 @@ impl Cx<'_> {
         let (mut choices, mut mask) = (self.list(inst.word(OPERANDS), Want::Any)?, inst.word(OPERANDS + 1));
         if inst.word(4) == opencl::shuffle2 {
             let more = self.operand_of_type(mask, self.ids.get(inst.word(OPERANDS)).ty)?;
-            choices.extend_from_slice(&self.pool[more.range()]);
+            choices.extend(&self.pool[more.range()]);
             mask = inst.word(OPERANDS + 2);
         }
         let mut results = self.list(mask, Want::Int)?;

@@ -252,11 +252,11 @@ impl Cx<'_> {
             op::Return if self.types[result].scalars != 0 => return Err(invalid!("the function must return a value")),
             _ => self.undefined(result)?,
         };
-        let mut values = madder_ir::Values::from_slice(&self.pool[span.range()]);
+        let mut values = madder_ir::Values::from(&self.pool[span.range()]);
         for index in 0..self.frame.written_back.len() {
             let pointer = self.pointer(self.frame.written_back[index])?;
             let span = self.load(&pointer)?;
-            values.extend_from_slice(&self.pool[span.range()]);
+            values.extend(&self.pool[span.range()]);
         }
         self.b.exit_without_variables(done, &values);
         Ok(())

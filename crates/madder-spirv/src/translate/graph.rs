@@ -77,7 +77,7 @@ impl<'a> Cx<'a> {
 
     /// Keeps loops' headers and merges from being skipped. That would fuse nested loops, or change where lanes meet.
     fn pin_loops(&mut self, node: u32, terminator: Inst<'a>) -> Result<()> {
-        let mut labels = smallvec::SmallVec::<[u32; 4]>::new();
+        let mut labels = smallvec::SmallVec::<u32, 4>::new();
         match terminator.opcode() {
             op::Branch => labels.push(terminator.word(1)),
             op::BranchConditional => labels.extend([terminator.word(2), terminator.word(3)]),

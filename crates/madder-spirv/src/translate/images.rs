@@ -72,8 +72,8 @@ impl Extras {
 }
 
 fn access_texel(b: &mut Builder, op: Op, ty: Type, access: ImageAccess, image: Value, rest: [&[Value]; 2]) -> Value {
-    let mut operands = Values::from_slice(&[load_image(b, image, access.dim)]);
-    rest.into_iter().for_each(|values| operands.extend_from_slice(values));
+    let mut operands = Values::from([load_image(b, image, access.dim)]);
+    rest.into_iter().for_each(|values| operands.extend(values));
     b.emit(op, ty, access.to_attr(), &operands)
 }
 
@@ -158,7 +158,7 @@ impl Cx<'_> {
 
     /// `OpSampledImage` and `OpImage`.
     pub(super) fn combine_image(&mut self, inst: Inst) -> Result<()> {
-        let mut addresses = Values::from_slice(&[self.image(inst.word(3))?.address]);
+        let mut addresses = Values::from([self.image(inst.word(3))?.address]);
         if inst.opcode() == op::SampledImage {
             let (sampler, ty) = (inst.word(4), self.ids.get(inst.word(4)).ty);
             ensure!(self.types[ty].class == Class::Sampler, "%{sampler} is not a sampler");
@@ -212,7 +212,7 @@ impl Cx<'_> {
             ensure!(to == Kind::Unsigned(width), "a texel has no 64-bit floats");
             // The only 64-bit formats have one channel, which the descriptor shows as two.
             let [zero, one] = [0, 1].map(|bits| self.b.constant(width, bits));
-            words = Values::from_slice(&[self.b.pair(words[0], words[1]), zero, zero, one]);
+            words = Values::from([self.b.pair(words[0], words[1]), zero, zero, one]);
         }
         words.truncate(count as usize);
         let stored = width.max(Type::B32);
@@ -273,13 +273,12 @@ impl Cx<'_> {
     pub(super) fn update_image(&mut self, pointer: u32, ty: Type, update: Update, fence: Fence) -> Result<Value> {
         ensure!(ty >= Type::B32, "an atomic texel has 32 or 64 bits");
         let span = self.operand_of_type(pointer, self.ids.get(pointer).ty)?;
-        let words = Values::from_slice(&self.pool[span.range()]);
+        let words = Values::from(&self.pool[span.range()]);
         let dim = self.b.bits(words[2]).and_then(|dim| ImageDim::ALL.get(dim as usize));
         let dim = *dim.ok_or_else(|| invalid!("%{pointer} is not the result of an OpImageTexelPointer"))?;
         let (image, at) = (self.b.pair(words[0], words[1]), &words[3..][..coordinate_count(dim)]);
         emit_fence(self.b, fence | Fence::GLOBAL, Fence::RELEASE);
-        let old =
-            self.with_uniform([image], |b, [image]| Values::from_slice(&[update_texel(b, image, dim, at, ty, update)]));
+        let old = self.with_uniform([image], |b, [image]| Values::from([update_texel(b, image, dim, at, ty, update)]));
         emit_fence(self.b, fence | Fence::GLOBAL, Fence::ACQUIRE);
         Ok(old[0])
     }

@@ -79,7 +79,7 @@ impl Cx<'_> {
     fn number_words(&mut self, id: u32, letter: u8) -> Result<Values> {
         let ty = self.types[self.ids.get(id).ty];
         let mut values = match ty.class {
-            Class::Pointer => Values::from_slice(&[self.pointer_to_integer(id)?]),
+            Class::Pointer => Values::from([self.pointer_to_integer(id)?]),
             _ => self.list(id, Want::Any)?,
         };
         let width = self.b.ty(values[0]);

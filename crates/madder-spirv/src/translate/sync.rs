@@ -275,7 +275,7 @@ impl Cx<'_> {
         let old = match pointer.target.place {
             Place::Memory if self.is_checked(&pointer) => {
                 let (fits, zero) = (self.in_bounds(&pointer, ty.bytes()), self.b.constant(ty, 0));
-                self.b.compute_if(fits, &[zero], |b| Values::from_slice(&[apply(b, &pointer, ty, update)]))[0]
+                self.b.compute_if(fits, &[zero], |b| Values::from([apply(b, &pointer, ty, update)]))[0]
             }
             Place::Memory => apply(self.b, &pointer, ty, update),
             _ => return Err(invalid!("the variable cannot be accessed atomically")),

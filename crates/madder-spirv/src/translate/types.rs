@@ -114,7 +114,7 @@ pub struct Leaf {
     pub offset: u32,
 }
 
-pub type Leaves = SmallVec<[Leaf; 16]>;
+pub type Leaves = SmallVec<Leaf, 16>;
 
 #[derive(Default)]
 pub struct Types {
@@ -436,7 +436,7 @@ impl Cx<'_> {
         self.spend(self.usable(index)?.weight.max(self.types[index].scalars) as usize)?;
         let mut leaves = Leaves::new();
         // Each entry is a type, and the next of its members to visit.
-        let mut stack = SmallVec::<[(Member, u32); 8]>::new();
+        let mut stack = SmallVec::<(Member, u32), 8>::new();
         stack.push((Member { ty: index, matrix, ..Member::default() }, 0));
         while let Some((outer, next)) = stack.pop() {
             let ty = &self.types[outer.ty];
@@ -450,7 +450,7 @@ impl Cx<'_> {
                 }
                 Class::Pointer => {
                     let parts = [leaf(ty.scalar, 0), leaf(Type::B32, 8), leaf(Type::B32, 12)];
-                    leaves.extend_from_slice(&parts[..ty.scalars as usize]);
+                    leaves.extend(&parts[..ty.scalars as usize]);
                 }
                 _ => {
                     let stride = if ty.number != Number::None { self.types.stride(ty, outer.matrix) } else { 8 };

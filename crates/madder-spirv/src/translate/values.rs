@@ -91,7 +91,7 @@ impl Cx<'_> {
     /// As [`numbers`](Self::numbers), copied out of the pool.
     pub(super) fn list(&mut self, id: u32, want: Want) -> Result<Values> {
         let span = self.numbers(id, want)?;
-        Ok(Values::from_slice(&self.pool[span.range()]))
+        Ok(Values::from(&self.pool[span.range()]))
     }
 
     #[inline]
