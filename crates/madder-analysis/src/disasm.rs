@@ -78,9 +78,10 @@ fn write_code(out: &mut String, code: &[u8], start: u64, target: Target, wave: W
 fn write_object(out: &mut String, object: &CodeObject) -> std::fmt::Result {
     let target = object.target;
     let lanes = wave_at(object, 0).lanes();
+    let system = if object.pipeline.is_some() { "amdpal" } else { "amdhsa" };
     writeln!(
         out,
-        "; llvm-mc -triple=amdgcn-amd-amdhsa -mcpu={} -mattr=+wavefrontsize{lanes}\n    .text",
+        "; llvm-mc -triple=amdgcn-amd-{system} -mcpu={} -mattr=+wavefrontsize{lanes}\n    .text",
         target.name()
     )?;
     for (index, symbol) in object.functions.iter().enumerate() {
@@ -105,6 +106,9 @@ fn write_object(out: &mut String, object: &CodeObject) -> std::fmt::Result {
         let rest = object.bytes_from(symbol.address);
         let length = object.functions.get(index + 1).map_or(u64::MAX, |next| next.address - symbol.address);
         write_code(out, &rest[..length.min(rest.len() as u64) as usize], symbol.address, target, wave)?;
+    }
+    if let Some(pipeline) = &object.pipeline {
+        writeln!(out, "\n; {}", pipeline.describe(target).join("\n; "))?;
     }
     Ok(())
 }

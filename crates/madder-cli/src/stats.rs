@@ -19,6 +19,9 @@ pub struct Args {
     /// How to print; JSON and CSV have the whole instruction mix
     #[arg(long, value_enum, default_value = "table")]
     format: Format,
+    /// After the table, print the registers of PAL objects with their fields
+    #[arg(long, conflicts_with = "format")]
+    registers: bool,
     #[command(flatten)]
     flags: crate::flags::Flags,
 }
@@ -95,9 +98,13 @@ fn csv(rows: &[Row], out: &mut dyn Write) -> anyhow::Result<()> {
 
 pub fn run(args: Args, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
     let (mut rows, mut status) = (Vec::new(), ExitCode::SUCCESS);
+    let mut pipelines = Vec::new();
     for path in &args.files {
-        match args.flags.load(path).map(|(object, _)| madder_analysis::stats(&object)) {
-            Ok(kernels) => {
+        match args.flags.load(path) {
+            Ok((object, _)) => {
+                let pipeline = object.pipeline.as_ref().filter(|_| args.registers);
+                pipelines.extend(pipeline.map(|pipeline| (path, pipeline.describe(object.target))));
+                let kernels = madder_analysis::stats(&object);
                 rows.extend(kernels.into_iter().map(|kernel| Row { file: path.display().to_string(), kernel }))
             }
             Err(error) => {
@@ -111,6 +118,9 @@ pub fn run(args: Args, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
         Format::Table => table(&rows, args.files.len() > 1, out)?,
         Format::Json => writeln!(out, "{}", serde_json::to_string_pretty(&rows)?)?,
         Format::Csv => csv(&rows, out)?,
+    }
+    for (path, lines) in pipelines {
+        writeln!(out, "\n{}: {}", path.display(), lines.join("\n  "))?;
     }
     Ok(status)
 }

@@ -166,6 +166,11 @@ impl Descriptor {
         bytes
     }
 
+    /// The code properties that say only the wave size.
+    pub(crate) fn properties_of(wave: Wave) -> u16 {
+        WAVE32.with(wave == Wave::W32) as u16
+    }
+
     /// The wave size.
     pub fn wave(&self) -> Wave {
         if WAVE32.get(self.properties) == 1 { Wave::W32 } else { Wave::W64 }

@@ -1,4 +1,4 @@
-//! Reads and writes AMD HSA code objects, and packs kernel arguments.
+//! Reads and writes AMD HSA and PAL code objects, and packs kernel arguments.
 //!
 //! [`Program::link`] turns machine code and a [`KernelInfo`] for each kernel into a loadable object.
 //! [`CodeObject::read`] gives the same description back for anyone's object. The format is that of LLVM's
@@ -9,6 +9,7 @@ mod descriptor;
 mod kernel;
 mod launch;
 mod metadata;
+pub mod pal;
 mod printf;
 mod program;
 mod read;

@@ -1,4 +1,4 @@
-//! Reads a code object of version 3 or later, linked or not, whoever made it.
+//! Reads an HSA code object of version 3 or later or a PAL object, linked or not, whoever made it.
 
 use std::collections::HashMap;
 
@@ -7,6 +7,7 @@ use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, Rela, SectionHeade
 use object::{LittleEndian as LE, Object, ObjectSymbol, SymbolKind, elf};
 
 use crate::metadata::{Metadata, NOTE_OWNER, NOTE_TYPE, OS_ABI_HSA};
+use crate::pal::{self, HardwareStage, OS_ABI_PAL};
 use crate::{Descriptor, KernelInfo};
 
 /// More than any runtime accepts.
@@ -19,7 +20,7 @@ pub enum ReadError {
     #[error("not an AMD GPU code object")]
     NotACodeObject,
     /// It is for another runtime, or of a version before 3.
-    #[error("only HSA code objects of versions 3 to 6 are supported")]
+    #[error("only PAL objects and HSA code objects of versions 3 to 6 are supported")]
     UnsupportedAbi,
     /// Its processor is not in the target table.
     #[error("the code object is for an unknown processor (ELF flags {0:#x})")]
@@ -40,7 +41,7 @@ impl From<object::Error> for ReadError {
 pub struct CodeObject {
     /// The processor and its modes.
     pub target: Target,
-    /// The code object version, from 3 to 6.
+    /// The code object version, from 3 to 6; 0 for PAL.
     pub version: u8,
     /// Whether a runtime can load it. The sections of an unlinked object are given addresses here, in file order.
     pub is_linked: bool,
@@ -54,6 +55,8 @@ pub struct CodeObject {
     pub relocations: Vec<Relocation>,
     /// The printf formats, each as `ID:N:SIZE...:FORMAT`.
     pub printf: Vec<String>,
+    /// The metadata of a PAL object, whose kernels are its hardware stages.
+    pub pipeline: Option<pal::Metadata>,
 }
 
 /// A kernel of a code object.
@@ -69,6 +72,8 @@ pub struct Kernel {
     pub descriptor: Descriptor,
     /// The descriptor and the metadata together.
     pub info: KernelInfo,
+    /// The hardware stage that it is in a PAL object. Its descriptor is then made up from the stage's registers.
+    pub stage: Option<HardwareStage>,
 }
 
 /// A function of a code object.
@@ -128,30 +133,43 @@ impl CodeObject {
         }
         let file = ElfFile64::<LE>::parse(bytes)?;
         let header = file.elf_header();
-        if header.e_ident.os_abi != OS_ABI_HSA || !(1..=4).contains(&header.e_ident.abi_version) {
+        let is_pal = header.e_ident.os_abi == OS_ABI_PAL;
+        if !is_pal && (header.e_ident.os_abi != OS_ABI_HSA || !(1..=4).contains(&header.e_ident.abi_version)) {
             return Err(ReadError::UnsupportedAbi);
         }
-        let flags = header.e_flags(LE);
+        let (flags, notes) = (header.e_flags(LE).0, read_notes(&file)?);
+        let target = Target::from_elf_flags(flags).or_else(|| pal::target_of_old_object(&notes));
         let mut object = Self {
-            target: Target::from_elf_flags(flags.0).ok_or(ReadError::UnknownProcessor(flags.0))?,
-            version: header.e_ident.abi_version + 2,
+            target: target.ok_or(ReadError::UnknownProcessor(flags))?,
+            version: if is_pal { 0 } else { header.e_ident.abi_version + 2 },
             is_linked: header.e_type(LE) != elf::ET_REL,
             kernels: Vec::new(),
             functions: Vec::new(),
             segments: Vec::new(),
             relocations: Vec::new(),
             printf: Vec::new(),
+            pipeline: None,
         };
         let bases = object.read_segments(&file)?;
         object.read_relocations(&file, &bases)?;
         let descriptors = object.read_symbols(&file, &bases)?;
-        object.read_kernels(descriptors, read_metadata(&file)?)?;
+        if is_pal {
+            object.read_stages(pal::read_metadata(&notes, object.target).map_err(unreadable_metadata)?)?;
+        } else {
+            object.read_kernels(descriptors, read_metadata(&notes)?)?;
+        }
+        object.kernels.sort_by_key(|kernel| kernel.entry);
         Ok(object)
     }
 
     /// The kernel called `name`.
     pub fn kernel(&self, name: &str) -> Option<&Kernel> {
         self.kernels.iter().find(|kernel| kernel.name == name)
+    }
+
+    /// The code of a hardware stage of a PAL object.
+    pub fn stage(&self, stage: HardwareStage) -> Option<&Kernel> {
+        self.kernels.iter().find(|kernel| kernel.stage == Some(stage))
     }
 
     /// The function that contains `address`.
@@ -261,6 +279,24 @@ impl CodeObject {
         Ok(descriptors)
     }
 
+    /// A part of a pipeline may describe stages whose code is elsewhere.
+    fn read_stages(&mut self, mut metadata: pal::Metadata) -> Result<(), ReadError> {
+        for stage in HardwareStage::ALL {
+            let facts = metadata.stages.get(&stage);
+            let name = facts.and_then(|facts| facts.symbol.clone()).unwrap_or_else(|| stage.symbol());
+            let is_alone = facts.is_some() && metadata.stages.len() == 1 && self.functions.len() == 1;
+            if let Some(function) = self.functions.iter().find(|function| function.name == name || is_alone) {
+                if function.size == 0 {
+                    return Err(damaged(&format!("`{}` does not lead to any code", function.name)));
+                }
+                metadata.stages.entry(stage).or_default();
+                self.kernels.push(metadata.kernel(stage, function.name.clone(), function.address, self.target));
+            }
+        }
+        self.pipeline = Some(metadata);
+        Ok(())
+    }
+
     fn read_kernels(&mut self, descriptors: Vec<Symbol>, metadata: Metadata) -> Result<(), ReadError> {
         self.printf = metadata.printf.into_owned();
         let mut described: HashMap<_, _> =
@@ -288,30 +324,44 @@ impl CodeObject {
             {
                 return Err(problem("has arguments that do not fit its kernarg segment"));
             }
-            self.kernels.push(Kernel { name, entry, descriptor_address: address, descriptor, info });
+            self.kernels.push(Kernel { name, entry, descriptor_address: address, descriptor, info, stage: None });
         }
-        self.kernels.sort_by_key(|kernel| kernel.entry);
         described.keys().min().map_or(Ok(()), |symbol| Err(damaged(&format!("the symbol `{symbol}` is missing"))))
     }
 }
 
-/// A linker leaves one note for each object that it was given.
-fn read_metadata(file: &ElfFile64<LE>) -> Result<Metadata<'static>, ReadError> {
-    let mut all = Metadata::default();
+pub(crate) struct Note<'a> {
+    pub owner: &'a [u8],
+    pub kind: u32,
+    pub contents: &'a [u8],
+}
+
+fn read_notes<'a>(file: &ElfFile64<'a, LE>) -> Result<Vec<Note<'a>>, ReadError> {
+    let mut all = Vec::new();
     for section in file.elf_section_table().iter() {
         let Some(mut notes) = section.notes(LE, file.data())? else { continue };
         while let Some(note) = notes.next()? {
-            if note.name() == NOTE_OWNER && note.n_type(LE).0 == NOTE_TYPE {
-                let mut reader = rmp_serde::Deserializer::from_read_ref(note.desc());
-                reader.set_max_depth(16);
-                let one: Metadata = serde::Deserialize::deserialize(&mut reader)
-                    .map_err(|error| damaged(&format!("the metadata cannot be read: {error}")))?;
-                all.kernels.extend(one.kernels);
-                all.printf.to_mut().extend_from_slice(&one.printf);
-            }
+            all.push(Note { owner: note.name(), kind: note.n_type(LE).0, contents: note.desc() });
         }
     }
     Ok(all)
+}
+
+/// A linker leaves one note for each object that it was given.
+fn read_metadata(notes: &[Note]) -> Result<Metadata<'static>, ReadError> {
+    let mut all = Metadata::default();
+    for note in notes.iter().filter(|note| note.owner == NOTE_OWNER && note.kind == NOTE_TYPE) {
+        let mut reader = rmp_serde::Deserializer::from_read_ref(note.contents);
+        reader.set_max_depth(16);
+        let one: Metadata = serde::Deserialize::deserialize(&mut reader).map_err(unreadable_metadata)?;
+        all.kernels.extend(one.kernels);
+        all.printf.to_mut().extend_from_slice(&one.printf);
+    }
+    Ok(all)
+}
+
+fn unreadable_metadata(why: impl std::fmt::Display) -> ReadError {
+    damaged(&format!("the metadata cannot be read: {why}"))
 }
 
 fn damaged(why: &str) -> ReadError {

@@ -13,9 +13,9 @@ use crate::{Data, Descriptor, FixupKind, Function, Place, Program, Relocation};
 const PAGE: usize = 0x1000;
 const CODE_SHIFT: usize = PAGE;
 const DATA_SHIFT: usize = 2 * PAGE;
-const KERNEL_ALIGN: usize = 256;
+pub(crate) const KERNEL_ALIGN: usize = 256;
 const PROGRAM_HEADERS: usize = 6;
-const NAMES_FIT: &str = "names have no NUL, and take less than 4 GiB";
+pub(crate) const NAMES_FIT: &str = "names have no NUL, and take less than 4 GiB";
 
 /// A range of the file.
 #[derive(Clone, Copy, Default)]
@@ -48,14 +48,7 @@ impl Layout {
     fn reserve(writer: &mut Writer, program: &Program, target: Target, kernels: usize, dynamics: usize) -> Self {
         let constants = (kernels * Descriptor::SIZE).next_multiple_of(program.constants.alignment());
         let rodata = Span::reserve(writer, constants + program.constants.bytes.len(), program.constants.alignment());
-        let mut size = 0usize;
-        let mut functions: Vec<_> = (program.functions.iter())
-            .map(|function| {
-                let start = size.next_multiple_of(if function.kernel.is_some() { KERNEL_ALIGN } else { 4 });
-                size = start + 4 * function.code.len();
-                start
-            })
-            .collect();
+        let (mut functions, size) = program.function_starts();
         let text = Span::reserve(writer, padded_code_size(target, size), KERNEL_ALIGN);
         functions.iter_mut().for_each(|start| *start += text.offset);
         let dynamic = Span { offset: writer.reserve_dynamic(dynamics) as usize, size: 16 * dynamics };
@@ -77,12 +70,23 @@ impl Layout {
 }
 
 impl Data {
-    fn alignment(&self) -> usize {
+    pub(crate) fn alignment(&self) -> usize {
         (self.align as usize).max(64)
     }
 }
 
 impl Program {
+    /// Where each function starts in `.text`, and where the last ends.
+    pub(crate) fn function_starts(&self) -> (Vec<usize>, usize) {
+        let mut size = 0usize;
+        let starts = self.functions.iter().map(|function| {
+            let start = size.next_multiple_of(if function.kernel.is_some() { KERNEL_ALIGN } else { 4 });
+            size = start + 4 * function.code.len();
+            start
+        });
+        (starts.collect(), size)
+    }
+
     /// The bytes of a loadable code object for `target`.
     pub fn link(&self, target: Target) -> Vec<u8> {
         let kernels: Vec<_> = (self.functions.iter().zip(0..))
@@ -97,7 +101,8 @@ impl Program {
             target: format!("amdgcn-amd-amdhsa--{target}"),
             version: [1, 2],
         };
-        let note = note(&metadata);
+        let message = rmp_serde::to_vec_named(&metadata).expect("plain data always encodes into a vector");
+        let note = note(NOTE_OWNER, NOTE_TYPE, &message);
         let pointer_count = self.constants.pointers.len() + self.variables.pointers.len();
         let variable_bytes = self.variables.bytes.len() + self.variables.zeros as usize;
         let callees = || self.functions.iter().zip(0..).filter(|(function, _)| function.kernel.is_none());
@@ -204,7 +209,9 @@ impl Program {
         writer.pad_until(layout.constants as u64);
         writer.write(&self.constants.bytes);
         writer.pad_until(layout.text.offset as u64);
-        write_code(writer, target, &self.functions, &layout);
+        let text_address = (layout.text.offset + CODE_SHIFT) as u64;
+        let text = text_words(target, &self.functions, layout.text.size, text_address, |place| layout.address(place));
+        writer.write(text.as_flattened());
         writer.write_align_dynamic();
         dynamics.into_iter().for_each(|(tag, value)| writer.write_dynamic(tag, value).expect("ELF64 holds any value"));
         writer.pad_until(layout.data.offset as u64);
@@ -291,15 +298,11 @@ impl Program {
     }
 }
 
-fn note(metadata: &Metadata) -> Vec<u8> {
-    const HEADER: usize = 20;
-    let mut note = Vec::with_capacity(2048);
-    note.extend([NOTE_OWNER.len() as u32 + 1, 0, NOTE_TYPE].into_iter().flat_map(u32::to_le_bytes));
-    note.extend(NOTE_OWNER);
-    note.resize(HEADER, 0);
-    rmp_serde::encode::write_named(&mut note, metadata).expect("plain data always encodes into a vector");
-    let size = (note.len() - HEADER) as u32;
-    note[4..8].copy_from_slice(&size.to_le_bytes());
+pub(crate) fn note(owner: &[u8], kind: u32, contents: &[u8]) -> Vec<u8> {
+    let mut note = [owner.len() as u32 + 1, contents.len() as u32, kind].map(u32::to_le_bytes).concat();
+    note.extend(owner);
+    note.resize((note.len() + 1).next_multiple_of(4), 0);
+    note.extend(contents);
     note.resize(note.len().next_multiple_of(4), 0);
     note
 }
@@ -341,7 +344,7 @@ fn write_headers(writer: &mut Writer, target: Target, layout: &Layout, note: Spa
 }
 
 /// The instruction prefetcher reads ahead: three cache lines on RDNA, and 1024 bytes on CDNA.
-fn padded_code_size(target: Target, size: usize) -> usize {
+pub(crate) fn padded_code_size(target: Target, size: usize) -> usize {
     const CACHE_LINE: usize = 128;
     if !target.has(Feature::InstructionPrefetch) {
         return size;
@@ -349,20 +352,27 @@ fn padded_code_size(target: Target, size: usize) -> usize {
     size.next_multiple_of(CACHE_LINE) + if target.has(Feature::Mfma) { 1024 } else { 3 * CACHE_LINE }
 }
 
-fn write_code(writer: &mut Writer, target: Target, functions: &[Function], layout: &Layout) {
+/// The `size` bytes of code from the address `first` on, padded and with their distances filled in.
+pub(crate) fn text_words(
+    target: Target,
+    functions: &[Function],
+    size: usize,
+    first: u64,
+    address: impl Fn(Place) -> u64,
+) -> Vec<[u8; 4]> {
     const S_CODE_END: u32 = 0xbf9f_0000;
     const S_NOP: u32 = 0xbf80_0000;
     let padding = if target.instruction_set() >= InstructionSet::Gfx10_1 { S_CODE_END } else { S_NOP };
-    let mut text = vec![padding.to_le_bytes(); layout.text.size / 4];
-    for (function, &start) in functions.iter().zip(&layout.functions) {
-        let words = &mut text[(start - layout.text.offset) / 4..];
+    let mut text = vec![padding.to_le_bytes(); size / 4];
+    for (function, index) in functions.iter().zip(0..) {
+        let start = address(Place::Function(index));
+        let words = &mut text[(start - first) as usize / 4..];
         words.iter_mut().zip(&function.code).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
         for fixup in &function.fixups {
-            let origin = (start + CODE_SHIFT) as u64 + 4 * u64::from(fixup.origin);
-            let distance = layout.address(fixup.place).wrapping_sub(origin);
+            let distance = address(fixup.place).wrapping_sub(start + 4 * u64::from(fixup.origin));
             let half = if fixup.kind == FixupKind::High { distance >> 32 } else { distance };
             words[fixup.word as usize] = (half as u32).to_le_bytes();
         }
     }
-    writer.write(text.as_flattened());
+    text
 }

@@ -1,6 +1,7 @@
 //! Checks that a kernel, with the functions that it calls, stays within what it declares and what the target has.
 
 use madder_isa::{Format, Opcode, Reg, RegRange};
+use madder_object::pal::HardwareStage;
 use madder_object::{Inputs, Kernel};
 use madder_target::{Feature, Target, Wave};
 
@@ -11,7 +12,12 @@ use crate::flow::{Function, Functions, Line};
 fn declaration_fault(kernel: &Kernel, target: Target) -> Option<(Rule, String)> {
     let (info, limits) = (&kernel.info, target.limits());
     let user_sgprs = kernel.descriptor.user_sgpr_count();
-    let initialised = user_sgprs + (info.inputs - Inputs::USER).sgpr_count();
+    let initialised = match kernel.stage {
+        None | Some(HardwareStage::Cs) => user_sgprs + (info.inputs - Inputs::USER).sgpr_count(),
+        Some(HardwareStage::Ps) => user_sgprs + 1,
+        // The erratum spares the stages before the rasteriser.
+        Some(_) => u32::MAX,
+    };
     let group_size = info.required_workgroup_size.map_or(1, |size| size.into_iter().fold(1, u32::saturating_mul));
     let vgprs_for_group = target.max_vgprs_for_waves(info.wave, target.min_waves_for_workgroup(info.wave, group_size));
     let bounds = [
