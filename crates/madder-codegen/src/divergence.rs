@@ -7,7 +7,8 @@
 //!
 //! Cost: a few walks. If those do not settle it, every block and loop parameter is taken to be divergent.
 
-use madder_ir::{Builtin, Fence, Function, ImageAccess, ImageDim, Op, Reduction, ScanKind, Space, Type, Value};
+use madder_ir::{Builtin, Detail, Fence, Function, ImageAccess, ImageDim, Op, Reduction, ScanKind, Space, Type, Value};
+use madder_isa::Reg;
 use madder_target::{Target, Wave};
 
 use crate::select::scalar_float_opcode;
@@ -31,12 +32,15 @@ pub(crate) struct Divergence {
     open: Vec<Option<Value>>,
     /// Loads before this see global memory as it was at the launch.
     first_global_write: u32,
+    /// Any arguments are the registers of a launch.
+    is_entry: bool,
 }
 
 impl Divergence {
     pub(crate) fn analyze(&mut self, function: &Function, target: Target, wave: Wave, is_kernel: bool) {
         self.variations.clear();
         self.variations.resize(function.insts.len(), Variation::Scalar);
+        self.is_entry = is_kernel;
         self.first_global_write = if is_kernel { first_global_write(function).0 } else { 0 };
         if (0..MAX_WALKS).any(|_| !self.walk(function, target, wave)) {
             return;
@@ -112,7 +116,7 @@ impl Divergence {
                     incoming.fold(self.of(function[end].target()), Variation::max)
                 }
                 Op::Builtin => match Builtin::from_attr(inst.attr).split_dimension().0 {
-                    Builtin::LocalIdX | Builtin::LaneId => Variation::Divergent,
+                    Builtin::LocalIdX | Builtin::LaneId | Builtin::IsCovered => Variation::Divergent,
                     _ => Variation::Scalar,
                 },
                 Op::Load if self.is_scalar_load(function, value) => Variation::Scalar,
@@ -121,7 +125,8 @@ impl Divergence {
                 Op::Atomic | Op::CompareExchange | Op::ImageAtomic | Op::CountBelowLane | Op::MatrixMulAdd => {
                     Variation::Divergent
                 }
-                Op::Arg | Op::Result => Variation::Divergent,
+                Op::Arg if self.is_entry && !Reg(inst.number() as u16).is_vgpr() => Variation::Scalar,
+                Op::Arg | Op::Result | Op::Parameter | Op::BufferLoad => Variation::Divergent,
                 Op::Ballot | Op::ReadFirstLane | Op::ReadLane => Variation::Scalar,
                 Op::Shuffle if !self.is_divergent(inst.args[0]) || !self.is_divergent(inst.args[1]) => {
                     Variation::Scalar
@@ -133,9 +138,8 @@ impl Divergence {
                     _ => Variation::Divergent,
                 },
                 Op::FToU | Op::FToS if !self.is_divergent(inst.args[0]) => Variation::Scalar,
-                op if needs_vector_unit(op) && scalar_float_opcode(function, value, target).is_none() => {
-                    worst(self).max(Variation::UniformVector)
-                }
+                Op::ImageSample if ImageAccess::from_attr(inst.attr).detail.contains(Detail::IMPLICIT) => Variation::Divergent,
+                op if needs_vector_unit(op) && scalar_float_opcode(function, value, target).is_none() => worst(self).max(Variation::UniformVector),
                 _ => worst(self),
             };
             self.raise(value, variation);
@@ -173,7 +177,7 @@ fn first_global_write(function: &Function) -> Value {
             Op::Store | Op::Atomic | Op::CompareExchange => inst.access().space.overlaps(Space::Global),
             Op::Fence => Fence::from_bits_retain(inst.attr).contains(Fence::ACQUIRE | Fence::DEVICE | Fence::GLOBAL),
             Op::ImageStore | Op::ImageAtomic => ImageAccess::from_attr(inst.attr).dim == ImageDim::Buffer,
-            Op::Call => true,
+            Op::Call | Op::BufferStore => true,
             _ => false,
         };
         if writes {

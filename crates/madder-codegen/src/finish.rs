@@ -9,7 +9,7 @@ use madder_isa::{Encoding, Format, Inst, Operand, Reg};
 use madder_target::{Feature, Target, Wave};
 
 use crate::copies::{Sequencer, Step};
-use crate::mir::{Code, Incoming, Kind, RETURN_ADDRESS, SCRATCH_DESCRIPTOR, When};
+use crate::mir::{Code, Incoming, Kind, RETURN_ADDRESS, When};
 use crate::paths::Path;
 use crate::registers::Allocator;
 
@@ -39,6 +39,8 @@ pub(crate) struct Finisher<'a> {
     pub spare_sgprs: Reg,
     pub uses_spare_sgprs: bool,
     pub stack: Stack,
+    /// Where scratch is a buffer.
+    pub scratch_descriptor: Reg,
     /// The accumulation registers that take the first spilled VGPRs.
     pub spill_agprs: Range<u32>,
     /// How many accumulation registers the code uses.
@@ -244,7 +246,7 @@ impl Finisher<'_> {
         }
         let data = if loaded.is_some() { Operand::None } else { stored };
         let sources = match path {
-            Path::Buffer => [Operand::None, SCRATCH_DESCRIPTOR.into(), data, base],
+            Path::Buffer => [Operand::None, self.scratch_descriptor.into(), data, base],
             _ => [Operand::None, base, data, Operand::None],
         };
         let opcode = if loaded.is_some() { path.load(Type::B32, false) } else { path.store(Type::B32, false) };

@@ -3,6 +3,7 @@
 mod copies;
 mod divergence;
 mod finish;
+mod launch;
 mod lower;
 mod mir;
 mod optimize;
@@ -24,10 +25,12 @@ use madder_target::{Feature, Target, Usage, Wave};
 use crate::finish::{Finisher, MATRIX_AGPRS, Stack};
 use crate::mir::File;
 use crate::optimize::Optimizer;
-use crate::prologue::{emit_prologue, input_sgprs, scratch_inputs};
+use crate::prologue::{emit_prologue, input_sgprs, scratch_descriptor, scratch_inputs};
 use crate::registers::Reserved;
 use crate::schedule::Budget;
 use crate::select::Linkage;
+
+pub use crate::launch::{Lanes, Launch};
 
 /// The largest workgroup that a kernel without a required size must be able to run with.
 const DEFAULT_WORKGROUP_SIZE: u32 = 256;
@@ -91,6 +94,8 @@ struct Job<'a> {
     module: &'a Module,
     kernel: &'a Kernel,
     options: &'a Options,
+    /// None for an HSA kernel.
+    launch: Option<Launch>,
     /// How many registers of each file may be allocated.
     limits: [u32; 2],
     reserved: Reserved,
@@ -117,6 +122,7 @@ impl Codegen {
         module: &Module,
         kernel: &Kernel,
         options: &Options,
+        launch: Option<Launch>,
         functions: &mut Vec<madder_object::Function>,
     ) -> Result<(), Error> {
         let Options { target, wave, .. } = *options;
@@ -131,22 +137,24 @@ impl Codegen {
         let workgroup_size = kernel.workgroup_size.map_or(DEFAULT_WORKGROUP_SIZE, |size| size.iter().product());
         let (limits, has_calls) = (register_limits(options, workgroup_size), self.optimizer.units().len() > 1);
         let first_vgpr = if target.has(Feature::PackedWorkItemId) { 1 } else { info.workitem_id_dimensions.into() };
-        let mut reserved = Reserved { sgprs: 0, first_vgpr, end_with_calls: None };
+        let first_vgpr = launch.map_or(first_vgpr, |launch| launch.vgprs.max(1));
+        let mut reserved = Reserved { scratch_descriptor: None, first_vgpr, end_with_calls: None };
         let first_lane_vgpr = reserved.first_lane_vgpr(true);
         reserved.end_with_calls = has_calls.then_some(first_lane_vgpr + 1);
         let agprs = if has_calls { 0 } else { agprs_beside(limits[1], target, wave, workgroup_size).min(limits[1]) };
         let first_agpr = if target.has(Feature::UnifiedAgprs) { 0 } else { MATRIX_AGPRS.min(agprs) };
         let (spill_agprs, first_function) = (first_agpr..agprs, functions.len());
-        let mut job = Job { module, kernel, options, limits, reserved, spill_agprs, first_function };
+        let mut job = Job { module, kernel, options, launch, limits, reserved, spill_agprs, first_function };
 
         // Spills decide whether scratch must be set up, and how many VGPRs every function must set aside for SGPRs.
         let slot_bytes = info.scratch_bytes;
         loop {
-            if info.scratch_bytes > 0 {
-                info.inputs |= scratch_inputs(target);
-                job.reserved.sgprs = (info.inputs & Inputs::PRIVATE_SEGMENT_BUFFER).sgpr_count();
+            let sets_scratch_up = info.scratch_bytes > 0;
+            if sets_scratch_up {
+                info.inputs |= if launch.is_none() { scratch_inputs(target) } else { Inputs::empty() };
+                job.reserved.scratch_descriptor = scratch_descriptor(target, launch);
             }
-            if options.modes.preload_arguments && target.has(Feature::KernargPreload) && !has_calls {
+            if options.modes.preload_arguments && target.has(Feature::KernargPreload) && !has_calls && launch.is_none() {
                 let room = target.limits().user_sgprs - info.first_preloaded_sgpr();
                 let is_read = info.inputs.contains(Inputs::KERNARG_PTR);
                 info.preloaded_words = if is_read { room.min(kernel.argument_bytes() / 4) } else { 0 };
@@ -155,7 +163,7 @@ impl Codegen {
             let needed = first_lane_vgpr + lanes.div_ceil(wave.lanes());
             match &mut job.reserved.end_with_calls {
                 Some(end) if *end < needed => *end = needed,
-                _ if info.scratch_bytes > 0 && !info.inputs.contains(scratch_inputs(target)) => {}
+                _ if info.scratch_bytes > 0 && !sets_scratch_up && !scratch_inputs(target).is_empty() => {}
                 _ => break,
             }
             functions.truncate(job.first_function);
@@ -212,6 +220,7 @@ impl Codegen {
             callees,
             passed: self.optimizer.passed,
             reserved: job.reserved,
+            launch: job.launch,
             first_function: job.first_function,
         };
         divergence.analyze(function, target, wave, index == 0);
@@ -260,22 +269,14 @@ impl Codegen {
         info.vgpr_spills += allocator.spiller.spilled[File::Vector as usize];
         let [sgprs, vgprs] = allocator.assignment.counts.map(|count| count as u32);
         let is_kernel = index == 0;
-        let sgprs = sgprs.max(job.reserved.sgprs).max(if is_kernel { 0 } else { u32::from(mir::RETURN_ADDRESS.0) + 2 });
+        let sgprs = sgprs.max(job.reserved.sgprs().end).max(if is_kernel { 0 } else { u32::from(mir::RETURN_ADDRESS.0) + 2 });
         let spare_sgprs = Reg::s(sgprs.next_multiple_of(2) as u16);
 
-        if is_kernel {
-            emit_prologue(emitter, target, info);
-        }
+        let inputs = input_sgprs(target, info, job.launch);
+        let prologue_sgprs = if is_kernel { emit_prologue(emitter, target, info, job.launch) } else { 0 };
         let mut finisher = Finisher {
-            code,
-            allocator,
-            emitter,
-            sequencer,
-            target,
-            wave,
-            spare_sgprs,
-            uses_spare_sgprs: false,
-            stack,
+            code, allocator, emitter, sequencer, target, wave, spare_sgprs, uses_spare_sgprs: false, stack,
+            scratch_descriptor: job.reserved.scratch_descriptor.unwrap_or(Reg::s(0)),
             spill_agprs: job.spill_agprs.clone(),
             agprs: 0,
         };
@@ -284,6 +285,7 @@ impl Codegen {
         (info.vgprs, info.agprs) = (info.vgprs.max(vgprs).max(allocator.reserved_vgprs), info.agprs.max(agprs));
         let release_vgprs = info.vgprs > target.max_vgprs_for_waves(wave, target.limits().waves_per_simd)
             && target.has(Feature::EarlyVgprRelease)
+            && job.kernel.shader.is_none()
             && info.scratch_bytes == 0
             && job.reserved.end_with_calls.is_none();
         let long_branch_sgprs = Some(spare_sgprs);
@@ -292,7 +294,7 @@ impl Codegen {
 
         info.vgprs = info.vgprs.max(output.min_vgprs);
         let used = if uses_spare_sgprs || output.used_long_branch_sgprs { u32::from(spare_sgprs.0) + 2 } else { sgprs };
-        info.sgprs = info.sgprs.max(target.declared_sgprs(used.max(input_sgprs(target, info))));
+        info.sgprs = info.sgprs.max(target.declared_sgprs(used.max(inputs).max(prologue_sgprs)));
 
         let own_name = &self.optimizer.units()[index].function.name;
         let name = if is_kernel { own_name.clone() } else { format!("{}.{index}.{own_name}", job.kernel.name) };

@@ -158,8 +158,6 @@ pub(crate) struct Code {
     reg_count: usize,
 }
 
-/// Where scratch is a buffer, its descriptor stays where the launch put it.
-pub(crate) const SCRATCH_DESCRIPTOR: Reg = Reg::s(0);
 pub(crate) const RETURN_ADDRESS: Reg = Reg::s(16);
 
 impl Code {

@@ -179,7 +179,7 @@ fn generate(codegen: &mut Codegen, module: &Module, options: &Options) -> Result
     let mut listing = String::new();
     codegen.begin_module(module);
     for kernel in &module.kernels {
-        let compiled = codegen.compile(module, kernel, &back_end, &mut program.functions);
+        let compiled = codegen.compile(module, kernel, &back_end, None, &mut program.functions);
         compiled.map_err(|cause| Error::Kernel { name: kernel.name.clone(), cause })?;
         if options.emit == Emit::Ir {
             listing.extend(codegen.optimized().map(ToString::to_string));

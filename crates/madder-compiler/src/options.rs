@@ -123,6 +123,7 @@ impl Options {
             spec_constants: self.spec_constants.clone(),
             entries: self.entries.clone(),
             wave_size: wave.lanes(),
+            descriptor_tables: self.abi == Some(Abi::Pal),
             descriptors: hardware::descriptor_format(self.target),
             fragments: hardware::fragment_layout(self.target, wave),
             robust: self.robust || has_wgsl,

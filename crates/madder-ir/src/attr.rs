@@ -25,6 +25,8 @@ macro_rules! attribute_enum {
     };
 }
 
+pub(crate) use attribute_enum;
+
 attribute_enum! {
     /// An address space. Constant memory is `Global`, read with an invariant [`Access`].
     Space { Global, Shared, Private, Generic }
@@ -92,6 +94,10 @@ attribute_enum! {
         /// The high half of the generic addresses of shared memory, as the next is for private memory.
         SharedAperture,
         PrivateAperture,
+        /// The high half of the code's address, which PAL's 32-bit pointers share.
+        CodeAddressHigh,
+        /// One in the lanes that were launched, and zero in those that only complete their quads.
+        IsCovered,
     }
 }
 
@@ -201,8 +207,9 @@ attribute_enum! {
 /// How an image is accessed.
 ///
 /// A descriptor is the hardware's: `b256`, or `b128` for a texel buffer or a sampler, and the same in all lanes. An
-/// address is `b32` values in this order: the offset, the depth to compare with, the gradients along x and then y,
-/// the coordinates (with layer and sample last), and the level. Sampling takes floats, and the rest integers.
+/// address is `b32` values in this order: the offset, the bias, the depth to compare with, the gradients along x and
+/// then y, the coordinates (with layer and sample last), and the level or the least level. Sampling takes floats, and
+/// the rest integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ImageAccess {
     pub dim: ImageDim,
@@ -211,17 +218,19 @@ pub struct ImageAccess {
     pub channel: u8,
     /// Used by `image_atomic` alone.
     pub atomic: AtomicOp,
+    /// Used by `image_sample` alone, and kept in the same bits.
+    pub detail: Detail,
 }
 
 impl ImageAccess {
     /// An access to level 0 with nothing but coordinates.
     pub fn new(dim: ImageDim) -> ImageAccess {
-        ImageAccess { dim, flags: ImageFlags::empty(), channel: 0, atomic: AtomicOp::IAdd }
+        ImageAccess { dim, flags: ImageFlags::empty(), channel: 0, atomic: AtomicOp::IAdd, detail: Detail::empty() }
     }
 
     /// Packs it into an attribute.
     pub fn to_attr(self) -> u16 {
-        self.dim as u16 | self.flags.bits() << 4 | u16::from(self.channel) << 10 | (self.atomic as u16) << 12
+        self.dim as u16 | self.flags.bits() << 4 | u16::from(self.channel) << 10 | (self.atomic as u16 | self.detail.bits()) << 12
     }
 
     /// Unpacks an attribute.
@@ -231,6 +240,7 @@ impl ImageAccess {
             flags: ImageFlags::from_bits_truncate(attr >> 4),
             channel: (attr >> 10 & 3) as u8,
             atomic: AtomicOp::from_attr(attr >> 12),
+            detail: Detail::from_bits_retain(attr >> 12),
         }
     }
 }
@@ -309,6 +319,17 @@ bitflags! {
         const GATHER = 16;
         /// A load sees the writes of other workgroups.
         const COHERENT = 32;
+    }
+
+    /// How a sample without a level finds one.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Detail: u16 {
+        /// From the coordinates in the lanes of its quad.
+        const IMPLICIT = 1;
+        const BIAS = 2;
+        const LEAST_LEVEL = 4;
+        /// The first two channels are the level that would be read, and the level before clamping.
+        const QUERY = 8;
     }
 
     /// The outcomes for which an integer comparison holds.

@@ -1,6 +1,6 @@
 //! A whole program: functions, the kernels that start them, and their memory.
 
-use crate::{Function, Layout};
+use crate::{Function, Layout, Shader, Stage};
 
 /// What a front end produces.
 #[derive(Clone, Debug, Default)]
@@ -41,6 +41,8 @@ pub struct Kernel {
     /// Every launch is a whole number of workgroups.
     pub uniform_workgroups: bool,
     pub float_mode: FloatMode,
+    /// None for compute.
+    pub shader: Option<Shader>,
 }
 
 /// One explicit kernel argument.
@@ -69,6 +71,31 @@ pub enum ArgumentKind {
     /// The global address of a descriptor, as for `Sampler`.
     Image,
     Sampler,
+    /// The global address of a binding's descriptors in a table. An unsized array has a count of zero.
+    Descriptors {
+        set: u32,
+        binding: u32,
+        kind: DescriptorKind,
+        count: u32,
+    },
+}
+
+/// What one entry of a descriptor table describes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DescriptorKind {
+    Buffer,
+    /// A texel buffer's descriptor is in the first half.
+    Image,
+    Sampler,
+    /// The image, and then the sampler.
+    SampledImage,
+}
+
+impl DescriptorKind {
+    /// Its size in a table.
+    pub const fn bytes(self) -> u32 {
+        [16, 32, 16, 48][self as usize]
+    }
 }
 
 /// Which float widths must flush denormal operands and results to zero.
@@ -86,6 +113,11 @@ impl FloatMode {
 }
 
 impl Kernel {
+    /// What it is for.
+    pub fn stage(&self) -> Stage {
+        self.shader.as_ref().map_or(Stage::Compute, |shader| shader.stage)
+    }
+
     /// The size of the explicit arguments.
     pub fn argument_bytes(&self) -> u32 {
         self.arguments.last().map_or(0, |last| last.offset + last.layout.size)

@@ -47,7 +47,8 @@ operations! {
     Undef "undef" 0 Pure 0;
     /// Its operand: what a parameter becomes when its loop never repeats.
     Copy "copy" 1 Computed 0;
-    /// The function's argument whose number is in the first field.
+    /// The function's argument whose number is in the first field. In a hardware stage it is the register that the
+    /// launch has filled: an SGPR, or from 256 on a VGPR.
     Arg "arg" 0 Pure 0;
     /// The kernel-argument bytes at the offset in the first field, which is aligned to the type or to 4.
     KernelArg "kernel_arg" 0 Pure 0;
@@ -218,6 +219,33 @@ operations! {
     Barrier "barrier" 0 Writes 1;
     /// A `b64` counter that rises with time.
     Clock "clock" 0 Writes 1;
+
+    /// `(slot, vertex)`: the `b32` at a [`slot`](crate::slot) of a graphics stage's inputs. The vertex is zero where
+    /// inputs are not arrays of vertices. In a fragment shader a varying is the provoking vertex's.
+    Input "input" 2 Pure 1;
+    /// `(slot, i, j)`: a varying at these barycentric coordinates.
+    Interpolate "interpolate" 3 Pure 2;
+    /// `(slot, vertex, value)`.
+    Output "output" 3 Writes 1;
+    /// `(slot, vertex)`: what an output holds now.
+    ReadOutput "read_output" 2 Writes 1;
+    /// The attribute is a [`StageEvent`](crate::StageEvent), which says what the operands are.
+    Event "event" LIST Writes 1;
+
+    /// These six replace the five above in a hardware stage. `(primitive mask, i, j)`: one channel of a parameter,
+    /// outside every region and with whole quads on. The attribute is a [`Parameter`](crate::Parameter).
+    Parameter "parameter" 3 Convergent 2;
+    /// `(x, y, z, w)`, with `undef` for a channel that is off. The attribute is an [`Export`](crate::Export).
+    Export "export" LIST Writes 1;
+    /// Turns off, for the rest of the function, the lanes where the `bool` does not hold. Outside every region.
+    KeepLanes "keep_lanes" 1 Writes 1;
+    /// Sends the attribute's message, with a uniform `b32`.
+    Message "message" 1 Writes 1;
+    /// `(descriptor, index, offset, uniform offset)`: up to `b128` from a structured buffer. The attribute of this
+    /// and the next is the [`Scope`](crate::Scope) that the access is coherent in.
+    BufferLoad "buffer_load" LIST Reads 2;
+    /// `(descriptor, index, offset, uniform offset, value)`.
+    BufferStore "buffer_store" LIST Writes 2;
 
     /// A `b64` with a bit for each active lane where the `bool` holds, or as a `b32` the low half of that.
     Ballot "ballot" 1 Convergent 1;

@@ -138,7 +138,7 @@ impl Replay {
     }
 
     /// Copies the start of a loop that also carries `vars`.
-    pub(crate) fn begin_loop(&mut self, builder: &mut Builder, source: Source, start: Value, vars: &[Var]) {
+    pub fn begin_loop(&mut self, builder: &mut Builder, source: Source, start: Value, vars: &[Var]) {
         let firsts =
             source.live_outputs(start, start).map(|(_, first)| self.get(builder, source.function, first)).collect();
         self.begin_loop_from(builder, source, start, vars, firsts);

@@ -7,6 +7,8 @@ pub struct DescriptorFormat {
     pub plain_sampler: [u32; 4],
     /// The bit of an image's fourth word at which the logarithm of its sample count starts.
     pub samples_shift: u32,
+    /// Whether a texel buffer's size is in bytes, rather than in texels.
+    pub counts_bytes: bool,
 }
 
 /// How the lanes of a wave share a 16x16 matrix.

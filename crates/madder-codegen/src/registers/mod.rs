@@ -31,8 +31,8 @@ pub(crate) struct Allocator {
 /// The registers that the allocator leaves alone.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Reserved {
-    /// How many SGPRs, from the first.
-    pub sgprs: u32,
+    /// Where scratch is a buffer and the kernel uses it.
+    pub scratch_descriptor: Option<Reg>,
     /// The first VGPR that may be set aside. The work-item's ids arrive in those before it.
     pub first_vgpr: u32,
     /// If there are calls, one more than the last VGPR that every function sets aside.
@@ -40,6 +40,10 @@ pub(crate) struct Reserved {
 }
 
 impl Reserved {
+    pub(crate) fn sgprs(self) -> std::ops::Range<u32> {
+        self.scratch_descriptor.map_or(0..0, |first| first.0.into()..u32::from(first.0) + 4)
+    }
+
     pub(crate) fn whole_wave_temporaries(self) -> [Reg; 2] {
         [0, 1].map(|index| Reg::v(self.first_vgpr as u16 + index))
     }
@@ -77,7 +81,7 @@ impl Allocator {
             let lane_vgprs = self.spiller.place_counts[File::Scalar as usize].div_ceil(wave.lanes());
             self.reserved_vgprs = reserved.end_with_calls.unwrap_or(self.first_lane_vgpr + lane_vgprs);
             let free_vgprs = limits[1].checked_sub(self.reserved_vgprs).ok_or(File::Vector)?;
-            let room = [limits[0].saturating_sub(reserved.sgprs), free_vgprs + reserved.first_vgpr];
+            let room = [limits[0].saturating_sub(reserved.sgprs().len() as u32), free_vgprs + reserved.first_vgpr];
             let peaks = FILES.map(|file| self.liveness.peak(file));
             let crowded = match FILES.into_iter().find(|&file| peaks[file as usize] > room[file as usize]) {
                 Some(file) => file,
@@ -108,9 +112,8 @@ impl Allocator {
 
     fn supply(&self, target: Target, wave: Wave, limits: [u32; 2], reserved: Reserved, vector_peak: u32) -> Supply {
         let mut allowed = limits.map(|limit| RegSet::below(limit as usize));
-        (0..reserved.sgprs).for_each(|index| allowed[File::Scalar as usize].remove(index as usize));
-        (reserved.first_vgpr..self.reserved_vgprs)
-            .for_each(|index| allowed[File::Vector as usize].remove(index as usize));
+        reserved.sgprs().for_each(|index| allowed[File::Scalar as usize].remove(index as usize));
+        (reserved.first_vgpr..self.reserved_vgprs).for_each(|index| allowed[File::Vector as usize].remove(index as usize));
         let needed = vector_peak + self.reserved_vgprs - reserved.first_vgpr;
         let waves = target.occupancy(wave, Usage { vgprs: needed, ..Usage::default() }).waves;
         let roomy = (needed + 4)

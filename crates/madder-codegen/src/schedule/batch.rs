@@ -3,7 +3,7 @@
 //!
 //! Cost: one walk, and a bounded look ahead from each batch.
 
-use madder_ir::{Effect, Function, ImageAccess, ImageFlags, Op, Space, Value};
+use madder_ir::{Effect, Function, ImageAccess, ImageFlags, Op, Scope, Space, Value};
 use madder_opt::may_alias;
 use smallvec::SmallVec;
 
@@ -146,6 +146,7 @@ fn is_movable_load(function: &Function, value: Value) -> bool {
     match function[value].op {
         Op::ImageLoad => !ImageAccess::from_attr(function[value].attr).flags.contains(ImageFlags::COHERENT),
         Op::ImageSample | Op::ImageSize => true,
+        Op::BufferLoad => Scope::from_attr(function[value].attr) == Scope::Subgroup,
         _ => is_plain(function, value, Op::Load),
     }
 }

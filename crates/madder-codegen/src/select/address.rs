@@ -1,13 +1,12 @@
 //! The address operands of each family of memory instructions.
 
 use madder_ir::{Op, Space, Type, Value};
-use madder_isa::Flags;
+use madder_isa::{Flags, Reg};
 use madder_isa::Opcode::*;
 use madder_target::{Feature, OffsetRange};
 
 use super::Selector;
 use super::emit::{Derived, Loc};
-use crate::mir::SCRATCH_DESCRIPTOR;
 use crate::paths::{Path, raw_buffer_format};
 
 /// The address operands of a memory instruction.
@@ -56,7 +55,11 @@ impl Selector<'_> {
                 let may_omit = path == Path::Buffer || self.target.has(Feature::ScratchWithoutAddress);
                 let loc = if loc == Loc::Const(0) && may_omit { Loc::None } else { loc };
                 match path {
-                    Path::Buffer => Address::new(loc, Loc::Fixed(SCRATCH_DESCRIPTOR), offset),
+                    Path::Buffer => {
+// A kernel without slots has no private memory for an address to lead to.
+ let descriptor = self.linkage.reserved.scratch_descriptor.unwrap_or(Reg::s(0));
+Address::new(loc, Loc::Fixed(descriptor), offset)
+}
                     _ if self.is_vector(loc) => Address::new(loc, Loc::None, offset),
                     _ => Address::new(Loc::None, loc, offset),
                 }
@@ -93,9 +96,11 @@ impl Selector<'_> {
     /// The descriptor of a buffer that starts at `base` and never ends.
     fn buffer_from(&mut self, base: Loc) -> Loc {
         self.recent_copy((base, Derived::BufferDescriptor), |this| {
-            let start = this.op(S_MOV_B64, [base]);
-            let [size, format] = [u32::MAX, raw_buffer_format(this.target)].map(|word| this.op(S_MOV_B32, [word]));
-            this.join(&[this.part(start, 0), this.part(start, 1), size, format])
+            // Other fields follow the 48 bits of the address.
+            let high = this.op(S_AND_B32, [this.part(base, 1), 0xffff.into()]);
+            let words = [this.part(base, 0), u32::MAX.into(), raw_buffer_format(this.target).into()];
+            let [low, size, format] = words.map(|word| this.op(S_MOV_B32, [word]));
+            this.join(&[low, high, size, format])
         })
     }
 

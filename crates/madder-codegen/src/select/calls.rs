@@ -19,6 +19,7 @@ use madder_object::Place;
 
 use super::Selector;
 use super::emit::Loc;
+use crate::Launch;
 use crate::lower::Needs;
 use crate::mir::{File, Kind, RETURN_ADDRESS};
 use crate::optimize::Callee;
@@ -32,6 +33,8 @@ pub(crate) struct Linkage<'a> {
     pub callees: &'a [Callee],
     pub passed: Needs,
     pub reserved: Reserved,
+    /// Set for a hardware stage.
+    pub launch: Option<Launch>,
     /// The kernel's position in the program, which its callees follow.
     pub first_function: usize,
 }

@@ -42,7 +42,7 @@ pub(super) const AND: [Opcode; 2] = [S_AND_B32, S_AND_B64];
 pub(super) const AND_NOT: [Opcode; 2] = [S_AND_NOT1_B32, S_AND_NOT1_B64];
 pub(super) const OR: [Opcode; 2] = [S_OR_B32, S_OR_B64];
 const OR_NOT: [Opcode; 2] = [S_OR_NOT1_B32, S_OR_NOT1_B64];
-const XOR: [Opcode; 2] = [S_XOR_B32, S_XOR_B64];
+pub(super) const XOR: [Opcode; 2] = [S_XOR_B32, S_XOR_B64];
 const CSELECT: [Opcode; 2] = [S_CSELECT_B32, S_CSELECT_B64];
 
 /// What is known of a mask's bits for inactive lanes.
@@ -67,6 +67,9 @@ pub(super) fn vector_integer_opcode(condition: IntCond, ty: Type) -> Opcode {
 
 impl Selector<'_> {
     pub(super) fn select_comparison(&mut self, value: Value) -> Loc {
+        if let Some(lanes) = self.as_coverage_test(value) {
+            return lanes;
+        }
         if self.compare_into_scc(value) {
             self.state.values[value.index()].mask = MaskBits::Alike;
             return self.op(self.for_wave(CSELECT), [Loc::Const(u64::MAX), Loc::Const(0)]);

@@ -8,8 +8,9 @@ use super::Selector;
 use crate::mir::{DEFS, File, Kind, MachineInst, OPERANDS, VReg};
 
 /// Where a value of one or more dwords is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Loc {
+    #[default]
     None,
     Const(u64),
     Fixed(Reg),

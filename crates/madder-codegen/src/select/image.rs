@@ -1,6 +1,6 @@
 //! Images and texel buffers.
 
-use madder_ir::{AtomicOp, ImageAccess, ImageDim, ImageFlags, Op, Scope, Value};
+use madder_ir::{AtomicOp, Detail, ImageAccess, ImageDim, ImageFlags, Op, Scope, Value};
 use madder_isa::Opcode::{self, *};
 use madder_isa::{Dim, Flags, Memory};
 use madder_target::Feature;
@@ -32,18 +32,27 @@ fn atomic_opcode(op: Option<AtomicOp>) -> Opcode {
     }
 }
 
-fn sample_opcode(flags: ImageFlags) -> Opcode {
-    // By comparison, then by offset.
-    let opcodes = match (flags.contains(ImageFlags::GATHER), flags.contains(ImageFlags::LEVEL)) {
-        (true, true) => return [IMAGE_GATHER4_L, IMAGE_GATHER4_C_L][usize::from(flags.contains(ImageFlags::COMPARE))],
-        (true, false) => [[IMAGE_GATHER4_LZ, IMAGE_GATHER4_LZ_O], [IMAGE_GATHER4_C_LZ, IMAGE_GATHER4_C_LZ_O]],
-        (false, true) => [[IMAGE_SAMPLE_L, IMAGE_SAMPLE_L_O], [IMAGE_SAMPLE_C_L, IMAGE_SAMPLE_C_L_O]],
-        _ if flags.contains(ImageFlags::GRADIENTS) => {
-            [[IMAGE_SAMPLE_D, IMAGE_SAMPLE_D_O], [IMAGE_SAMPLE_C_D, IMAGE_SAMPLE_C_D_O]]
-        }
-        _ => [[IMAGE_SAMPLE_LZ, IMAGE_SAMPLE_LZ_O], [IMAGE_SAMPLE_C_LZ, IMAGE_SAMPLE_C_LZ_O]],
+/// The mnemonics say what an address holds, in a fixed order.
+fn sample_opcode(ImageAccess { flags, detail, .. }: ImageAccess) -> Opcode {
+    if detail.contains(Detail::QUERY) {
+        return IMAGE_GET_LOD;
+    }
+    let level = match () {
+        () if detail.contains(Detail::BIAS) => "_b",
+        () if detail.contains(Detail::IMPLICIT) => "",
+        () if flags.contains(ImageFlags::GRADIENTS) => "_d",
+        () if flags.contains(ImageFlags::LEVEL) => "_l",
+        () => "_lz",
     };
-    opcodes[usize::from(flags.contains(ImageFlags::COMPARE))][usize::from(flags.contains(ImageFlags::OFFSET))]
+    let part = |is_present: bool, suffix| if is_present { suffix } else { "" };
+    let parts = [
+        if flags.contains(ImageFlags::GATHER) { "image_gather4" } else { "image_sample" },
+        part(flags.contains(ImageFlags::COMPARE), "_c"),
+        level,
+        part(detail.contains(Detail::LEAST_LEVEL), "_cl"),
+        part(flags.contains(ImageFlags::OFFSET), "_o"),
+    ];
+    Opcode::from_name(&parts.concat()).expect("the IR allows only the combinations that have an opcode")
 }
 
 impl Selector<'_> {
@@ -104,6 +113,7 @@ impl Selector<'_> {
             _ => {
                 let gathers = access.flags.contains(ImageFlags::GATHER);
                 let channels = match self.state.values[value.index()].channels {
+                    _ if inst.op == Op::ImageSample && access.detail.contains(Detail::QUERY) => 0b11,
                     wanted if wanted == 0 || gathers => ALL_CHANNELS,
                     wanted if is_buffer => u8::MAX >> wanted.leading_zeros(),
                     wanted => wanted,
@@ -111,10 +121,8 @@ impl Selector<'_> {
                 let len = channels.count_ones() as usize;
                 let opcode = match inst.op {
                     // Without the other forms, the plain one takes the first level.
-                    Op::ImageSample if access.flags.is_empty() => {
-                        self.first_available(&[IMAGE_SAMPLE_LZ, IMAGE_SAMPLE])
-                    }
-                    Op::ImageSample => sample_opcode(access.flags),
+                    Op::ImageSample if access.flags.is_empty() && access.detail.is_empty() => self.first_available(&[IMAGE_SAMPLE_LZ, IMAGE_SAMPLE]),
+                    Op::ImageSample => sample_opcode(access),
                     Op::ImageSize => IMAGE_GET_RESINFO,
                     _ if is_buffer => {
                         [BUFFER_LOAD_FORMAT_X, BUFFER_LOAD_FORMAT_XY, BUFFER_LOAD_FORMAT_XYZ, BUFFER_LOAD_FORMAT_XYZW]

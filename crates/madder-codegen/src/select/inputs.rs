@@ -36,6 +36,9 @@ const RETURN: usize = 5;
 impl Selector<'_> {
     /// Emits the entry instruction and the argument loads.
     pub(super) fn select_inputs(&mut self, order: &[Value]) {
+        if let Some(launch) = self.linkage.launch {
+            return self.enter_stage(order, launch);
+        }
         let is_used = &mut self.state.inputs.is_used;
         is_used.clear();
         is_used.resize(self.info.signature.size as usize / 4, false);
@@ -125,6 +128,7 @@ impl Selector<'_> {
     pub(super) fn select_input(&mut self, value: Value) -> Loc {
         let inst = &self.function[value];
         match inst.op {
+            Op::Arg if self.linkage.launch.is_some() => self.loc(value),
             Op::Arg => self.received(inst.ty, self.state.inputs.parameters[inst.number() as usize]),
             Op::KernelArg => {
                 let (start, len) = (inst.number() as usize / 4, inst.ty.dwords() as usize);
@@ -171,6 +175,8 @@ impl Selector<'_> {
                 let address = self.op(Opcode::S_MOV_B64, [Loc::Fixed(base)]);
                 self.part(address, 1)
             }
+            (Builtin::CodeAddressHigh, _) => self.code_address_high(),
+            (Builtin::IsCovered, _) => self.select_by_lane(self.state.stage.covered, 1.into(), 0.into(), 1),
             _ => unreachable!("lowering reads {builtin:?} from the arguments"),
         }
     }

@@ -24,6 +24,7 @@ mod packed;
 mod parts;
 mod reduce;
 mod sources;
+mod stage;
 mod sub_dword;
 mod subgroup;
 mod substitute;
@@ -67,6 +68,7 @@ pub(crate) struct State {
     stretch: u32,
     inputs: inputs::Inputs,
     control: control::Control,
+    stage: stage::Stage,
     unpaired: Vec<lds::Unpaired>,
     /// The position of the last instruction that accessed dwords in LDS.
     last_piece: usize,
@@ -131,6 +133,7 @@ impl Selector<'_> {
         let inst = &self.function[value];
         match inst.op {
             Arg | KernelArg | Builtin | DataAddr => self.select_input(value),
+            Parameter | Export | KeepLanes | Message | BufferLoad | BufferStore => self.select_stage_operation(value),
             Call => self.select_call(value),
             MatrixMulAdd => self.select_matrix_product(value),
             op if op.accesses_image() => self.select_image(value),

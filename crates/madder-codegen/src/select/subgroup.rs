@@ -88,6 +88,13 @@ impl Selector<'_> {
         let extra = match flip {
             Some(flip @ ..ROW) if self.target.has(Feature::Dpp8) => dpp(Dpp16::ROW_XMASK + flip as u16),
             _ if self.target.has(Feature::Dpp) && follows(&repeating(4)) => dpp(packed(4, 2) as u16),
+            _ if follows(&repeating(4)) => {
+                /// Makes the low bits of a swizzle a permutation of each quad.
+                const IN_QUADS: i32 = 1 << 15;
+                let result = self.op(DS_SWIZZLE_B32, [source]);
+                self.last().imm = IN_QUADS | packed(4, 2) as i32;
+                return Some(result);
+            }
             Some(8) if self.target.has(Feature::Dpp) => dpp(Dpp16::ROW_ROR + 8),
             _ if self.target.has(Feature::Dpp8) && follows(&repeating(8)) => {
                 Extra::Dpp8(Dpp8 { lanes: packed(8, 3) as u32, fetch_inactive: false })

@@ -98,7 +98,7 @@ impl Builder {
             self.memory.clobber(inst.access().space);
         } else if inst.op.accesses_image() {
             self.memory.clobber(Space::Global);
-        } else {
+        } else if !matches!(inst.op, Op::Output | Op::ReadOutput | Op::Export) {
             self.memory.clobber_all();
         }
         if inst.op.arity().is_none() {

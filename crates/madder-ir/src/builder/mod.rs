@@ -124,6 +124,7 @@ impl Builder {
             (Builtin::LocalIdX | Builtin::RemainderX, _) => size.unwrap_or(LARGEST_WORKGROUP).saturating_sub(1).into(),
             (Builtin::LaneId, _) => 63,
             (Builtin::GridDimensions, _) => 3,
+            (Builtin::IsCovered, _) => 1,
             _ => builtin.ty().mask(),
         };
         if max == 0 {

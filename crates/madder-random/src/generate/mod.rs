@@ -193,6 +193,7 @@ impl Program {
         let function = module.functions.len() as u32 - 1;
         let signature = signature(rng.bool());
         module.kernels.push(Kernel {
+            shader: None,
             name: "random".into(),
             function,
             arguments: signature,

@@ -1,13 +1,14 @@
 //! Image and sampler descriptors. A program handles their addresses, and each image instruction loads what it needs.
 
 use madder_ir::{
-    Access, Builder, Builtin, Effect, Function, ImageAccess, ImageDim, IntCond, Layout, LoopHint, Op, Space, Type,
+    Access, Builder, Builtin, DescriptorKind, Effect, Function, ImageAccess, ImageDim, IntCond, Layout, LoopHint, Op, Space, Type,
     Value, Values,
 };
 
 use super::Cx;
 use super::composite::pick;
 use super::images::Image;
+use super::pointers::Pointer;
 use super::types::{Class, Number};
 use crate::binary::Inst;
 use crate::error::{Result, ensure, invalid, unsupported};
@@ -83,6 +84,40 @@ impl Cx<'_> {
         self.options.descriptors.ok_or_else(|| unsupported!("images, on a processor with no image instructions"))
     }
 
+    /// The address and the size of a buffer, from the descriptors whose address is the argument at `offset`.
+    pub(super) fn read_buffer_descriptor(&mut self, offset: u32, element: Option<Value>) -> (Value, Value) {
+        let (b, constant) = (&mut *self.b, Access { invariant: true, ..Access::new(Space::Global, 4) });
+        let (table, element) = (b.kernel_arg(Type::B64, offset), element.unwrap_or_else(|| b.u32(0)));
+        let start = b.binary_imm(Op::IMul, element, DescriptorKind::Buffer.bytes().into());
+        let [low, high, size] = [0, 4, 8].map(|byte| {
+            let offset = b.binary_imm(Op::IAdd, start, byte);
+            b.load(Type::B32, constant, table, offset)
+        });
+        // An address has 48 bits, and the rest repeat the last.
+        let high = b.extract(Type::B16, high, 0);
+        let high = b.convert(Op::SExt, Type::B32, high);
+        (b.pair(low, high), size)
+    }
+
+    /// If a pointer leads to an image or a sampler in a table, gives the pool its addresses.
+    pub(super) fn load_from_table(&mut self, pointer: &Pointer) -> Result<bool> {
+        let ty = &self.types[pointer.target.pointee];
+        let is_opaque = |class| matches!(class, Class::Image | Class::Sampler | Class::SampledImage);
+        if ty.class == Class::Array && is_opaque(self.types[ty.element].class) {
+            return Err(unsupported!("a whole array of descriptors as a value"));
+        }
+        if !is_opaque(ty.class) {
+            return Ok(false);
+        }
+        let offset = self.b.resize(Type::B64, pointer.offset, false);
+        let address = self.b.iadd(pointer.base, offset);
+        self.pool.push(address);
+        if ty.class == Class::SampledImage {
+            self.pool.push(self.b.binary_imm(Op::IAdd, address, DescriptorKind::Image.bytes().into()));
+        }
+        Ok(true)
+    }
+
     /// Runs `access` with descriptor addresses on which all active lanes agree. If they may differ, each round of a
     /// loop serves the lanes that agree with the first one left.
     pub(super) fn with_uniform<const N: usize>(
@@ -155,6 +190,12 @@ impl Cx<'_> {
                 let operands = [word, self.b.u32(shift), self.b.u32(4)];
                 let (one, logarithm) = (self.b.u32(1), self.b.emit(Op::UBitField, Type::B32, 0, &operands));
                 self.b.shl(one, logarithm)
+            }
+            _ if image.dim == ImageDim::Buffer && self.globals.has_tables => {
+                let [strided, records] = [1, 2].map(|word| load(self.b, Type::B32, image.address, word));
+                let operands = [strided, self.b.u32(16), self.b.u32(14)];
+                let stride = self.b.emit(Op::UBitField, Type::B32, 0, &operands);
+                if self.descriptor_format()?.counts_bytes { self.b.binary(Op::UDiv, records, stride) } else { records }
             }
             _ if image.dim == ImageDim::Buffer => load(self.b, Type::B32, image.address, WIDTH_WORD),
             op::ImageQueryLevels => {

@@ -92,7 +92,7 @@ impl Cx<'_> {
         self.plan_crossings(&function)?;
         self.plan_variables(&function)?;
         match kernel {
-            Some(kernel) => self.receive_kernel_arguments(kernel)?,
+            Some(kernel) => self.receive_kernel_arguments(kernel).and_then(|()| self.open_interface(kernel))?,
             None => self.receive_arguments()?,
         }
 
@@ -247,6 +247,9 @@ impl Cx<'_> {
     /// Leaves the function. Reaching `OpUnreachable` does so too, with any value.
     fn emit_return(&mut self, terminator: Inst, done: Label) -> Result<()> {
         let result = self.frame.function.result;
+        if matches!(terminator.opcode(), op::Kill | op::TerminateInvocation) {
+            self.fragment_instruction(terminator)?;
+        }
         let span = match terminator.opcode() {
             op::ReturnValue => self.operand_of_type(terminator.word(1), result)?,
             op::Return if self.types[result].scalars != 0 => return Err(invalid!("the function must return a value")),

@@ -1,9 +1,10 @@
 //! Reads everything outside the functions, and finds where each function lies.
 
-use madder_ir::Type;
+use madder_ir::{Stage, Type};
 
 use super::ids::{Decoration, Def, NAME};
 use super::signature::{Binding, Entry};
+use super::stage::stage_of;
 use super::types::Class;
 use super::{Cx, NONE};
 use crate::binary::{HEADER_WORDS, Header, Inst, instructions, malformed};
@@ -39,6 +40,8 @@ pub struct Globals {
     /// Whether lanes may disagree on which descriptor they use.
     pub has_non_uniform: bool,
     pub uniform_workgroups: bool,
+    /// Whether resources are in descriptor tables.
+    pub has_tables: bool,
     /// Whether every source is OpenCL C before 2.0, if there is one.
     is_opencl_1: Option<bool>,
     /// The id of the constant that overrides every entry point's workgroup size, or zero.
@@ -95,6 +98,7 @@ impl Cx<'_> {
         self.scan.reset();
         self.frame.reset();
         self.b.float_mode = Default::default();
+        self.globals.has_tables = self.options.descriptor_tables;
 
         let end = self.find_functions()?;
         self.globals.has_lengths = self.options.robust || !self.globals.measured.is_empty();
@@ -170,7 +174,11 @@ impl Cx<'_> {
                     ));
                 }
             },
-            op::EntryPoint => self.globals.entry_offsets.push(at),
+            op::EntryPoint => {
+                let is_wanted = self.options.entries.is_empty() || self.options.entries.contains(&inst.string(3));
+                self.globals.has_tables |= is_wanted && stage_of(id).is_some_and(|stage| stage != Stage::Compute);
+                self.globals.entry_offsets.push(at);
+            }
             op::ExecutionMode | op::ExecutionModeId => self.globals.modes.push((id, at)),
             op::Name => self.ids.decorate(id, Decoration { kind: NAME, member: NONE, value: at }),
             op::Decorate | op::DecorateId => {

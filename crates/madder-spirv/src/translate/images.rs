@@ -26,6 +26,8 @@ pub struct Image {
     pub dim: ImageDim,
     pub is_cube: bool,
     pub is_arrayed: bool,
+    /// Its coordinates count from the fragment's own.
+    is_attachment: bool,
     /// Whether this kernel, or another at the same time, may write it.
     is_storage: bool,
     is_signed: bool,
@@ -47,7 +49,9 @@ pub fn coordinate_count(dim: ImageDim) -> usize {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Extras {
     mask: u32,
+    pub bias: u32,
     pub level: u32,
+    pub least_level: u32,
     pub gradients: [u32; 2],
     pub offset: u32,
     /// One offset for each texel of a gather.
@@ -59,15 +63,12 @@ impl Extras {
     pub fn read(words: &[u32]) -> Result<Extras> {
         use image_operands::*;
         let Some((&mask, ids)) = words.split_first() else { return Ok(Extras::default()) };
-        if let refused @ 1.. = mask & (Bias | MinLod) {
-            return Err(unsupported!("the image operand {}", if refused & Bias != 0 { "Bias" } else { "MinLod" }));
-        }
         let mut ids = ids.iter().copied();
-        let order = [Lod, Grad, Grad, ConstOffset, Offset, ConstOffsets, Sample, MakeTexelAvailable, MakeTexelVisible];
+        let order = [Bias, Lod, Grad, Grad, ConstOffset, Offset, ConstOffsets, Sample, MinLod, MakeTexelAvailable, MakeTexelVisible];
         let mut take = |bit: u32| if mask & bit == 0 { 0 } else { ids.next().unwrap_or(u32::MAX) };
-        let [level, along_x, along_y, constant, offset, constants, sample, _, _] = order.map(&mut take);
+        let [bias, level, along_x, along_y, constant, offset, constants, sample, least_level, _, _] = order.map(&mut take);
         let offsets = constants.max(take(Offsets));
-        Ok(Extras { mask, level, gradients: [along_x, along_y], offset: constant.max(offset), offsets, sample })
+        Ok(Extras { mask, bias, level, least_level, gradients: [along_x, along_y], offset: constant.max(offset), offsets, sample })
     }
 }
 
@@ -127,8 +128,8 @@ impl Cx<'_> {
         let dim = match (shape, is_arrayed != 0, is_multisampled != 0) {
             (dim::Dim1D, false, false) => ImageDim::D1,
             (dim::Dim1D, true, false) => ImageDim::D1Array,
-            (dim::Dim2D | dim::Rect, false, false) => ImageDim::D2,
-            (dim::Dim2D, false, true) => ImageDim::D2Multisampled,
+            (dim::Dim2D | dim::Rect | dim::SubpassData, false, false) => ImageDim::D2,
+            (dim::Dim2D | dim::SubpassData, false, true) => ImageDim::D2Multisampled,
             (dim::Dim2D, true, true) => ImageDim::D2MultisampledArray,
             (dim::Cube, _, false) if declaration.word(7) != 2 => ImageDim::Cube,
             (dim::Dim2D, true, false) | (dim::Cube, _, false) => ImageDim::D2Array,
@@ -150,6 +151,7 @@ impl Cx<'_> {
             dim,
             is_cube: shape == dim::Cube,
             is_arrayed: is_arrayed != 0,
+            is_attachment: shape == dim::SubpassData,
             is_storage: declaration.word(7) != 1,
             is_signed: self.types[self.ids.type_index(declaration.word(2))?].is_signed,
             channels,
@@ -194,6 +196,11 @@ impl Cx<'_> {
         if extras.offset != 0 {
             let offsets = self.address_words(extras.offset, Want::Int, count - usize::from(image.is_arrayed))?;
             address.iter_mut().zip(offsets).for_each(|(at, offset)| *at = self.b.iadd(*at, offset));
+        }
+        for (axis, at) in (0..2).zip(&mut address).filter(|_| image.is_attachment) {
+            let position = self.fragment_input(madder_ir::slot::FRAG_COORD + axis)?;
+            let own = self.b.convert(Op::FToS, Type::B32, position);
+            *at = self.b.iadd(*at, own);
         }
         if has_sample {
             ensure!(extras.sample != 0, "a multisampled image needs a Sample");

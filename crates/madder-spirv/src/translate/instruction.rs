@@ -70,12 +70,11 @@ impl Cx<'_> {
             op::ImageFetch | op::ImageRead => self.read_image(inst),
             op::ImageWrite => self.write_image(inst),
             op::ImageTexelPointer => self.texel_pointer(inst),
-            op::ImageSampleExplicitLod
-            | op::ImageSampleDrefExplicitLod
-            | op::ImageSampleProjExplicitLod
-            | op::ImageSampleProjDrefExplicitLod
+            op::ImageSampleImplicitLod..=op::ImageSampleProjDrefExplicitLod
             | op::ImageGather
-            | op::ImageDrefGather => self.sample_image(inst),
+            | op::ImageDrefGather
+            | op::ImageQueryLod => self.sample_image(inst),
+            op::DPdx..=op::FwidthCoarse | op::DemoteToHelperInvocation | op::IsHelperInvocationEXT => self.fragment_instruction(inst),
             op::ImageQueryFormat..=op::ImageQuerySize | op::ImageQueryLevels | op::ImageQuerySamples => {
                 self.query_image(inst)
             }
@@ -142,12 +141,11 @@ impl Cx<'_> {
 /// Names an instruction, or a type, with the feature that it belongs to.
 #[cold]
 pub fn refusal(opcode: u32) -> Error {
-    const FEATURES: [(&[&str], &str); 5] = [
+    const FEATURES: [(&[&str], &str); 4] = [
         (&["Ray", "AccelerationStructure", "HitObject", "ExecuteCallable"], "ray tracing"),
         (&["Pipe", "ReserveId"], "pipes"),
         (&["Enqueue", "Queue", "Event", "NDRange", "GetKernel"], "device-side enqueue"),
         (&["Sparse"], "sparse images"),
-        (&["ImplicitLod", "QueryLod", "DPd", "Fwidth"], "derivatives in compute shaders"),
     ];
     let name = opcode_name(opcode);
     match FEATURES.iter().find(|(marks, _)| marks.iter().any(|mark| name.contains(mark))) {

@@ -147,6 +147,8 @@ impl Cx<'_> {
                 let value = self.builtin_at(builtin, pointer.base, ty.scalar)?;
                 self.pool.push(value);
             }
+            Place::Interface(_) => self.load_interface(pointer)?,
+            Place::Memory if self.globals.has_tables && pointer.target.access.space == Space::Global && self.load_from_table(pointer)? => {}
             Place::Memory if ty.class == Class::Scalar => {
                 self.load_leaves(pointer, &[Leaf { ty: ty.scalar, offset: 0 }])
             }
@@ -226,6 +228,7 @@ impl Cx<'_> {
                     self.store_leaves(pointer, group, values.part(index * together, together));
                 }
             }
+            Place::Interface(_) => self.store_interface(pointer, values)?,
             Place::Builtin(_) | Place::Descriptors(_) => return Err(invalid!("the variable cannot be written")),
         }
         self.spend(values.len as usize)

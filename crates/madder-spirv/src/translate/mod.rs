@@ -1,4 +1,4 @@
-//! Translates kernels and compute shaders to IR.
+//! Translates kernels and shaders to IR.
 //!
 //! 1. `globals` reads everything before the functions: types, specialised constants and variables.
 //! 2. `scan` walks each reachable function once, for its blocks, its calls and what happens to its variables.
@@ -22,6 +22,7 @@ mod groups;
 mod ids;
 mod images;
 mod instruction;
+mod interface;
 mod library;
 mod linear;
 mod memory;
@@ -30,6 +31,7 @@ mod printf;
 mod sampling;
 mod scan;
 mod signature;
+mod stage;
 mod structure;
 mod sync;
 mod types;
@@ -54,6 +56,8 @@ pub struct Options {
     pub entries: Vec<String>,
     /// Lanes in a wave: 32 or 64.
     pub wave_size: u32,
+    /// Resources are in descriptor tables, as under PAL. Always so with a graphics stage.
+    pub descriptor_tables: bool,
     /// Images are refused without it.
     pub descriptors: Option<DescriptorFormat>,
     /// Cooperative matrices are refused without it.
@@ -80,6 +84,7 @@ impl Default for Options {
             spec_constants: Vec::new(),
             entries: Vec::new(),
             wave_size: 32,
+            descriptor_tables: false,
             descriptors: None,
             fragments: None,
             robust: false,

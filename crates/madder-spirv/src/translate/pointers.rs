@@ -1,9 +1,10 @@
 //! Pointers: what they lead to, where global variables are, and address arithmetic.
 
-use madder_ir::{Access, Builder, Builtin, IntCond, Layout, Op, Scope, Space, Type, Value, WrapFlags};
+use madder_ir::{Access, Builder, Builtin, DescriptorKind, IntCond, Layout, Op, Scope, Space, Type, Value, WrapFlags};
 
 use super::globals::Variable;
 use super::ids::Def;
+use super::interface::Interface;
 use super::signature::Descriptors;
 use super::types::{Class, MatrixLayout, Number, Ty, is_buffer, space_of};
 use super::values::Want;
@@ -23,6 +24,8 @@ pub enum Place {
     Builtin(u32),
     /// The array of descriptors of this binding.
     Descriptors(u32),
+    /// An input or an output of a graphics stage. The base is its vertex, and the offset its slot.
+    Interface(Interface),
 }
 
 /// What is known of a pointer without running the program.
@@ -133,6 +136,7 @@ impl Cx<'_> {
         let Variable { id, storage, pointee, .. } = variable;
         let builtin = self.ids.decoration(id, decoration::BuiltIn);
         let mut pointer = match storage {
+            _ if let Some(pointer) = self.interface_pointer(variable)? => pointer,
             _ if let Some(builtin) = builtin => Pointer::at(Place::Builtin(builtin), pointee),
             storage_class::PushConstant if !self.globals.physical => {
                 self.argument_pointer(pointee, self.globals.push_offset)
@@ -214,6 +218,12 @@ impl Cx<'_> {
         }
         let is_half = binding.class == Class::SampledImage && class != Class::SampledImage;
         match binding.descriptors {
+            descriptors if self.globals.has_tables && (descriptors == Descriptors::One || !is_half) => {
+                let table = self.b.kernel_arg(Type::B64, binding.offset);
+                let mut pointer = self.pointer_to(pointee, Access { invariant: true, ..Access::new(Space::Global, 16) }, table);
+                self.advance(&mut pointer, if is_half && class == Class::Sampler { DescriptorKind::Image.bytes().into() } else { 0 });
+                Ok(pointer)
+            }
             Descriptors::One if is_half && class == Class::Sampler => {
                 Ok(self.argument_pointer(pointee, binding.offset + 8))
             }
@@ -237,6 +247,11 @@ impl Cx<'_> {
             }
             _ => element,
         });
+        if self.globals.has_tables {
+            let (base, length) = self.read_buffer_descriptor(binding.offset, element);
+            let pointer = self.pointer_to(pointee, Access { invariant: binding.read_only, ..constant }, base);
+            return Ok(Pointer { length: if self.globals.has_lengths { length } else { Value::NONE }, ..pointer });
+        }
         let mut read = |ty: Type, offset: u32| {
             let Some(element) = element else { return self.b.kernel_arg(ty, offset) };
             let scaled = self.b.binary_imm(Op::IMul, element, ty.bytes().into());
@@ -356,6 +371,10 @@ impl Cx<'_> {
                 (Place::Variables(first), Some(member)) => {
                     pointer = Pointer::at(Place::Variables(first + member.first_scalar), member.ty)
                 }
+                (Place::Interface(_), _) => {
+                    let index = self.dword(index)?;
+                    pointer = self.interface_part(&pointer, index)?;
+                }
                 _ => self.index_dynamically(&mut pointer, &ty, index)?,
             }
         }
@@ -390,7 +409,7 @@ impl Cx<'_> {
                 *pointer = self.buffer_pointer(binding, ty.element, Some(element))?;
                 qualify(pointer, array.scope == Scope::Device, array.volatile);
             }
-            Place::Cells(_) | Place::Variables(_) => return Err(invalid!("the base has the wrong type")),
+            Place::Cells(_) | Place::Variables(_) | Place::Interface(_) => return Err(invalid!("the base has the wrong type")),
         }
         pointer.target.pointee = ty.element;
         Ok(())

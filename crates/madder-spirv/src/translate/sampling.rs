@@ -1,6 +1,6 @@
 //! Sampling and gathering: from SPIR-V's operands to the address that the hardware takes.
 
-use madder_ir::{Builder, FloatCond, FloatFlags, ImageAccess, ImageDim, ImageFlags, Op, Type, Value, Values};
+use madder_ir::{Builder, Detail, FloatCond, FloatFlags, ImageAccess, ImageDim, ImageFlags, Op, Type, Value, Values};
 
 use super::Cx;
 use super::descriptors::{channels, load_image, load_sampler};
@@ -100,14 +100,16 @@ fn pack_offset(b: &mut Builder, offset: &[Value]) -> Value {
 }
 
 impl Cx<'_> {
-    /// The gathers, and the sampling instructions with an explicit level or gradients.
+    /// The gathers, the sampling instructions, and the query of a level.
     pub(super) fn sample_image(&mut self, inst: Inst) -> Result<()> {
         let (opcode, image) = (inst.opcode(), self.image(inst.word(3))?);
         let can_be_sampled = image.dim <= ImageDim::D2Array && image.sampler != Value::NONE;
         ensure!(can_be_sampled, "%{} cannot be sampled", inst.word(3));
         let gathers = matches!(opcode, op::ImageGather | op::ImageDrefGather);
-        let compares =
-            matches!(opcode, op::ImageSampleDrefExplicitLod | op::ImageSampleProjDrefExplicitLod | op::ImageDrefGather);
+        let compares = matches!(
+            opcode,
+            op::ImageSampleDrefImplicitLod | op::ImageSampleDrefExplicitLod | op::ImageSampleProjDrefImplicitLod | op::ImageSampleProjDrefExplicitLod | op::ImageDrefGather
+        );
         let extras = Extras::read(inst.from(if gathers || compares { 6 } else { 5 }))?;
         let offsets = self.sampling_offsets(&image, &extras)?;
         let has_gradients = extras.gradients[0] != 0;
@@ -123,6 +125,7 @@ impl Cx<'_> {
         access.flags.set(ImageFlags::OFFSET, !offsets.is_empty());
         access.flags.set(ImageFlags::GRADIENTS, has_gradients);
         access.flags.set(ImageFlags::LEVEL, extras.level != 0);
+        access.detail = self.detail(opcode, &extras, access.flags)?;
         if opcode == op::ImageGather {
             access.channel = (self.constant_int(inst.word(5))? & 3) as u8;
         }
@@ -141,6 +144,27 @@ impl Cx<'_> {
             }
         });
         self.define_texel(inst, words)
+    }
+
+    fn detail(&self, opcode: u32, extras: &Extras, flags: ImageFlags) -> Result<Detail> {
+        let is_implicit = matches!(
+            opcode,
+            op::ImageSampleImplicitLod | op::ImageSampleDrefImplicitLod | op::ImageSampleProjImplicitLod | op::ImageSampleProjDrefImplicitLod | op::ImageQueryLod
+        );
+        let mut detail = Detail::empty();
+        detail.set(Detail::IMPLICIT, is_implicit || extras.bias != 0);
+        detail.set(Detail::BIAS, extras.bias != 0);
+        detail.set(Detail::LEAST_LEVEL, extras.least_level != 0);
+        detail.set(Detail::QUERY, opcode == op::ImageQueryLod);
+        let is_explicit = flags.intersects(ImageFlags::LEVEL | ImageFlags::GRADIENTS);
+        if detail.contains(Detail::IMPLICIT) {
+            self.require_quads()?;
+            ensure!(!is_explicit, "the level is both implicit and explicit");
+            ensure!(!detail.contains(Detail::QUERY) || extras.bias | extras.least_level | extras.offset == 0, "a query has no operands");
+        }
+        let can_be_bounded = detail.contains(Detail::IMPLICIT) || flags.contains(ImageFlags::GRADIENTS);
+        ensure!(extras.least_level == 0 || can_be_bounded, "MinLod needs an implicit level or gradients");
+        Ok(detail)
     }
 
     /// No packed offset, one, or one for each texel of a gather.
@@ -164,11 +188,14 @@ impl Cx<'_> {
     /// All of the address but its offset.
     fn sampling_address(&mut self, inst: Inst, image: &Image, extras: &Extras, compares: bool) -> Result<Values> {
         let is_projective =
-            matches!(inst.opcode(), op::ImageSampleProjExplicitLod | op::ImageSampleProjDrefExplicitLod);
+            matches!(inst.opcode(), op::ImageSampleProjImplicitLod..=op::ImageSampleProjDrefExplicitLod);
         ensure!(!is_projective || !image.is_arrayed && !image.is_cube, "this image cannot be projected");
         let axes = if image.is_cube { 3 } else { coordinate_count(image.dim) - usize::from(image.is_arrayed) };
-        let count = axes + usize::from(image.is_arrayed || is_projective);
-        let mut coordinates = self.address_words(inst.word(4), Want::Any, count)?;
+        let has_layer = image.is_arrayed && inst.opcode() != op::ImageQueryLod;
+        let mut coordinates = self.address_words(inst.word(4), Want::Any, axes + usize::from(has_layer || is_projective))?;
+        if image.is_arrayed && !has_layer {
+            coordinates.push(self.b.u32(0));
+        }
         let mut address = if compares { self.address_words(inst.word(5), Want::Float, 1)? } else { Values::new() };
         if is_projective {
             let inverse = self.b.unary(Op::FRcp, coordinates.remove(axes));
@@ -185,8 +212,11 @@ impl Cx<'_> {
             flatten_cube(self.b, &mut coordinates, &mut gradients);
         }
         address.extend(gradients.into_iter().chain(coordinates));
-        if extras.level != 0 {
-            address.extend(self.address_words(extras.level, Want::Any, 1)?);
+        if extras.bias != 0 {
+            address.insert(0, self.address_words(extras.bias, Want::Float, 1)?[0]);
+        }
+        for level in [extras.level, extras.least_level].into_iter().filter(|&id| id != 0) {
+            address.extend(self.address_words(level, Want::Any, 1)?);
         }
         Ok(address)
     }

@@ -1,10 +1,11 @@
 //! Entry points: which are wanted, what their modes ask, and the arguments that the host passes.
 
 use hashbrown::HashSet;
-use madder_ir::{Argument, ArgumentKind, FloatFlags, FloatMode, Kernel, Layout};
+use madder_ir::{Argument, ArgumentKind, FloatFlags, FloatMode, Kernel, Layout, Shader, Stage};
 
 use super::ids::Def;
-use super::types::{Class, is_buffer};
+use super::stage::{apply_stage_mode, stage_of};
+use super::types::{Class, descriptor_kind, is_buffer};
 use super::{Cx, NONE};
 use crate::binary::{Inst, instructions};
 use crate::error::{Error, ErrorKind, Result, ensure, invalid, unsupported};
@@ -18,6 +19,7 @@ const DWORD: Layout = Layout { size: 4, align: 4 };
 /// What the entry points that reach a function agree on.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Environment {
+    pub stage: Stage,
     pub workgroup_size: Option<[u32; 3]>,
     pub float_mode: FloatMode,
     /// What undecorated float operations allow.
@@ -29,6 +31,7 @@ pub struct Environment {
 impl Default for Environment {
     fn default() -> Self {
         Environment {
+            stage: Stage::Compute,
             workgroup_size: None,
             float_mode: FloatMode::default(),
             flags: FloatFlags::empty(),
@@ -40,6 +43,7 @@ impl Default for Environment {
 impl Environment {
     pub fn meet(self, other: Environment) -> Environment {
         Environment {
+            stage: self.stage.max(other.stage),
             workgroup_size: self.workgroup_size.filter(|&size| other.workgroup_size == Some(size)),
             float_mode: if self.float_mode == other.float_mode { self.float_mode } else { FloatMode::default() },
             flags: self.flags & other.flags,
@@ -112,7 +116,7 @@ impl Cx<'_> {
         }
         for index in 0..self.globals.bindings.len() {
             let binding = self.globals.bindings[index];
-            if !binding.measured || binding.descriptors == Descriptors::Unsized {
+            if !binding.measured || binding.descriptors == Descriptors::Unsized || self.globals.has_tables {
                 continue;
             }
             for name in self.element_names(&binding) {
@@ -220,6 +224,16 @@ impl Cx<'_> {
 
     /// Returns the offset of the first.
     fn add_addresses(&self, binding: Binding, arguments: &mut Vec<Argument>) -> Result<u32> {
+        if self.globals.has_tables {
+            let [set, number] = [decoration::DescriptorSet, decoration::Binding].map(|kind| self.ids.decoration(binding.variable, kind).unwrap_or(0));
+            let count = match binding.descriptors {
+                Descriptors::One => 1,
+                Descriptors::Sized(count) => count,
+                Descriptors::Unsized => 0,
+            };
+            let kind = ArgumentKind::Descriptors { set, binding: number, kind: descriptor_kind(binding.class), count };
+            return add_argument(arguments, self.name_of(binding.variable).unwrap_or_default(), kind, ADDRESS);
+        }
         let (first, table) = (arguments.len(), binding.descriptors == Descriptors::Unsized);
         let buffer =
             ArgumentKind::Buffer { constant: binding.read_only || table, restrict: binding.restrict && !table };
@@ -287,24 +301,27 @@ impl Cx<'_> {
             let cause = format_args!("no entry point is named `{missing}`; the module has {}", names.join(", "));
             return Err(Error::new(ErrorKind::Options, cause));
         }
-        let mut chosen: Vec<_> = self.module.kernels.iter().map(|kernel| &kernel.name).collect();
+        let mut chosen: Vec<_> = self.module.kernels.iter().map(|kernel| (&kernel.name, kernel.stage())).collect();
         chosen.sort_unstable();
         match chosen.windows(2).find(|pair| pair[0] == pair[1]) {
-            Some(pair) => Err(invalid!("two entry points are named `{}`", pair[0])),
+            Some(pair) => Err(invalid!("two entry points are named `{}`", pair[0].0)),
             None => Ok(()),
         }
     }
 
     fn add_entry(&mut self, inst: Inst, offset: usize, name: String) -> Result<()> {
         let is_kernel = inst.word(1) == execution_model::Kernel;
-        if !is_kernel && inst.word(1) != execution_model::GLCompute {
-            let model = Kind::ExecutionModel.show(inst.word(1));
-            return Err(unsupported!("{model} entry points; only Kernel and GLCompute are compiled"));
+        let stage = stage_of(inst.word(1));
+        let stage = stage.ok_or_else(|| unsupported!("{} entry points", Kind::ExecutionModel.show(inst.word(1))))?;
+        let mut shader = (stage != Stage::Compute).then(|| Shader::new(stage));
+        if is_kernel && self.globals.has_tables {
+            return Err(unsupported!("OpenCL kernels in a PAL code object; use the HSA ABI"));
         }
         ensure!(is_kernel == self.globals.physical, "the addressing model does not fit the execution model");
         ensure!(!name.is_empty(), "the entry point has no name");
         let shader_flags = FloatFlags::NO_SIGNED_ZERO | FloatFlags::REASSOCIATE;
         let mut environment = Environment {
+            stage,
             workgroup_size: None,
             float_mode: FloatMode { flush_f32: self.options.flush_denormals, flush_f16_f64: false },
             flags: FloatFlags::CONTRACT | if is_kernel { FloatFlags::empty() } else { shader_flags },
@@ -314,17 +331,21 @@ impl Cx<'_> {
         for &(_, offset) in self.globals.modes[first..].iter().take_while(|(function, _)| *function == inst.word(2)) {
             let applied = self.apply_mode(Inst::at(self.words, offset as usize)?, &mut environment);
             applied.map_err(|error| self.placed(error, offset as usize))?;
+            if let Some(shader) = &mut shader {
+                apply_stage_mode(Inst::at(self.words, offset as usize)?, shader).map_err(|error| self.placed(error, offset as usize))?;
+            }
         }
         environment.flags |= self.options.float_flags;
         environment.relaxed |= self.options.relaxed_math;
-        if self.globals.workgroup_size != 0 {
+        let has_workgroups = stage <= Stage::Mesh;
+        if self.globals.workgroup_size != 0 && has_workgroups {
             let span = self.constant_bits(self.globals.workgroup_size)?;
             let &[x, y, z] = &self.globals.bits[span.range()] else {
                 return Err(invalid!("WorkgroupSize is not three numbers"));
             };
             environment.workgroup_size = Some([x, y, z].map(|(_, bits)| bits as u32));
         }
-        ensure!(is_kernel || environment.workgroup_size.is_some(), "the shader has no workgroup size");
+        ensure!(is_kernel || !has_workgroups || environment.workgroup_size.is_some(), "the shader has no workgroup size");
         if let Some(size @ [x, y, z]) = environment.workgroup_size
             && !(1..=MAX_WORKGROUP).contains(&size.iter().fold(1, |total: u64, &n| total.saturating_mul(n.into())))
         {
@@ -338,6 +359,7 @@ impl Cx<'_> {
             workgroup_size: environment.workgroup_size,
             uniform_workgroups: self.globals.uniform_workgroups,
             float_mode: environment.float_mode,
+            shader,
         });
         self.globals.entries.push(Entry { function: self.function_index(inst.word(2))?, offset, environment });
         Ok(())

@@ -192,6 +192,17 @@ impl Types {
     }
 }
 
+/// What a table holds for a binding of this class.
+pub fn descriptor_kind(class: Class) -> madder_ir::DescriptorKind {
+    use madder_ir::DescriptorKind::*;
+    match class {
+        Class::Image => Image,
+        Class::Sampler => Sampler,
+        Class::SampledImage => SampledImage,
+        _ => Buffer,
+    }
+}
+
 pub fn mix(shape: u32, more: u32) -> u32 {
     (shape.rotate_left(13) ^ more).wrapping_add(1).wrapping_mul(0x9e37_79b9)
 }
@@ -235,7 +246,8 @@ impl Cx<'_> {
             _ => refused,
         };
         let descriptors = |class, count, declaration| {
-            let layout = Layout { size: 8 * count, align: 8 };
+            let size = if self.globals.has_tables { descriptor_kind(class).bytes() } else { 8 * count };
+            let layout = Layout { size, align: 8 };
             Ty { class, scalars: count, layout, declaration, ..scalar(Number::None, Type::B64, 8) }
         };
         let ty = match inst.opcode() {
