@@ -55,6 +55,7 @@ pub fn kernel(
     b.finish(&[], &mut function);
     function.name = name.into();
     module.kernels.push(Kernel {
+        shader: None,
         name: name.into(),
         function: module.functions.len() as u32,
         arguments: interface.arguments,

@@ -56,6 +56,8 @@ enum Product {
     InputIr,
     /// The SPIR-V of a source language
     Spirv,
+    /// The state of a PAL pipeline, with all that was inferred
+    Pipeline,
 }
 
 impl Product {
@@ -66,12 +68,13 @@ impl Product {
             Product::Ir => (Emit::Ir, "ir"),
             Product::InputIr => (Emit::InputIr, "ir"),
             Product::Spirv => (Emit::Spirv, "spv"),
+            Product::Pipeline => (Emit::Pipeline, "toml"),
         }
     }
 }
 
 pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
-    let mut options = args.flags.options();
+    let mut options = args.flags.options()?;
     options.emit = args.emit.emit_and_extension().0;
     let Some(path) = &args.output else { return compile_each(&args, &options) };
     refuse_to_overwrite(&args.inputs, [path])?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use madder::{Compiler, Input, Language, OptLevel, Options, Target, Wave};
+use madder::{Compiler, Input, Language, MetadataForm, OptLevel, Options, Target, Wave};
 use madder_object::CodeObject;
 
 use crate::{input, output};
@@ -18,9 +18,15 @@ pub struct Flags {
     /// Lanes in a wave [default: 32 where the target has it]
     #[arg(long, value_name = "32|64", value_parser = parse_wave)]
     wave: Option<Wave>,
-    /// The calling convention
-    #[arg(long, value_enum, default_value = "hsa")]
-    abi: Abi,
+    /// The calling convention [default: pal for graphics stages, hsa for the rest]
+    #[arg(long, value_enum)]
+    abi: Option<Abi>,
+    /// A PAL pipeline's state in TOML, as `--emit pipeline` writes it [default: inferred from the shaders]
+    #[arg(long, value_name = "FILE")]
+    pipeline: Option<PathBuf>,
+    /// How a PAL pipeline's metadata is written
+    #[arg(long, value_enum, default_value = "named")]
+    pal_metadata: Metadata,
     /// Set a specialisation constant; 0x... is the raw bits, anything else is read as the constant's type
     #[arg(long, value_name = "ID=VALUE", value_parser = parse_constant)]
     spec: Vec<(u32, String)>,
@@ -51,6 +57,18 @@ pub struct Flags {
 enum Abi {
     /// For HIP, OpenCL and ROCr
     Hsa,
+    /// One graphics or compute pipeline
+    Pal,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Metadata {
+    /// Version 3: fields by name
+    Named,
+    /// Version 2: a map of registers
+    Registers,
+    /// The legacy note of key and value pairs
+    Pairs,
 }
 
 fn parse_wave(text: &str) -> Result<Wave> {
@@ -75,9 +93,15 @@ fn parse_level(text: &str) -> Result<OptLevel> {
 
 impl Flags {
     /// Exits with the status for wrong usage if the build options are malformed.
-    pub fn options(&self) -> Options {
-        let Abi::Hsa = self.abi;
+    pub fn options(&self) -> Result<Options> {
         let mut options = Options::new(self.target);
+        options.abi = self.abi.map(|abi| [madder::Abi::Hsa, madder::Abi::Pal][abi as usize]);
+        options.metadata =
+            [MetadataForm::Named, MetadataForm::Registers, MetadataForm::Pairs][self.pal_metadata as usize];
+        if let Some(path) = &self.pipeline {
+            let read = || -> Result<_> { Ok(std::fs::read_to_string(path)?.parse()?) };
+            options.pipeline = read().with_context(|| path.display().to_string())?;
+        }
         (options.wave, options.robust, options.source.language) = (self.wave, self.robust, self.language);
         (options.spec_constants, options.entries) = (self.spec.clone(), self.entry.clone());
         (options.source.defines, options.source.include_dirs) = (self.define.clone(), self.include.clone());
@@ -85,7 +109,7 @@ impl Flags {
             clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{error}\n")).exit();
         }
         options.opt_level = self.level.unwrap_or(options.opt_level);
-        options
+        Ok(options)
     }
 
     /// Reads a code object, or compiles any other input and says how long that took.
@@ -95,7 +119,7 @@ impl Flags {
             if CodeObject::is_code_object(&bytes) {
                 return Ok((CodeObject::read(&bytes)?, None));
             }
-            let (options, start) = (self.options(), Instant::now());
+            let (options, start) = (self.options()?, Instant::now());
             let compiled = Compiler::default().compile(&[as_input(path, &bytes)], &options)?;
             let elapsed = start.elapsed();
             output::warn(&compiled.warnings);

@@ -138,8 +138,12 @@ impl Divergence {
                     _ => Variation::Divergent,
                 },
                 Op::FToU | Op::FToS if !self.is_divergent(inst.args[0]) => Variation::Scalar,
-                Op::ImageSample if ImageAccess::from_attr(inst.attr).detail.contains(Detail::IMPLICIT) => Variation::Divergent,
-                op if needs_vector_unit(op) && scalar_float_opcode(function, value, target).is_none() => worst(self).max(Variation::UniformVector),
+                Op::ImageSample if ImageAccess::from_attr(inst.attr).detail.contains(Detail::IMPLICIT) => {
+                    Variation::Divergent
+                }
+                op if needs_vector_unit(op) && scalar_float_opcode(function, value, target).is_none() => {
+                    worst(self).max(Variation::UniformVector)
+                }
                 _ => worst(self),
             };
             self.raise(value, variation);

@@ -15,6 +15,7 @@ pub enum Lanes {
 pub struct Launch {
     /// How many SGPRs, without the wave's offset in scratch unless that has a fixed place.
     pub sgprs: u32,
+    /// Zero for a compute shader, which has the ids of its work-items as a kernel does.
     pub vgprs: u32,
     pub lanes: Lanes,
     /// The SGPR with the low half of the address of the driver's table.

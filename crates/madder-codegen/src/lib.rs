@@ -137,7 +137,7 @@ impl Codegen {
         let workgroup_size = kernel.workgroup_size.map_or(DEFAULT_WORKGROUP_SIZE, |size| size.iter().product());
         let (limits, has_calls) = (register_limits(options, workgroup_size), self.optimizer.units().len() > 1);
         let first_vgpr = if target.has(Feature::PackedWorkItemId) { 1 } else { info.workitem_id_dimensions.into() };
-        let first_vgpr = launch.map_or(first_vgpr, |launch| launch.vgprs.max(1));
+        let first_vgpr = launch.map_or(first_vgpr, |launch| launch.vgprs.max(first_vgpr));
         let mut reserved = Reserved { scratch_descriptor: None, first_vgpr, end_with_calls: None };
         let first_lane_vgpr = reserved.first_lane_vgpr(true);
         reserved.end_with_calls = has_calls.then_some(first_lane_vgpr + 1);
@@ -154,7 +154,8 @@ impl Codegen {
                 info.inputs |= if launch.is_none() { scratch_inputs(target) } else { Inputs::empty() };
                 job.reserved.scratch_descriptor = scratch_descriptor(target, launch);
             }
-            if options.modes.preload_arguments && target.has(Feature::KernargPreload) && !has_calls && launch.is_none() {
+            if options.modes.preload_arguments && target.has(Feature::KernargPreload) && !has_calls && launch.is_none()
+            {
                 let room = target.limits().user_sgprs - info.first_preloaded_sgpr();
                 let is_read = info.inputs.contains(Inputs::KERNARG_PTR);
                 info.preloaded_words = if is_read { room.min(kernel.argument_bytes() / 4) } else { 0 };
@@ -269,13 +270,22 @@ impl Codegen {
         info.vgpr_spills += allocator.spiller.spilled[File::Vector as usize];
         let [sgprs, vgprs] = allocator.assignment.counts.map(|count| count as u32);
         let is_kernel = index == 0;
-        let sgprs = sgprs.max(job.reserved.sgprs().end).max(if is_kernel { 0 } else { u32::from(mir::RETURN_ADDRESS.0) + 2 });
+        let sgprs =
+            sgprs.max(job.reserved.sgprs().end).max(if is_kernel { 0 } else { u32::from(mir::RETURN_ADDRESS.0) + 2 });
         let spare_sgprs = Reg::s(sgprs.next_multiple_of(2) as u16);
 
         let inputs = input_sgprs(target, info, job.launch);
         let prologue_sgprs = if is_kernel { emit_prologue(emitter, target, info, job.launch) } else { 0 };
         let mut finisher = Finisher {
-            code, allocator, emitter, sequencer, target, wave, spare_sgprs, uses_spare_sgprs: false, stack,
+            code,
+            allocator,
+            emitter,
+            sequencer,
+            target,
+            wave,
+            spare_sgprs,
+            uses_spare_sgprs: false,
+            stack,
             scratch_descriptor: job.reserved.scratch_descriptor.unwrap_or(Reg::s(0)),
             spill_agprs: job.spill_agprs.clone(),
             agprs: 0,
@@ -351,9 +361,4 @@ fn initial_info(kernel: &Kernel, options: &Options) -> Result<KernelInfo, Error>
 
 fn check(target: Target, what: &'static str, needed: u64, limit: u32) -> Result<(), Error> {
     if needed <= limit.into() { Ok(()) } else { Err(Error::Resource { what, needed, limit: limit.into(), target }) }
-}
-
-/// Whether instruction selection knows this target.
-pub fn supports(target: madder_target::Target) -> bool {
-    target.generation() == 11
 }

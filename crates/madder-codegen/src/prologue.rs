@@ -68,7 +68,8 @@ impl Prologue<'_> {
         let table = descriptor.offset(4);
         self.emitter.push(Inst::new(S_GETPC_B64, &[table], &[]));
         self.emitter.push(Inst::new(S_MOV_B32, &[table], &[Reg::s(launch.global_table).into()]));
-        self.emitter.push(Inst::new(S_LOAD_B128, &[descriptor], &[table.into()]).with_imm(launch.scratch_descriptor as i32));
+        self.emitter
+            .push(Inst::new(S_LOAD_B128, &[descriptor], &[table.into()]).with_imm(launch.scratch_descriptor as i32));
         if Path::of(Space::Private, self.target) == Path::Buffer {
             self.add_to_address(descriptor, descriptor);
         } else {

@@ -13,7 +13,11 @@ pub(crate) fn descriptor_format(target: Target) -> Option<DescriptorFormat> {
         12.. => (0x01ff_e000, 1 << 29, 15),
     };
     let plain_sampler = [0x1000_3000, levels, filters, 0];
-    target.has(Feature::Images).then_some(DescriptorFormat { plain_sampler, samples_shift, counts_bytes: target.generation() == 8 })
+    target.has(Feature::Images).then_some(DescriptorFormat {
+        plain_sampler,
+        samples_shift,
+        counts_bytes: target.generation() == 8,
+    })
 }
 
 /// From the manuals' tables of matrix elements. A product does not depend on the order of its terms, so where lanes

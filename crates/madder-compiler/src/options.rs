@@ -5,12 +5,21 @@ use madder_ir::FloatFlags;
 use madder_opt::{InlineBudget, UnrollBudget};
 use madder_target::{Target, Wave};
 
-use crate::{Error, hardware};
+use crate::{Description, Error, MetadataForm, hardware};
+
+/// How a program is launched, and so what kind of code object holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Abi {
+    /// Kernels for HIP, OpenCL and ROCr.
+    Hsa,
+    /// One graphics or compute pipeline.
+    Pal,
+}
 
 /// What to make.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Emit {
-    /// A linked HSA code object.
+    /// A code object.
     #[default]
     Object,
     /// The SPIR-V that the source language's compiler gave.
@@ -19,6 +28,8 @@ pub enum Emit {
     InputIr,
     /// The text of each kernel's IR once it is optimised.
     Ir,
+    /// The description of a PAL pipeline, with all that was inferred, as TOML.
+    Pipeline,
 }
 
 /// How much code may grow for speed. The levels differ in which loops are unrolled, and in how much is inlined.
@@ -60,6 +71,11 @@ pub struct Options {
     pub target: Target,
     /// The target's default if absent.
     pub wave: Option<Wave>,
+    /// If absent, PAL for graphics stages and HSA for the rest.
+    pub abi: Option<Abi>,
+    /// The state of a PAL pipeline, and how its metadata is written.
+    pub pipeline: Description,
+    pub metadata: MetadataForm,
     pub modes: Modes,
     pub emit: Emit,
     pub opt_level: OptLevel,
@@ -86,6 +102,9 @@ impl Options {
         Options {
             target,
             wave: None,
+            abi: None,
+            pipeline: Description::default(),
+            metadata: MetadataForm::default(),
             modes: Modes::default(),
             emit: Emit::default(),
             opt_level: OptLevel::default(),

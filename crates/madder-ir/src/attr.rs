@@ -230,7 +230,10 @@ impl ImageAccess {
 
     /// Packs it into an attribute.
     pub fn to_attr(self) -> u16 {
-        self.dim as u16 | self.flags.bits() << 4 | u16::from(self.channel) << 10 | (self.atomic as u16 | self.detail.bits()) << 12
+        self.dim as u16
+            | self.flags.bits() << 4
+            | u16::from(self.channel) << 10
+            | (self.atomic as u16 | self.detail.bits()) << 12
     }
 
     /// Unpacks an attribute.

@@ -42,14 +42,16 @@ mod uses;
 mod verify;
 
 pub use attr::{
-    Access, AtomicOp, Builtin, Detail, DotFlags, Fence, FloatCond, FloatFlags, ImageAccess, ImageDim, ImageFlags, IntCond,
-    LoopHint, MatrixKind, MatrixProduct, Reduction, ScanKind, Scope, Space, WrapFlags,
+    Access, AtomicOp, Builtin, Detail, DotFlags, Fence, FloatCond, FloatFlags, ImageAccess, ImageDim, ImageFlags,
+    IntCond, LoopHint, MatrixKind, MatrixProduct, Reduction, ScanKind, Scope, Space, WrapFlags,
 };
 pub use builder::{Builder, Label, Values, Var};
 pub use eval::eval;
 pub use facts::Facts;
 pub use function::{Function, Inst, Layout};
-pub use graphics::{DepthBound, Export, Location, NumberKind, Parameter, ParameterPart, Shader, Stage, StageEvent, slot};
+pub use graphics::{
+    DepthBound, Export, Location, NumberKind, Parameter, ParameterPart, Shader, Stage, StageEvent, slot,
+};
 pub use interpret::{Input, InterpretError, Launch, interpret};
 pub use module::{Argument, ArgumentKind, DataPointer, DescriptorKind, FloatMode, Kernel, Module};
 pub use op::{Effect, Op};

@@ -92,6 +92,9 @@ pub enum DescriptorKind {
 }
 
 impl DescriptorKind {
+    /// Every kind, in order.
+    pub const ALL: [Self; 4] = [Self::Buffer, Self::Image, Self::Sampler, Self::SampledImage];
+
     /// Its size in a table.
     pub const fn bytes(self) -> u32 {
         [16, 32, 16, 48][self as usize]

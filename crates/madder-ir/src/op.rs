@@ -241,8 +241,8 @@ operations! {
     KeepLanes "keep_lanes" 1 Writes 1;
     /// Sends the attribute's message, with a uniform `b32`.
     Message "message" 1 Writes 1;
-    /// `(descriptor, index, offset, uniform offset)`: up to `b128` from a structured buffer. The attribute of this
-    /// and the next is the [`Scope`](crate::Scope) that the access is coherent in.
+    /// `(descriptor, index, offset, uniform offset)`: up to `b128` from a buffer, raw if the index is `undef`. The
+    /// attribute of this and the next is the [`Scope`](crate::Scope) that the access is coherent in.
     BufferLoad "buffer_load" LIST Reads 2;
     /// `(descriptor, index, offset, uniform offset, value)`.
     BufferStore "buffer_store" LIST Writes 2;

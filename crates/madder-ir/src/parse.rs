@@ -312,6 +312,14 @@ fn read_argument(words: &mut Words) -> Result<Argument, String> {
         "value" => ArgumentKind::Value,
         "buffer" => ArgumentKind::Buffer { constant: words.take("constant"), restrict: words.take("restrict") },
         "dynamic_shared" => ArgumentKind::DynamicShared { pointee_align: words.number()? },
+        "descriptors" => ArgumentKind::Descriptors {
+            set: words.number()?,
+            binding: words.number()?,
+            kind: *crate::DescriptorKind::ALL
+                .get(words.number::<usize>()?)
+                .ok_or("no kind of descriptor has this number")?,
+            count: words.number()?,
+        },
         "image" => ArgumentKind::Image,
         "sampler" => ArgumentKind::Sampler,
         other => return Err(format!("`{other}` is not a kind of argument")),

@@ -116,6 +116,9 @@ impl Display for crate::ArgumentKind {
                 )
             }
             Self::DynamicShared { pointee_align } => write!(out, "dynamic_shared {pointee_align}"),
+            Self::Descriptors { set, binding, kind, count } => {
+                write!(out, "descriptors {set} {binding} {} {count}", kind as u32)
+            }
             Self::Image => out.write_str("image"),
             Self::Sampler => out.write_str("sampler"),
         }

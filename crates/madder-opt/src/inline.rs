@@ -16,6 +16,11 @@ pub struct InlineBudget {
     pub max_passed_dwords: u32,
 }
 
+impl InlineBudget {
+    /// Leaves no calls.
+    pub const EVERYTHING: InlineBudget = InlineBudget { base: u64::MAX, growth: 0, max_passed_dwords: 0 };
+}
+
 /// Once there are calls anyway, the aim is this fraction of the budget.
 const SHARE_WITH_CALLS: u64 = 4;
 const THRESHOLDS: [u64; 6] = [16_384, 4096, 1024, 256, 64, 0];

@@ -10,5 +10,5 @@ mod translate;
 
 pub use error::{Error, ErrorKind, Place};
 pub use hardware::{DescriptorFormat, FragmentLayout};
-pub use link::link;
+pub use link::{graphics_entries, link};
 pub use translate::{Options, Translator, translate};

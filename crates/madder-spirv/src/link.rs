@@ -63,6 +63,16 @@ impl Symbols {
     }
 }
 
+/// The names of a module's entry points that are not for compute. Stages are not linked here, but as a pipeline.
+pub fn graphics_entries(words: &[u32]) -> Vec<String> {
+    let preamble = instructions(words).flatten().map(|(_, inst)| inst).take_while(|inst| inst.opcode() != op::TypeVoid);
+    let entries = preamble.filter(|inst| inst.opcode() == op::EntryPoint);
+    entries
+        .filter(|inst| !matches!(inst.word(1), execution_model::Kernel | execution_model::GLCompute))
+        .map(|inst| inst.string(3))
+        .collect()
+}
+
 /// One module with the entry points, functions and variables of all. An import that none defines stays an import.
 pub fn link(modules: &[Vec<u32>]) -> Result<Vec<u32>> {
     let (mut symbols, mut bases, mut version) = (Symbols::default(), vec![0], 0);

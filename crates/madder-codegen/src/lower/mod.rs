@@ -167,7 +167,9 @@ fn signature(kernel: &Kernel) -> Signature {
         let size = argument.layout.size;
         let arg = match argument.kind {
             ArgumentKind::Value => Arg::by_value(size),
-            ArgumentKind::Buffer { constant: true, .. } | ArgumentKind::Descriptors { .. } => Arg::buffer(AddressSpace::Constant),
+            ArgumentKind::Buffer { constant: true, .. } | ArgumentKind::Descriptors { .. } => {
+                Arg::buffer(AddressSpace::Constant)
+            }
             ArgumentKind::Buffer { .. } => Arg::buffer(AddressSpace::Global),
             ArgumentKind::DynamicShared { pointee_align } => Arg::dynamic_lds(pointee_align),
             ArgumentKind::Image => Arg { kind: ArgKind::Image, ..Arg::buffer(AddressSpace::Constant) },

@@ -233,9 +233,10 @@ impl Assignment {
             }
         }
         // The result of these must not overlap a source, unless it is tied to it.
-        let keeps_sources = matches!(inst.opcode, Opcode::V_MAD_U64_U32 | Opcode::V_MAD_I64_I32 | Opcode::V_INTERP_P1_F32)
-            || supply.may_replay && inst.info().format == Format::Smem
-            || (inst.info().latency == Latency::Matrix || machine.kind == Kind::Updates) && tied.is_none();
+        let keeps_sources =
+            matches!(inst.opcode, Opcode::V_MAD_U64_U32 | Opcode::V_MAD_I64_I32 | Opcode::V_INTERP_P1_F32)
+                || supply.may_replay && inst.info().format == Format::Smem
+                || (inst.info().latency == Latency::Matrix || machine.kind == Kind::Updates) && tied.is_none();
         if !keeps_sources {
             self.release_sources(code, liveness, &machine, position, first_copy);
         }

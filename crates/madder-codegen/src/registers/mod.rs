@@ -113,7 +113,8 @@ impl Allocator {
     fn supply(&self, target: Target, wave: Wave, limits: [u32; 2], reserved: Reserved, vector_peak: u32) -> Supply {
         let mut allowed = limits.map(|limit| RegSet::below(limit as usize));
         reserved.sgprs().for_each(|index| allowed[File::Scalar as usize].remove(index as usize));
-        (reserved.first_vgpr..self.reserved_vgprs).for_each(|index| allowed[File::Vector as usize].remove(index as usize));
+        (reserved.first_vgpr..self.reserved_vgprs)
+            .for_each(|index| allowed[File::Vector as usize].remove(index as usize));
         let needed = vector_peak + self.reserved_vgprs - reserved.first_vgpr;
         let waves = target.occupancy(wave, Usage { vgprs: needed, ..Usage::default() }).waves;
         let roomy = (needed + 4)

@@ -1,8 +1,8 @@
 //! The address operands of each family of memory instructions.
 
 use madder_ir::{Op, Space, Type, Value};
-use madder_isa::{Flags, Reg};
 use madder_isa::Opcode::*;
+use madder_isa::{Flags, Reg};
 use madder_target::{Feature, OffsetRange};
 
 use super::Selector;
@@ -56,10 +56,10 @@ impl Selector<'_> {
                 let loc = if loc == Loc::Const(0) && may_omit { Loc::None } else { loc };
                 match path {
                     Path::Buffer => {
-// A kernel without slots has no private memory for an address to lead to.
- let descriptor = self.linkage.reserved.scratch_descriptor.unwrap_or(Reg::s(0));
-Address::new(loc, Loc::Fixed(descriptor), offset)
-}
+                        // A kernel without slots has no private memory for an address to lead to.
+                        let descriptor = self.linkage.reserved.scratch_descriptor.unwrap_or(Reg::s(0));
+                        Address::new(loc, Loc::Fixed(descriptor), offset)
+                    }
                     _ if self.is_vector(loc) => Address::new(loc, Loc::None, offset),
                     _ => Address::new(Loc::None, loc, offset),
                 }

@@ -121,7 +121,9 @@ impl Selector<'_> {
                 let len = channels.count_ones() as usize;
                 let opcode = match inst.op {
                     // Without the other forms, the plain one takes the first level.
-                    Op::ImageSample if access.flags.is_empty() && access.detail.is_empty() => self.first_available(&[IMAGE_SAMPLE_LZ, IMAGE_SAMPLE]),
+                    Op::ImageSample if access.flags.is_empty() && access.detail.is_empty() => {
+                        self.first_available(&[IMAGE_SAMPLE_LZ, IMAGE_SAMPLE])
+                    }
                     Op::ImageSample => sample_opcode(access),
                     Op::ImageSize => IMAGE_GET_RESINFO,
                     _ if is_buffer => {

@@ -37,7 +37,9 @@ impl Selector<'_> {
     /// Emits the entry instruction and the argument loads.
     pub(super) fn select_inputs(&mut self, order: &[Value]) {
         if let Some(launch) = self.linkage.launch {
-            return self.enter_stage(order, launch);
+            let local_ids = if launch.vgprs == 0 { self.info.workitem_id_dimensions } else { 0 };
+            let received = self.receive_inputs(self.launch_registers(Needs { local_ids, ..Needs::default() }));
+            return self.enter_stage(order, launch, received);
         }
         let is_used = &mut self.state.inputs.is_used;
         is_used.clear();
@@ -47,16 +49,11 @@ impl Selector<'_> {
             dwords.for_each(|used| *used = true);
         }
 
-        let mut received = Passed::new();
         let kernel = Needs { sgprs: self.info.inputs, local_ids: self.info.workitem_id_dimensions };
         let launch =
             self.launch_registers(if self.linkage.parameters.is_some() { self.linkage.passed } else { kernel });
-        for (slot, first, len) in launch.into_iter().chain(self.linkage.parameters.map(|_| (RETURN, RETURN_ADDRESS, 2)))
-        {
-            let loc = self.new_loc(if first.is_vgpr() { File::Vector } else { File::Scalar }, len.into());
-            received.extend((0..len).map(|index| (self.part(loc, index.into()), first.offset(index))));
-            self.state.inputs.registers[slot] = Some(loc);
-        }
+        let mut received =
+            self.receive_inputs(launch.into_iter().chain(self.linkage.parameters.map(|_| (RETURN, RETURN_ADDRESS, 2))));
         self.state.inputs.parameters =
             self.expect_values(self.linkage.parameters.unwrap_or_default().iter().copied(), &mut received);
         let preloaded = self.new_loc(File::Scalar, self.info.preloaded_words as usize);
@@ -64,6 +61,16 @@ impl Selector<'_> {
         received.extend((0..preloaded.len()).map(|index| self.part(preloaded, index)).zip(sgprs));
         self.transfer(Kind::Receive, &received);
         self.load_arguments(preloaded);
+    }
+
+    fn receive_inputs(&mut self, inputs: impl IntoIterator<Item = (usize, Reg, u16)>) -> Passed {
+        let mut received = Passed::new();
+        for (slot, first, len) in inputs {
+            let loc = self.new_loc(if first.is_vgpr() { File::Vector } else { File::Scalar }, len.into());
+            received.extend((0..len).map(|index| (self.part(loc, index.into()), first.offset(index))));
+            self.state.inputs.registers[slot] = Some(loc);
+        }
+        received
     }
 
     /// For each input in `needs`: its slot, the first register that the launch puts it in, and how many it has.

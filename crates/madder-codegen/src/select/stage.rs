@@ -22,8 +22,7 @@ pub(super) struct Stage {
 }
 
 impl Selector<'_> {
-    pub(super) fn enter_stage(&mut self, order: &[Value], launch: Launch) {
-        let mut received = Passed::new();
+    pub(super) fn enter_stage(&mut self, order: &[Value], launch: Launch, mut received: Passed) {
         for &value in order.iter().filter(|&&value| self.function[value].op == Op::Arg) {
             let register = Reg(self.function[value].number() as u16);
             let known = received.iter().find(|&&(_, other)| other == register).map(|&(loc, _)| loc);
@@ -55,10 +54,14 @@ impl Selector<'_> {
     #[inline]
     pub(super) fn as_coverage_test(&mut self, comparison: Value) -> Option<Loc> {
         let (tested, bits) = self.function.with_constant(comparison, Op::ICmp)?;
-        let is_test = bits == 0 && self.function[tested].op == Op::Builtin && self.function[tested].attr == Builtin::IsCovered as u16;
+        let is_test = bits == 0
+            && self.function[tested].op == Op::Builtin
+            && self.function[tested].attr == Builtin::IsCovered as u16;
         match IntCond::from_bits_retain(self.function[comparison].attr) {
             IntCond::NE if is_test => Some(self.state.stage.covered),
-            IntCond::EQ if is_test => Some(self.op(self.for_wave(XOR), [self.state.stage.covered, Loc::Const(u64::MAX)])),
+            IntCond::EQ if is_test => {
+                Some(self.op(self.for_wave(XOR), [self.state.stage.covered, Loc::Const(u64::MAX)]))
+            }
             _ => None,
         }
     }
@@ -66,7 +69,10 @@ impl Selector<'_> {
     pub(super) fn select_stage_operation(&mut self, value: Value) -> Loc {
         let (inst, operands) = (&self.function[value], self.function.operands(value));
         match inst.op {
-            Op::Parameter => return self.read_parameter(Parameter::from_attr(inst.attr), inst.args.map(|operand| self.loc(operand))),
+            Op::Parameter => {
+                return self
+                    .read_parameter(Parameter::from_attr(inst.attr), inst.args.map(|operand| self.loc(operand)));
+            }
             Op::BufferLoad | Op::BufferStore => return self.access_structure(value),
             Op::Export => self.export(Export::from_bits_retain(inst.attr), operands),
             Op::KeepLanes => {
@@ -136,9 +142,10 @@ impl Selector<'_> {
     fn access_structure(&mut self, value: Value) -> Loc {
         let (inst, operands) = (&self.function[value], self.function.operands(value));
         let [descriptor, index, offset, uniform_offset] = [0, 1, 2, 3].map(|position| self.loc(operands[position]));
-        let (index, range) = (self.in_vgprs(index, 1), self.target.limits().buffer_offset);
+        let (is_raw, range) = (self.function[operands[1]].op == Op::Undef, self.target.limits().buffer_offset);
         let (address, flags, constant) = match offset {
-            Loc::Const(bits) if range.contains(bits as i64) => (index, Flags::IDXEN, bits as i32),
+            _ if is_raw => (self.in_vgprs(offset, 1), Flags::OFFEN, 0),
+            Loc::Const(bits) if range.contains(bits as i64) => (self.in_vgprs(index, 1), Flags::IDXEN, bits as i32),
             _ => (self.join(&[index, offset]), Flags::IDXEN | Flags::OFFEN, 0),
         };
         let (opcode, data) = match operands.get(4) {

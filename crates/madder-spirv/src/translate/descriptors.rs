@@ -1,8 +1,8 @@
 //! Image and sampler descriptors. A program handles their addresses, and each image instruction loads what it needs.
 
 use madder_ir::{
-    Access, Builder, Builtin, DescriptorKind, Effect, Function, ImageAccess, ImageDim, IntCond, Layout, LoopHint, Op, Space, Type,
-    Value, Values,
+    Access, Builder, Builtin, DescriptorKind, Effect, Function, ImageAccess, ImageDim, IntCond, Layout, LoopHint, Op,
+    Space, Type, Value, Values,
 };
 
 use super::Cx;

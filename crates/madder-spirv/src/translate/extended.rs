@@ -96,7 +96,11 @@ impl Cx<'_> {
     pub(super) fn extended(&mut self, inst: Inst) -> Result<()> {
         match self.ids.get(inst.word(3)).def {
             Def::NonSemantic => Ok(()),
-            Def::Import(Some(Kind::Glsl)) if (glsl::InterpolateAtCentroid..=glsl::InterpolateAtOffset).contains(&inst.word(4)) => self.interpolate_at(inst),
+            Def::Import(Some(Kind::Glsl))
+                if (glsl::InterpolateAtCentroid..=glsl::InterpolateAtOffset).contains(&inst.word(4)) =>
+            {
+                self.interpolate_at(inst)
+            }
             Def::Import(Some(Kind::Glsl)) => self.glsl(inst),
             Def::Import(Some(Kind::Opencl)) => self.opencl(inst),
             Def::Import(Some(Kind::AmdTrinaryMinmax)) => self.trinary(inst),

@@ -64,11 +64,33 @@ impl Extras {
         use image_operands::*;
         let Some((&mask, ids)) = words.split_first() else { return Ok(Extras::default()) };
         let mut ids = ids.iter().copied();
-        let order = [Bias, Lod, Grad, Grad, ConstOffset, Offset, ConstOffsets, Sample, MinLod, MakeTexelAvailable, MakeTexelVisible];
+        let order = [
+            Bias,
+            Lod,
+            Grad,
+            Grad,
+            ConstOffset,
+            Offset,
+            ConstOffsets,
+            Sample,
+            MinLod,
+            MakeTexelAvailable,
+            MakeTexelVisible,
+        ];
         let mut take = |bit: u32| if mask & bit == 0 { 0 } else { ids.next().unwrap_or(u32::MAX) };
-        let [bias, level, along_x, along_y, constant, offset, constants, sample, least_level, _, _] = order.map(&mut take);
+        let [bias, level, along_x, along_y, constant, offset, constants, sample, least_level, _, _] =
+            order.map(&mut take);
         let offsets = constants.max(take(Offsets));
-        Ok(Extras { mask, bias, level, least_level, gradients: [along_x, along_y], offset: constant.max(offset), offsets, sample })
+        Ok(Extras {
+            mask,
+            bias,
+            level,
+            least_level,
+            gradients: [along_x, along_y],
+            offset: constant.max(offset),
+            offsets,
+            sample,
+        })
     }
 }
 

@@ -74,7 +74,9 @@ impl Cx<'_> {
             | op::ImageGather
             | op::ImageDrefGather
             | op::ImageQueryLod => self.sample_image(inst),
-            op::DPdx..=op::FwidthCoarse | op::DemoteToHelperInvocation | op::IsHelperInvocationEXT => self.fragment_instruction(inst),
+            op::DPdx..=op::FwidthCoarse | op::DemoteToHelperInvocation | op::IsHelperInvocationEXT => {
+                self.fragment_instruction(inst)
+            }
             op::ImageQueryFormat..=op::ImageQuerySize | op::ImageQueryLevels | op::ImageQuerySamples => {
                 self.query_image(inst)
             }

@@ -67,20 +67,27 @@ fn slots_of(builtin: u32) -> Option<(u32, u32)> {
 }
 
 fn interface_of(pointer: &Pointer) -> Result<Interface> {
-    let Place::Interface(interface) = pointer.target.place else { return Err(invalid!("the pointer is not to an input")) };
+    let Place::Interface(interface) = pointer.target.place else {
+        return Err(invalid!("the pointer is not to an input"));
+    };
     Ok(interface)
 }
 
 impl Cx<'_> {
     /// The pointer to a variable, if it is an input or an output that the pipeline provides for.
-    pub(super) fn interface_pointer(&mut self, Variable { id, storage, pointee, .. }: Variable) -> Result<Option<Pointer>> {
+    pub(super) fn interface_pointer(
+        &mut self,
+        Variable { id, storage, pointee, .. }: Variable,
+    ) -> Result<Option<Pointer>> {
         let (stage, is_output) = (self.frame.environment.stage, storage == storage_class::Output);
-        let is_computed = self.ids.decoration(id, decoration::BuiltIn).is_some_and(|builtin| slots_of(builtin).is_none());
+        let is_computed =
+            self.ids.decoration(id, decoration::BuiltIn).is_some_and(|builtin| slots_of(builtin).is_none());
         if stage == Stage::Compute || storage != storage_class::Input && !is_output || is_computed {
             return Ok(None);
         }
         let (is_per_vertex, is_compact, is_secondary, is_flat, is_linear) = Default::default();
-        let interface = Interface { is_output, is_per_vertex, is_compact, is_secondary, is_flat, is_linear, spot: Spot::Centre };
+        let interface =
+            Interface { is_output, is_per_vertex, is_compact, is_secondary, is_flat, is_linear, spot: Spot::Centre };
         let zero = self.b.u32(0);
         let pointer = Pointer { base: zero, offset: zero, ..Pointer::at(Place::Interface(interface), pointee) };
         self.decorated(pointer, id, NONE).map(Some)
@@ -112,11 +119,15 @@ impl Cx<'_> {
         if let Some(builtin) = builtin {
             let slots = slots_of(builtin).ok_or_else(|| unsupported!("the built-in {}", Kind::BuiltIn.show(builtin)));
             let ((first, count), ty) = (slots?, self.usable(pointer.target.pointee)?);
-            ensure!(interface.is_per_vertex || ty.scalars <= count && ty.scalar <= Type::B32, "a built-in has the wrong type");
+            ensure!(
+                interface.is_per_vertex || ty.scalars <= count && ty.scalar <= Type::B32,
+                "a built-in has the wrong type"
+            );
             (interface.is_compact, interface.is_flat) = (true, first >= slot::VARYINGS);
             pointer.offset = self.b.u32(first);
         } else if let Some(location) = location {
-            pointer.offset = self.b.u32(if interface.is_secondary { slot::SECONDARY } else { slot::GENERIC } + 4 * location);
+            pointer.offset =
+                self.b.u32(if interface.is_secondary { slot::SECONDARY } else { slot::GENERIC } + 4 * location);
         }
         pointer.offset = self.b.binary_imm(Op::IAdd, pointer.offset, component.into());
         pointer.target.place = Place::Interface(interface);
@@ -130,10 +141,19 @@ impl Cx<'_> {
             _ if depth > MAX_NESTING || ty.scalars > slot::COUNT => u32::MAX,
             Class::Scalar | Class::Vector => (ty.scalars * ty.scalar.dwords()).next_multiple_of(4),
             Class::Matrix | Class::Array => self.slot_count(ty.element, depth + 1)?.saturating_mul(ty.count),
-            Class::Struct => self.types.members(ty).iter().map(|member| self.slot_count(member.ty, depth + 1)).sum::<Result<u32>>()?,
+            Class::Struct => self
+                .types
+                .members(ty)
+                .iter()
+                .map(|member| self.slot_count(member.ty, depth + 1))
+                .sum::<Result<u32>>()?,
             _ => return Err(invalid!("%{} cannot be an input or an output", ty.id)),
         };
-        if count > slot::SECONDARY { Err(unsupported!("a variable of more than {} locations", slot::LOCATIONS)) } else { Ok(count) }
+        if count > slot::SECONDARY {
+            Err(unsupported!("a variable of more than {} locations", slot::LOCATIONS))
+        } else {
+            Ok(count)
+        }
     }
 
     /// The element or the member at `index`.
@@ -145,7 +165,9 @@ impl Cx<'_> {
             let wanted = wanted.ok_or_else(|| invalid!("the index names no member of %{}", ty.id))? as u32;
             // A member with no location of its own follows the last that has one.
             let is_placed = |member: u32| {
-                self.ids.decorations(ty.id).any(|found| found.member == member && matches!(found.kind, decoration::Location | decoration::BuiltIn))
+                self.ids.decorations(ty.id).any(|found| {
+                    found.member == member && matches!(found.kind, decoration::Location | decoration::BuiltIn)
+                })
             };
             let (placed, mut next) = ((0..=wanted).rfind(|&member| is_placed(member)), pointer.offset);
             for member in placed.unwrap_or(0)..=wanted {
@@ -245,7 +267,11 @@ impl Cx<'_> {
                 width => b.resize(width.max(Type::B32), value, ty.is_signed),
             };
             for dword in 0..ty.scalar.dwords() {
-                let operands = [b.binary_imm(Op::IAdd, scalar.offset, dword.into()), scalar.base, b.extract(Type::B32, wide, 32 * dword)];
+                let operands = [
+                    b.binary_imm(Op::IAdd, scalar.offset, dword.into()),
+                    scalar.base,
+                    b.extract(Type::B32, wide, 32 * dword),
+                ];
                 b.emit(Op::Output, Type::Void, 0, &operands);
             }
         }
@@ -256,10 +282,15 @@ impl Cx<'_> {
     pub(super) fn interpolate_at(&mut self, inst: Inst) -> Result<()> {
         let (pointer, mut results) = (self.pointer(inst.word(5))?, Values::new());
         let interface = interface_of(&pointer)?;
-        let mut coordinates = self.barycentrics(interface, if inst.word(4) == glsl::InterpolateAtCentroid { Spot::Centroid } else { Spot::Centre })?;
+        let mut coordinates = self.barycentrics(
+            interface,
+            if inst.word(4) == glsl::InterpolateAtCentroid { Spot::Centroid } else { Spot::Centre },
+        )?;
         let offsets = match inst.word(4) {
             glsl::InterpolateAtOffset => self.address_words(inst.word(6), Want::Float, 2)?,
-            glsl::InterpolateAtSample => (0..2).map(|axis| self.sample_offset(inst.word(6), axis)).collect::<Result<_>>()?,
+            glsl::InterpolateAtSample => {
+                (0..2).map(|axis| self.sample_offset(inst.word(6), axis)).collect::<Result<_>>()?
+            }
             _ => Values::new(),
         };
         for coordinate in &mut coordinates {
@@ -271,7 +302,10 @@ impl Cx<'_> {
         }
         for scalar in self.interface_scalars(&pointer)? {
             let ty = &self.types[scalar.target.pointee];
-            ensure!(ty.number == Number::Float && ty.scalar <= Type::B32, "only floats of up to 32 bits are interpolated");
+            ensure!(
+                ty.number == Number::Float && ty.scalar <= Type::B32,
+                "only floats of up to 32 bits are interpolated"
+            );
             let coordinates = Some(coordinates).filter(|_| !interface.is_flat);
             results.push(self.load_interface_scalar(&scalar, coordinates)?);
         }
@@ -284,7 +318,8 @@ impl Cx<'_> {
         let b = &mut *self.b;
         let field = [pattern, b.binary_imm(Op::Shl, sample, 2), b.u32(4)];
         let sixteenths = b.emit(Op::UBitField, Type::B32, 0, &field);
-        let operands = [b.convert(Op::UToF, Type::B32, sixteenths), b.float(Type::B32, 1.0 / 16.0), b.float(Type::B32, -0.5)];
+        let operands =
+            [b.convert(Op::UToF, Type::B32, sixteenths), b.float(Type::B32, 1.0 / 16.0), b.float(Type::B32, -0.5)];
         Ok(b.float_op(Op::Fma, FloatFlags::empty(), &operands))
     }
 
@@ -298,9 +333,14 @@ impl Cx<'_> {
             let Def::Global(index) = self.ids.get(id).def else { continue };
             let variable = self.globals.variables[index as usize];
             let is_output = variable.storage == storage_class::Output;
-            let has_format = stage == if is_output { Stage::Fragment } else { Stage::Vertex } && !self.ids.has(id, decoration::BuiltIn);
+            let has_format = stage == if is_output { Stage::Fragment } else { Stage::Vertex }
+                && !self.ids.has(id, decoration::BuiltIn);
             let starts_with_value = is_output && variable.initializer != 0;
-            let Some(pointer) = (has_format || starts_with_value).then(|| self.interface_pointer(variable)).transpose()?.flatten() else { continue };
+            let Some(pointer) =
+                (has_format || starts_with_value).then(|| self.interface_pointer(variable)).transpose()?.flatten()
+            else {
+                continue;
+            };
             if starts_with_value {
                 self.store_id(&pointer, variable.initializer)?;
             }

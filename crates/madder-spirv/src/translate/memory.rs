@@ -148,7 +148,10 @@ impl Cx<'_> {
                 self.pool.push(value);
             }
             Place::Interface(_) => self.load_interface(pointer)?,
-            Place::Memory if self.globals.has_tables && pointer.target.access.space == Space::Global && self.load_from_table(pointer)? => {}
+            Place::Memory
+                if self.globals.has_tables
+                    && pointer.target.access.space == Space::Global
+                    && self.load_from_table(pointer)? => {}
             Place::Memory if ty.class == Class::Scalar => {
                 self.load_leaves(pointer, &[Leaf { ty: ty.scalar, offset: 0 }])
             }

@@ -220,8 +220,12 @@ impl Cx<'_> {
         match binding.descriptors {
             descriptors if self.globals.has_tables && (descriptors == Descriptors::One || !is_half) => {
                 let table = self.b.kernel_arg(Type::B64, binding.offset);
-                let mut pointer = self.pointer_to(pointee, Access { invariant: true, ..Access::new(Space::Global, 16) }, table);
-                self.advance(&mut pointer, if is_half && class == Class::Sampler { DescriptorKind::Image.bytes().into() } else { 0 });
+                let mut pointer =
+                    self.pointer_to(pointee, Access { invariant: true, ..Access::new(Space::Global, 16) }, table);
+                self.advance(
+                    &mut pointer,
+                    if is_half && class == Class::Sampler { DescriptorKind::Image.bytes().into() } else { 0 },
+                );
                 Ok(pointer)
             }
             Descriptors::One if is_half && class == Class::Sampler => {
@@ -409,7 +413,9 @@ impl Cx<'_> {
                 *pointer = self.buffer_pointer(binding, ty.element, Some(element))?;
                 qualify(pointer, array.scope == Scope::Device, array.volatile);
             }
-            Place::Cells(_) | Place::Variables(_) | Place::Interface(_) => return Err(invalid!("the base has the wrong type")),
+            Place::Cells(_) | Place::Variables(_) | Place::Interface(_) => {
+                return Err(invalid!("the base has the wrong type"));
+            }
         }
         pointer.target.pointee = ty.element;
         Ok(())

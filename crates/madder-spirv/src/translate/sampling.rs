@@ -108,7 +108,11 @@ impl Cx<'_> {
         let gathers = matches!(opcode, op::ImageGather | op::ImageDrefGather);
         let compares = matches!(
             opcode,
-            op::ImageSampleDrefImplicitLod | op::ImageSampleDrefExplicitLod | op::ImageSampleProjDrefImplicitLod | op::ImageSampleProjDrefExplicitLod | op::ImageDrefGather
+            op::ImageSampleDrefImplicitLod
+                | op::ImageSampleDrefExplicitLod
+                | op::ImageSampleProjDrefImplicitLod
+                | op::ImageSampleProjDrefExplicitLod
+                | op::ImageDrefGather
         );
         let extras = Extras::read(inst.from(if gathers || compares { 6 } else { 5 }))?;
         let offsets = self.sampling_offsets(&image, &extras)?;
@@ -149,7 +153,11 @@ impl Cx<'_> {
     fn detail(&self, opcode: u32, extras: &Extras, flags: ImageFlags) -> Result<Detail> {
         let is_implicit = matches!(
             opcode,
-            op::ImageSampleImplicitLod | op::ImageSampleDrefImplicitLod | op::ImageSampleProjImplicitLod | op::ImageSampleProjDrefImplicitLod | op::ImageQueryLod
+            op::ImageSampleImplicitLod
+                | op::ImageSampleDrefImplicitLod
+                | op::ImageSampleProjImplicitLod
+                | op::ImageSampleProjDrefImplicitLod
+                | op::ImageQueryLod
         );
         let mut detail = Detail::empty();
         detail.set(Detail::IMPLICIT, is_implicit || extras.bias != 0);
@@ -160,7 +168,10 @@ impl Cx<'_> {
         if detail.contains(Detail::IMPLICIT) {
             self.require_quads()?;
             ensure!(!is_explicit, "the level is both implicit and explicit");
-            ensure!(!detail.contains(Detail::QUERY) || extras.bias | extras.least_level | extras.offset == 0, "a query has no operands");
+            ensure!(
+                !detail.contains(Detail::QUERY) || extras.bias | extras.least_level | extras.offset == 0,
+                "a query has no operands"
+            );
         }
         let can_be_bounded = detail.contains(Detail::IMPLICIT) || flags.contains(ImageFlags::GRADIENTS);
         ensure!(extras.least_level == 0 || can_be_bounded, "MinLod needs an implicit level or gradients");
@@ -192,7 +203,8 @@ impl Cx<'_> {
         ensure!(!is_projective || !image.is_arrayed && !image.is_cube, "this image cannot be projected");
         let axes = if image.is_cube { 3 } else { coordinate_count(image.dim) - usize::from(image.is_arrayed) };
         let has_layer = image.is_arrayed && inst.opcode() != op::ImageQueryLod;
-        let mut coordinates = self.address_words(inst.word(4), Want::Any, axes + usize::from(has_layer || is_projective))?;
+        let mut coordinates =
+            self.address_words(inst.word(4), Want::Any, axes + usize::from(has_layer || is_projective))?;
         if image.is_arrayed && !has_layer {
             coordinates.push(self.b.u32(0));
         }

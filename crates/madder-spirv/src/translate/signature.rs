@@ -225,7 +225,8 @@ impl Cx<'_> {
     /// Returns the offset of the first.
     fn add_addresses(&self, binding: Binding, arguments: &mut Vec<Argument>) -> Result<u32> {
         if self.globals.has_tables {
-            let [set, number] = [decoration::DescriptorSet, decoration::Binding].map(|kind| self.ids.decoration(binding.variable, kind).unwrap_or(0));
+            let [set, number] = [decoration::DescriptorSet, decoration::Binding]
+                .map(|kind| self.ids.decoration(binding.variable, kind).unwrap_or(0));
             let count = match binding.descriptors {
                 Descriptors::One => 1,
                 Descriptors::Sized(count) => count,
@@ -332,7 +333,8 @@ impl Cx<'_> {
             let applied = self.apply_mode(Inst::at(self.words, offset as usize)?, &mut environment);
             applied.map_err(|error| self.placed(error, offset as usize))?;
             if let Some(shader) = &mut shader {
-                apply_stage_mode(Inst::at(self.words, offset as usize)?, shader).map_err(|error| self.placed(error, offset as usize))?;
+                apply_stage_mode(Inst::at(self.words, offset as usize)?, shader)
+                    .map_err(|error| self.placed(error, offset as usize))?;
             }
         }
         environment.flags |= self.options.float_flags;
@@ -345,7 +347,10 @@ impl Cx<'_> {
             };
             environment.workgroup_size = Some([x, y, z].map(|(_, bits)| bits as u32));
         }
-        ensure!(is_kernel || !has_workgroups || environment.workgroup_size.is_some(), "the shader has no workgroup size");
+        ensure!(
+            is_kernel || !has_workgroups || environment.workgroup_size.is_some(),
+            "the shader has no workgroup size"
+        );
         if let Some(size @ [x, y, z]) = environment.workgroup_size
             && !(1..=MAX_WORKGROUP).contains(&size.iter().fold(1, |total: u64, &n| total.saturating_mul(n.into())))
         {

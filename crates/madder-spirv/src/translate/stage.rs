@@ -1,6 +1,8 @@
 //! What only graphics stages have: their modes, derivatives, and ways of ending.
 
-use madder_ir::{Builder, Builtin, DepthBound, FloatFlags, IntCond, Op, Shader, Stage, StageEvent, Type, Value, Values, slot};
+use madder_ir::{
+    Builder, Builtin, DepthBound, FloatFlags, IntCond, Op, Shader, Stage, StageEvent, Type, Value, Values, slot,
+};
 
 use super::Cx;
 use super::values::Want;
@@ -47,7 +49,11 @@ pub fn derivative(b: &mut Builder, value: Value, axis: u64, fine: bool) -> Value
 
 impl Cx<'_> {
     pub(super) fn require_quads(&self) -> Result<()> {
-        if self.frame.environment.stage == Stage::Fragment { Ok(()) } else { Err(unsupported!("derivatives outside a fragment shader")) }
+        if self.frame.environment.stage == Stage::Fragment {
+            Ok(())
+        } else {
+            Err(unsupported!("derivatives outside a fragment shader"))
+        }
     }
 
     /// An input at a fixed slot.
