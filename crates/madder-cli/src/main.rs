@@ -6,6 +6,7 @@ mod compile;
 mod disasm;
 mod flags;
 mod input;
+mod opt;
 mod output;
 mod run;
 mod spirv;
@@ -29,10 +30,17 @@ enum Command {
     Disasm(disasm::Args),
     Asm(asm::Args),
     Val(val::Args),
+    Opt(opt::Args),
     Targets(targets::Args),
 }
 
 impl Command {
+    /// Wrong usage exits here, with status 2.
+    fn from_arguments() -> anyhow::Result<Self> {
+        let is_opt = std::env::args_os().nth(1).is_some_and(|name| name == "opt");
+        Ok(if is_opt { Self::parse_from(opt::respell(std::env::args_os())?) } else { Self::parse() })
+    }
+
     /// `out` is standard output. Commands write to it, and not with `println!`, which panics on a closed pipe.
     fn run(self, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
         match self {
@@ -43,16 +51,15 @@ impl Command {
             Self::Disasm(args) => disasm::run(args, out),
             Self::Asm(args) => asm::run(args, out),
             Self::Val(args) => val::run(args),
+            Self::Opt(args) => opt::run(args, out),
             Self::Targets(args) => targets::run(args, out),
         }
     }
 }
 
 fn main() -> ExitCode {
-    // Wrong usage exits here, with status 2.
-    let command = Command::parse();
     let mut out = BufWriter::new(output::UntilClosed(io::stdout()));
-    let result = command.run(&mut out);
+    let result = Command::from_arguments().and_then(|command| command.run(&mut out));
     let flushed = out.flush();
     result.and_then(|status| Ok(flushed.map(|()| status)?)).unwrap_or_else(|error| {
         output::report(&error);

@@ -11,4 +11,5 @@ mod translate;
 pub use error::{Error, ErrorKind, Place};
 pub use hardware::{DescriptorFormat, FragmentLayout};
 pub use link::{graphics_entries, link};
+pub use translate::arithmetic::{float_condition, integer_condition, signed_modulo};
 pub use translate::{Options, Translator, translate};

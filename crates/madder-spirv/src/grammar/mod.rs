@@ -20,7 +20,7 @@ mod pattern;
 mod tables;
 
 pub use constants::*;
-pub(crate) use pattern::Pattern;
+pub use pattern::Pattern;
 pub use tables::Kind;
 use tables::{BY_NAME, CAPABILITIES, ENTRIES, KINDS, OPERANDS, TEXT};
 

@@ -4,7 +4,7 @@ use super::{Category, Entry, Kind, Operand, Quantifier, many, one};
 
 /// A stack of expected operands, the next on top.
 #[derive(Default)]
-pub(crate) struct Pattern(Vec<Operand>);
+pub struct Pattern(Vec<Operand>);
 
 impl Pattern {
     /// Starts on a new instruction.
@@ -23,6 +23,7 @@ impl Pattern {
     }
 
     /// Takes the next operand. Pairs come out one half at a time.
+    #[expect(clippy::should_implement_trait, reason = "what comes next depends on what the caller has seen")]
     pub fn next(&mut self) -> Option<Kind> {
         let operand = *self.0.last()?;
         if operand.quantifier != Quantifier::Many {

@@ -19,6 +19,17 @@ pub(crate) fn opcode_name(opcode: u32) -> String {
     Kind::Opcode.entry(opcode).map_or_else(|| format!("opcode {opcode}"), |entry| format!("Op{}", entry.name()))
 }
 
+/// The words of a literal whose type is an `OpTypeInt` or `OpTypeFloat` with these operands.
+pub fn parse_number(opcode: u32, operands: &[u32], text: &str) -> Option<Vec<u32>> {
+    let number = match (opcode, operands) {
+        (op::TypeInt, &[bits, signed]) => Number::int(bits, signed != 0),
+        (op::TypeFloat, [bits, encoding @ ..]) => Number::float(*bits, encoding.first().copied()),
+        _ => None,
+    }?;
+    let bits = number.parse(text)?;
+    Some([bits as u32, (bits >> 32) as u32][..number.words()].to_vec())
+}
+
 /// What earlier instructions say about how later ones are spelled.
 #[derive(Default)]
 pub(crate) struct Context {

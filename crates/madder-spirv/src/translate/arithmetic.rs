@@ -30,7 +30,7 @@ pub fn fast_math_flags(mode: u32) -> FloatFlags {
 }
 
 /// The remainder with the sign of the divisor.
-fn signed_modulo(b: &mut Builder, x: Value, y: Value) -> Value {
+pub fn signed_modulo(b: &mut Builder, x: Value, y: Value) -> Value {
     if let Some(divisor) = b.bits(y).filter(|&bits| bits.is_power_of_two() && bits != b.ty(y).sign_bit()) {
         return b.binary_imm(Op::And, x, divisor - 1);
     }
@@ -93,12 +93,14 @@ fn reverse_bits(b: &mut Builder, value: Value) -> Value {
     b.extract(ty, reversed, 32 - ty.bits())
 }
 
-fn integer_condition(opcode: u32) -> IntCond {
+/// The condition of an opcode from `OpIEqual` to `OpSLessThanEqual`.
+pub fn integer_condition(opcode: u32) -> IntCond {
     use IntCond as C;
     [C::EQ, C::NE, C::UGT, C::SGT, C::UGE, C::SGE, C::ULT, C::SLT, C::ULE, C::SLE][(opcode - op::IEqual) as usize]
 }
 
-fn float_condition(opcode: u32) -> FloatCond {
+/// The condition of an opcode from `OpFOrdEqual` to `OpFUnordGreaterThanEqual`.
+pub fn float_condition(opcode: u32) -> FloatCond {
     use FloatCond as C;
     // Each relation has an ordered opcode and then an unordered one.
     let position = (opcode - op::FOrdEqual) as usize;

@@ -6,7 +6,7 @@
 //!
 //! Whatever the IR relies on is checked on the way, so a malformed module gives an error and never malformed IR.
 
-mod arithmetic;
+pub(crate) mod arithmetic;
 mod builtins;
 mod calls;
 mod composite;

@@ -1,0 +1,191 @@
+//! Decides which functions to inline.
+//!
+//! A function with one call is moved there as it is, from the top down, so a long chain of calls costs its length. One
+//! with more is optimised first, and copied if its size times its calls fits the budget.
+
+use hashbrown::{HashMap, HashSet};
+use madder_spirv::grammar::{function_control, op};
+
+use crate::inline::Callee;
+use crate::module::{Block, Function, Id, Module, among};
+use crate::{Optimiser, Passes};
+
+/// A function this small costs no more than a call.
+const SMALL: usize = 8;
+/// Legalising may inline this many times the budget, since the module is of no use otherwise.
+const LEGALISING_FACTOR: usize = 64;
+
+#[derive(Clone, Default)]
+struct Node {
+    /// Each function that it names, and whether that is in a continue construct.
+    callees: Vec<(usize, bool)>,
+    calls: usize,
+    /// It stays even if all its calls are inlined.
+    is_root: bool,
+    /// An instruction other than a call names it, or it can reach itself.
+    must_stay: bool,
+    is_called_in_continue: bool,
+}
+
+/// The nodes that the roots reach, each after its callees.
+fn callees_first(nodes: &mut [Node], roots: impl Iterator<Item = usize>) -> Vec<usize> {
+    let (mut order, mut is_seen, mut is_open) = (Vec::new(), vec![false; nodes.len()], vec![false; nodes.len()]);
+    for root in roots {
+        let mut stack = vec![(root, 0)];
+        while let Some((node, edge)) = stack.pop() {
+            if edge == 0 && std::mem::replace(&mut is_seen[node], true) {
+                nodes[node].must_stay |= is_open[node];
+                continue;
+            }
+            is_open[node] = edge < nodes[node].callees.len();
+            match nodes[node].callees.get(edge) {
+                Some(&(callee, _)) => stack.extend([(node, edge + 1), (callee, 0)]),
+                None => order.push(node),
+            }
+        }
+    }
+    order
+}
+
+impl Optimiser<'_> {
+    fn call_graph(&mut self, functions: &mut [Function]) -> (Vec<Node>, Vec<usize>) {
+        let positions: HashMap<Id, usize> =
+            functions.iter().enumerate().map(|(at, function)| (function.id, at)).collect();
+        let mut nodes = vec![Node::default(); functions.len()];
+        for (at, function) in functions.iter_mut().enumerate().filter(|(_, function)| !function.blocks.is_empty()) {
+            let has_loops = function.blocks.iter().any(|block| self.m[block.merge].op == op::LoopMerge);
+            let has_calls = function.insts().any(|id| self.m[id].op == op::FunctionCall);
+            if has_loops && has_calls {
+                self.arrange(function);
+            }
+            let m = &*self.m;
+            for id in function.insts().filter(|&id| m.debug_op(id).is_none()) {
+                let is_continuing = || {
+                    has_loops
+                        && has_calls
+                        && self.flow.positions.get(m[id].block as usize).is_some_and(|it| it.is_continuing)
+                };
+                for (operand, named) in m.ids(id).enumerate().filter(|&(_, arg)| m[arg].op == op::Function) {
+                    let Some(&callee) = positions.get(&named) else { continue };
+                    nodes[at].callees.push((callee, m.traits.is_shader && is_continuing()));
+                    nodes[callee].must_stay |= m[id].op != op::FunctionCall || operand != 0;
+                }
+            }
+        }
+        let m = &*self.m;
+        let users = m.preamble.iter().chain(&m.globals).chain(&m.trailer).filter(|&&id| m.debug_op(id).is_none());
+        let named = users.flat_map(|&id| m.ids(id)).filter(|&arg| m[arg].op == op::Function);
+        let keeps_all = !self.has(Passes::DEAD_FUNCTIONS);
+        let kept = functions.iter().map(|function| function.id).filter(|&id| keeps_all || m.is_exported(id));
+        let roots: Vec<usize> = named.chain(kept).filter_map(|id| positions.get(&id).copied()).collect();
+        let order = callees_first(&mut nodes, roots.iter().copied());
+        for &at in order.iter().rev() {
+            for (callee, is_continuing) in std::mem::take(&mut nodes[at].callees) {
+                nodes[callee].calls += 1;
+                nodes[callee].is_called_in_continue |= is_continuing || nodes[at].is_called_in_continue;
+            }
+        }
+        roots.into_iter().for_each(|root| nodes[root].is_root = true);
+        (nodes, order)
+    }
+
+    /// Inlines, and drops the functions that nothing needs. Returns those that have been optimised on the way.
+    pub fn resolve_calls(&mut self, functions: &mut Vec<Function>) -> HashSet<Id> {
+        let (nodes, order) = self.call_graph(functions);
+        let (mut callees, mut finished, mut is_kept) = (HashMap::new(), HashSet::new(), vec![false; functions.len()]);
+        let mut wrappers = Vec::new();
+        for at in order {
+            let (function, node) = (&mut functions[at], &nodes[at]);
+            let (calls, is_root) = (node.calls, node.is_root);
+            is_kept[at] = true;
+            if function.blocks.is_empty() {
+                continue;
+            }
+            if self.has(Passes::REMOVE_DONT_INLINE) {
+                self.m.set_arg(function.id, 0, self.m.literal(function.id, 0) & !function_control::DontInline);
+            }
+            if self.has(Passes::WRAP_KILL) && node.is_called_in_continue {
+                self.m.wrap_kills(function, &mut wrappers);
+            }
+            let is_barred =
+                self.m.literal(function.id, 0) & function_control::DontInline != 0 && !self.has(Passes::LEGALISE);
+            let mut may_inline = self.has(Passes::INLINE) && calls > 0 && !node.must_stay && !is_barred;
+            if self.has(Passes::MERGE_RETURNS) || may_inline && self.m.traits.is_shader && function.blocks.len() > 1 {
+                self.arrange(function);
+                may_inline &= self.fits_its_calls(function, node);
+                may_inline &= (may_inline || self.has(Passes::MERGE_RETURNS)) && self.merge_returns(function);
+            }
+            may_inline &= self.fits_its_calls(function, node);
+            if may_inline && calls == 1 && !is_root {
+                is_kept[at] = false;
+                callees.insert(function.id, Callee::Moved(std::mem::take(function)));
+                continue;
+            }
+            self.m.inline_calls(function, &mut callees);
+            if may_inline {
+                self.function(function);
+                finished.insert(function.id);
+                if self.fits_its_calls(function, node) && self.pay_for(function, calls - usize::from(!is_root)) {
+                    is_kept[at] = is_root;
+                    callees.insert(function.id, Callee::Copied(function.clone()));
+                }
+            }
+        }
+        let mut is_kept = is_kept.into_iter();
+        functions.retain(|_| is_kept.next() == Some(true));
+        functions.extend(wrappers);
+        finished
+    }
+
+    /// A continue construct must reach its end, so what is inlined there may have no way out but one return.
+    fn fits_its_calls(&self, function: &Function, node: &Node) -> bool {
+        let mut ends =
+            function.blocks.iter().map(|block| block.end).filter(|&end| self.m.targets(end).next().is_none());
+        !node.is_called_in_continue || ends.next().is_some_and(|end| self.m.is_return(end)) && ends.next().is_none()
+    }
+
+    /// Takes some copies of a function from the budget, if they fit.
+    fn pay_for(&mut self, function: &Function, copies: usize) -> bool {
+        let m = &*self.m;
+        let size = function.insts().filter(|&id| m.debug_op(id).is_none()).count();
+        let has_handles = || {
+            function
+                .parameters
+                .iter()
+                .chain([&function.id])
+                .any(|&id| m[m[id].ty].op != op::TypeVoid && !m.is_data(m[id].ty))
+        };
+        let is_leaf = || function.insts().all(|id| m[id].op != op::FunctionCall);
+        let cost = match size {
+            ..=SMALL if is_leaf() => 0,
+            _ if self.has(Passes::LEGALISE) && has_handles() => (size * copies).div_ceil(LEGALISING_FACTOR),
+            _ => size * copies,
+        };
+        self.inline_budget.checked_sub(cost).inspect(|&left| self.inline_budget = left).is_some()
+    }
+}
+
+impl Module {
+    /// Replaces each way of ending the invocation by a call to a function that does only that, and a return.
+    fn wrap_kills(&mut self, function: &mut Function, wrappers: &mut Vec<Function>) {
+        for block in &mut function.blocks {
+            let (opcode, end) = (self[block.end].op, block.end);
+            if !among!(opcode, op: Kill TerminateInvocation) {
+                continue;
+            }
+            let void = self.global(op::TypeVoid, 0, &[], &[]);
+            let known =
+                wrappers.iter().find(|wrapper| self[wrapper.blocks[0].end].op == opcode).map(|wrapper| wrapper.id);
+            let wrapper = known.unwrap_or_else(|| {
+                let (signature, kill) = (self.global(op::TypeFunction, 0, &[void], &[]), self.add(opcode, 0, &[], &[]));
+                let id = self.add(op::Function, void, &[], &[function_control::DontInline]);
+                self.append(id, signature, true);
+                let blocks: Vec<Block> = vec![self.add_block(kill)];
+                wrappers.push_mut(Function { id, blocks, ..Function::default() }).id
+            });
+            block.body.push(self.add_beside(end, op::FunctionCall, void, &[wrapper], &[]));
+            let value = (self[function.id].ty != void).then(|| self.undefined(self[function.id].ty));
+            self.rewrite(end, if value.is_some() { op::ReturnValue } else { op::Return }, value.as_slice(), &[]);
+        }
+    }
+}
