@@ -6,6 +6,7 @@ mod host;
 mod isa_tables;
 mod random;
 mod random_opencl;
+mod reassemble;
 mod remove_waits;
 mod spirv_grammar;
 
@@ -20,6 +21,7 @@ enum Task {
     IsaTables,
     Random(random::Args),
     RandomOpencl(random_opencl::Args),
+    Reassemble(reassemble::Args),
     RemoveWaits(remove_waits::Args),
     SpirvGrammar(spirv_grammar::Args),
 }
@@ -32,6 +34,7 @@ fn main() -> anyhow::Result<()> {
         Task::IsaTables => isa_tables::run(),
         Task::Random(args) => random::run(args),
         Task::RandomOpencl(args) => random_opencl::run(args),
+        Task::Reassemble(args) => reassemble::run(args),
         Task::RemoveWaits(args) => remove_waits::run(args),
         Task::SpirvGrammar(args) => spirv_grammar::run(args),
     }

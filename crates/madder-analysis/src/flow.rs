@@ -91,7 +91,7 @@ pub(crate) struct Function<'a> {
     /// The dwords that are no instruction.
     pub errors: Vec<(u64, DecodeError)>,
     /// Every address that the code computes from the program counter.
-    computed: BTreeSet<u64>,
+    pub computed: BTreeSet<u64>,
     /// For each line, the branches that lead to it.
     branches_to: Vec<Vec<usize>>,
 }

@@ -185,7 +185,7 @@ fn disassembly_has_labels_and_keeps_what_it_cannot_read() {
     assert_eq!(
         lines[..5],
         [
-            "\"odd\\nname\":",
+            "\"odd_name\":",
             ".long 0xffffffff",
             &format!("{label}:"),
             "v_not_b32_e32 v0, v0",

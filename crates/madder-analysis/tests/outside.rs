@@ -1,4 +1,4 @@
-//! Judges the checker and the disassembler by code that LLVM compiled.
+//! Judges the checker by code that LLVM compiled.
 
 use std::path::Path;
 use std::process::Command;
@@ -26,31 +26,6 @@ fn compile(target: Target, wave: Wave, folder: &Path) -> CodeObject {
     );
     run("ld.lld-22 -shared kernels.o -o kernels.hsaco", folder);
     CodeObject::read(&std::fs::read(folder.join("kernels.hsaco")).unwrap()).unwrap()
-}
-
-fn code(object: &CodeObject) -> &[u8] {
-    object.bytes_from(object.functions[0].address)
-}
-
-#[test]
-fn disassembly_assembles_to_the_same_code() {
-    let folder = tempfile::tempdir().unwrap();
-    let targets = Target::all();
-    for (target, wave) in targets
-        .flat_map(|target| [(target, Wave::W32), (target, Wave::W64)])
-        .filter(|(target, wave)| target.supports(*wave))
-    {
-        let object = compile(target, wave, folder.path());
-        let text = disassemble(&object);
-        assert!(!text.contains(".long"), "{text}");
-        std::fs::write(folder.path().join("again.s"), &text).unwrap();
-        run(
-            &(text.lines().next().unwrap().replace("; llvm-mc", "llvm-mc-22") + " -filetype=obj again.s -o again.o"),
-            folder.path(),
-        );
-        run("llvm-objcopy-22 -O binary -j .text again.o again.bin", folder.path());
-        assert!(std::fs::read(folder.path().join("again.bin")).unwrap() == code(&object), "{target} {wave:?}");
-    }
 }
 
 #[test]

@@ -11,7 +11,7 @@ use madder_spirv::text::{Names, disassemble_with};
 
 use crate::{input, output, spirv};
 
-/// Print a code object as text for llvm-mc, or a SPIR-V binary as text for spirv-as
+/// Print a code object as text for `madder asm` and llvm-mc, or a SPIR-V binary as text for spirv-as
 #[derive(clap::Args)]
 pub struct Args {
     /// A code object or a SPIR-V binary; - is standard input

@@ -71,7 +71,7 @@ enum Metadata {
     Pairs,
 }
 
-fn parse_wave(text: &str) -> Result<Wave> {
+pub fn parse_wave(text: &str) -> Result<Wave> {
     text.parse().ok().and_then(Wave::from_lanes).context("a wave has 32 or 64 lanes")
 }
 

@@ -30,6 +30,9 @@ const MAX_NOP: u8 = 8;
 /// The barrier of the whole workgroup, where there are several.
 const WORKGROUP_BARRIER: i32 = -1;
 
+/// The priority at which `Feature::ExportPriorityBug` makes a shader run.
+const EXPORTING_PRIORITY: i32 = 2;
+
 /// Jumps by a distance that is filled in later. SCC rides along as the carry into the address's lowest bit.
 fn long_jump(pair: Reg) -> [Inst; 6] {
     let add = |half: Reg| Inst::new(Opcode::S_ADDC_U32, &[half], &[half.into(), Operand::Literal(0)]);
@@ -130,6 +133,16 @@ impl Writer<'_> {
         }
     }
 
+    /// Lets a run of exports leave before the wave takes up its priority again.
+    fn yield_to_exports(&mut self, is_at_end: bool) -> Result<(), EmitError> {
+        self.immediate(Opcode::S_SETPRIO, 0)?;
+        if !is_at_end {
+            self.write(&Inst::new(Opcode::S_WAITCNT_EXPCNT, &[], &[Reg::NULL.into()]))?;
+        }
+        (0..2).try_for_each(|_| self.immediate(Opcode::S_NOP, 0))?;
+        if is_at_end { Ok(()) } else { self.immediate(Opcode::S_SETPRIO, EXPORTING_PRIORITY) }
+    }
+
     /// Gives the words after the first three instructions of the jump, which hold its origin and its distance.
     fn long_branch(&mut self, opcode: Opcode, options: &Options) -> Result<[usize; 3], EmitError> {
         let pair = options.long_branch_sgprs.ok_or(EmitError::NoLongBranchSgprs)?;
@@ -178,6 +191,10 @@ impl Assembler {
     fn write_blocks(&mut self, code: &Code, target: Target, wave: Wave, options: &Options) -> Result<(), EmitError> {
         self.bytes.clear();
         let mut writer = Writer { bytes: &mut self.bytes, target, wave };
+        let sets_priority = target.has(Feature::ExportPriorityBug) && code.ops.iter().any(|op| op.unit == Unit::Export);
+        if sets_priority {
+            writer.immediate(Opcode::S_SETPRIO, EXPORTING_PRIORITY)?;
+        }
         for (block, placement) in code.blocks.iter().zip(&mut self.placements) {
             placement.start = writer.words();
             for (op, index) in code.ops[block.ops.clone()].iter().zip(block.ops.clone()) {
@@ -187,6 +204,13 @@ impl Assembler {
                     placement.long_branch = Some(writer.long_branch(inst.opcode, options)?);
                 } else {
                     writer.op(op, &code.insts)?;
+                }
+                if sets_priority && op.unit == Unit::Export {
+                    let next = code.ops[..block.ops.end].get(index + 1).filter(|next| !next.prefix.stalls());
+                    match next.map(|next| code.insts[next.inst as usize].opcode) {
+                        Some(Opcode::EXP) => {}
+                        next => writer.yield_to_exports(next == Some(Opcode::S_ENDPGM))?,
+                    }
                 }
                 if op.unit == Unit::Salu
                     && let Ok(part) = self.addresses.binary_search_by_key(&op.inst, |part| part.inst)

@@ -6,10 +6,12 @@ mod common;
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use common::{TARGET, append, assert_passes_check, link, run};
+use common::{append, assert_passes_check, link, run};
 use fastrand::Rng;
 use madder_emit::{Delays, Emitter, Options};
-use madder_target::Wave;
+use madder_target::{Target, Wave};
+
+const TARGET: Target = Target::GFX1100;
 
 /// `V` and `S` stand for a VGPR and an SGPR, `W` for a VGPR pair, `M` for a lane mask and `O` for an offset.
 /// v0 is the lane's byte offset, s[2:3] the buffer and v[30:31] the lane's address in it.
@@ -169,13 +171,13 @@ fn random_programs_keep_their_meaning() {
     let words = 64 * (OFFSETS + u32::from(VGPRS.end));
     for (seed, wave) in (0..600).zip([Wave::W32, Wave::W64].into_iter().cycle()) {
         let text = Generator::program(seed, wave);
-        append(&mut emitter, &text, wave);
+        append(&mut emitter, &text, TARGET, wave);
         let options =
             Options { schedule: seed % 8 < 6, delays: Delays::Everywhere, release_vgprs: true, ..Options::default() };
         let output = emitter.finish(TARGET, wave, &options).unwrap();
-        let object = link(&output.code, &[], wave);
+        let object = link(&output.code, &[], TARGET, wave);
         assert_passes_check(&object);
-        let expected = run(&link(&assemble_naively(&text, wave), &[], wave), wave, words);
+        let expected = run(&link(&assemble_naively(&text, wave), &[], TARGET, wave), wave, words);
         assert!(run(&object, wave, words) == expected, "seed {seed}:\n{text}");
         pairs += madder_analysis::stats(&object)[0].mix.dual;
     }

@@ -4,11 +4,14 @@
 
 mod common;
 
-use common::{TARGET, append, assert_passes_check, link, run};
+use common::{append, assert_passes_check, link, run};
 use madder_emit::{Delays, EmitError, Emitter, Label, Options};
 use madder_isa::Reg;
 use madder_object::Place;
+use madder_target::Target;
 use madder_target::Wave::{self, W32, W64};
+
+const TARGET: Target = Target::GFX1100;
 
 const PLAIN: Options =
     Options { is_kernel: true, schedule: false, delays: Delays::Never, release_vgprs: false, long_branch_sgprs: None };
@@ -17,9 +20,9 @@ const PLAIN: Options =
 #[track_caller]
 fn emit(text: &str, wave: Wave, options: Options) -> Vec<String> {
     let mut emitter = Emitter::default();
-    append(&mut emitter, text, wave);
+    append(&mut emitter, text, TARGET, wave);
     let output = emitter.finish(TARGET, wave, &options).unwrap();
-    assert_passes_check(&link(&output.code, &output.fixups, wave));
+    assert_passes_check(&link(&output.code, &output.fixups, TARGET, wave));
     let bytes: Vec<u8> = output.code.iter().flat_map(|word| word.to_le_bytes()).collect();
     let (mut rest, mut lines) = (&bytes[..], Vec::new());
     while !rest.is_empty() {
@@ -241,12 +244,12 @@ fn long_branches_go_both_ways_and_keep_scc() {
          v_mov_b32 v0, 0; v_mov_b32 v1, s5; global_store_b32 v0, v1, s[2:3]; s_endpgm"
     );
     let mut emitter = Emitter::default();
-    append(&mut emitter, &text, W32);
+    append(&mut emitter, &text, TARGET, W32);
     assert_eq!(emitter.finish(TARGET, W32, &PLAIN).err(), Some(EmitError::NoLongBranchSgprs));
-    append(&mut emitter, &text, W32);
+    append(&mut emitter, &text, TARGET, W32);
     let output = emitter.finish(TARGET, W32, &Options { long_branch_sgprs: Some(Reg::s(8)), ..PLAIN }).unwrap();
     assert!(output.used_long_branch_sgprs);
-    let object = link(&output.code, &[], W32);
+    let object = link(&output.code, &[], TARGET, W32);
     assert_passes_check(&object);
     assert_eq!(run(&object, W32, 1), [2], "SCC is set on entry and over the one forward jump");
 }
@@ -254,17 +257,17 @@ fn long_branches_go_both_ways_and_keep_scc() {
 #[test]
 fn addresses_reach_the_constants() {
     let mut emitter = Emitter::default();
-    append(&mut emitter, "s_load_b64 s[2:3], s[0:1], 0; v_mov_b32 v0, 0", W32);
+    append(&mut emitter, "s_load_b64 s[2:3], s[0:1], 0; v_mov_b32 v0, 0", TARGET, W32);
     emitter.address_of(Reg::s(4), Place::Constant(8));
-    append(&mut emitter, "global_load_b32 v1, v0, s[4:5]; global_store_b32 v0, v1, s[2:3]; s_endpgm", W32);
+    append(&mut emitter, "global_load_b32 v1, v0, s[4:5]; global_store_b32 v0, v1, s[2:3]; s_endpgm", TARGET, W32);
     let output = emitter.finish(TARGET, W32, &Options::default()).unwrap();
-    assert_eq!(run(&link(&output.code, &output.fixups, W32), W32, 1), [0x0b0a_0908]);
+    assert_eq!(run(&link(&output.code, &output.fixups, TARGET, W32), W32, 1), [0x0b0a_0908]);
 }
 
 #[test]
 fn mistakes_are_reported() {
     let mut emitter = Emitter::default();
-    append(&mut emitter, "s_branch L3", W32);
+    append(&mut emitter, "s_branch L3", TARGET, W32);
     assert_eq!(emitter.finish(TARGET, W32, &PLAIN).err(), Some(EmitError::MissingLabel(Label(3))));
     emitter.push(madder_isa::Inst::new(madder_isa::Opcode::S_MOV_B32, &[Reg::s(0)], &[Reg::v(0).into()]));
     let error = emitter.finish(TARGET, W32, &PLAIN).unwrap_err().to_string();

@@ -376,6 +376,13 @@ impl Operand {
             Self::Inline(INLINE_INVERSE_TWO_PI) if !target.has(Feature::InlineInverseTwoPi) => {
                 u32::try_from(bits).ok().map(Self::Literal)
             }
+            // GCN 1 and 2 have no 16-bit constants, and before RDNA 3 none fills both halves.
+            Self::Inline(INLINE_HALF..) if ty == OperandType::F16 && !target.has(Feature::Arithmetic16) => {
+                Some(Self::Literal(bits as u16 as u32))
+            }
+            Self::Inline(_) if ty == OperandType::F16Pair && bits != 0 && target.generation() < 11 => {
+                Some(Self::Literal(bits as u32))
+            }
             constant => Some(constant),
         }
     }

@@ -119,6 +119,7 @@ impl Inst {
             self.flags |= Flags::GDS;
         }
         match info.format {
+            _ if self.opcode == Opcode::BUFFER_STORE_LDS_B32 => self.flags |= Flags::LDS,
             Format::Smem if self.imm != 0 && self.sources[1] != Operand::None && !target.has(Feature::NullRegister) => {
                 self.flags |= Flags::BOTH_OFFSETS;
             }

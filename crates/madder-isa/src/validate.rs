@@ -110,6 +110,14 @@ impl Inst {
         let range = |place: usize| RegRange::new(Reg(codes.0[place]), dwords[place]);
         blame((0..PLACES).fold(0, |places, place| places | u8::from(!has_operand(range(place), target)) << place))?;
         let (info, agprs) = (self.info(), codes.places(|code| Reg(code).is_agpr()));
+        if info.format == Format::Vop3p {
+            let selects_halves = self.opsel != 0 || self.opsel_hi != 7;
+            require(
+                !selects_halves || !target.has(Feature::ScopeBits) || !info.name.starts_with("v_dot"),
+                EncodeError::Modifier,
+            )?;
+            blame(if info.shape.agprs == 0 || target.has(Feature::UnifiedAgprs) { 0 } else { codes.scalar_values() })?;
+        }
         if agprs == 0 && info.shape.agprs == 0 && info.format != Format::Mfma {
             return Ok(());
         }
@@ -239,6 +247,9 @@ impl Inst {
             (Format::LdsDir, _) if self.opcode != Opcode::LDS_PARAM_LOAD && imm & 255 != 0 => false,
             (Format::LdsDir | Format::Vintrp, _) if imm & 255 > LAST_ATTRIBUTE => false,
             (Format::Vintrp, _) if imm >= 256 && !info.name.contains("f16") => false,
+            (Format::Mfma, _) if imm >> 7 != 0 && info.has(Props::READS_DEF) => false,
+            (Format::Mfma, _) if imm >> 3 & 15 != 0 && info.name.ends_with("f8f6f4") => false,
+            _ if self.opcode == Opcode::S_SET_GPR_IDX_MODE => (0..16).contains(&imm),
             (Format::Sopp | Format::Sopk, _) => {
                 OffsetRange { min: i16::MIN.into(), max: u16::MAX.into() }.contains(imm.into())
             }
@@ -251,7 +262,7 @@ impl Inst {
         let multisampled = matches!(image.dim, Dim::D2Msaa | Dim::D2MsaaArray);
         (1..16).contains(&image.dmask)
             && match self.sources[3] {
-                _ if self.opcode == Opcode::IMAGE_MSAA_LOAD => multisampled,
+                _ if matches!(self.opcode, Opcode::IMAGE_MSAA_LOAD | Opcode::IMAGE_LOAD_SAMPLES) => multisampled,
                 Operand::None => !multisampled || !info.has(Props::IMAGE_LEVEL) || !info.has(Props::IMAGE_COORDINATES),
                 _sampler => !multisampled,
             }
@@ -267,7 +278,7 @@ impl Inst {
         let info = self.info();
         let data_width = if info.has(Props::IMAGE_D16) { Flags::empty() } else { Flags::D16 };
         // A load that goes to LDS has no register for a status.
-        let to_lds = match self.opcode.accepts(Accepts::LDS, target) {
+        let to_lds = match self.opcode.accepts(Accepts::LDS, target) || self.opcode == Opcode::BUFFER_STORE_LDS_B32 {
             true if self.flags.contains(Flags::LDS) => Flags::TFE,
             true => Flags::empty(),
             false => Flags::LDS,
@@ -290,6 +301,7 @@ impl Inst {
                 {
                     Flags::GDS
                 }
+                _ if info.format == Format::Mtbuf => Flags::TFE,
                 Memory::Store | Memory::Atomic => Flags::TFE | Flags::LWE | data_width,
                 _ => data_width,
             }
@@ -311,6 +323,9 @@ impl Inst {
                     !fourth || self.sources[3].reg().is_some() || layout.capacity(Field::Source3) > 127,
                     EncodeError::Source(3),
                 )
+            }
+            Format::Ds if self.info().has(Props::GDS_ONLY) && target.has(Feature::AlignedVgprs) => {
+                require(self.sources[0].reg().is_none_or(|data| data.0 % 2 == 0), EncodeError::Source(0))
             }
             Format::Exp => {
                 let [a, b, c, d] = self.sources;
@@ -384,6 +399,10 @@ impl Inst {
         let counts_from_register =
             info.format == Format::Sopk && info.latency == Latency::Control && !info.sources.is_empty();
         require(!counts_from_register || self.sources[0] == Reg::NULL.into(), EncodeError::Source(0))?;
+        if info.latency == Latency::Control && info.format == Format::Sop1 && info.name.contains("barrier") {
+            require(matches!(self.sources[0], Operand::Inline(_) | Operand::Reg(Reg::M0)), EncodeError::Source(0))?;
+        }
+        require(self.opcode != Opcode::S_CBRANCH_G_FORK || self.literal().is_none(), EncodeError::Literal)?;
         require(self.extra == Extra::None, EncodeError::Modifier)
     }
 }

@@ -2,10 +2,11 @@
 
 mod random;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::process::Command;
 
+use madder_isa::Inst;
 use madder_target::{Target, Wave};
 
 /// For each line, the bytes that LLVM makes of it, or its complaint.
@@ -36,10 +37,16 @@ fn assemble(lines: &[String], target: Target, wave: Wave) -> Vec<Result<Vec<u8>,
 
 #[test]
 fn llvm_assembles_our_text_to_our_bytes() {
-    let mut failures = BTreeMap::new();
+    let (mut failures, mut forms, mut opcodes) = (BTreeMap::new(), 0, 0);
     for (target, wave) in random::configurations() {
         let mut cases = random::instructions(target, wave, 20);
+        let opcodes_of = |cases: &[(Inst, _, _)]| cases.iter().map(|case| case.0.opcode).collect::<BTreeSet<_>>();
+        let all = opcodes_of(&cases);
         cases.retain(|(inst, ..)| inst.has_llvm_syntax(target));
+        failures.extend(
+            all.difference(&opcodes_of(&cases)).map(|&opcode| (opcode, format!("{target} {opcode}: no syntax"))),
+        );
+        (forms, opcodes) = (forms + cases.len(), opcodes + all.len());
         let lines: Vec<String> =
             cases.iter().map(|(_, decoded, _)| decoded.display(target, wave).to_string()).collect();
         for (((inst, _, bytes), line), answer) in cases.iter().zip(&lines).zip(assemble(&lines, target, wave)) {
@@ -48,6 +55,8 @@ fn llvm_assembles_our_text_to_our_bytes() {
             }
         }
     }
+    let configurations = random::configurations().len();
+    println!("{forms} forms of {opcodes} opcodes in {configurations} configurations, {} differ", failures.len());
     assert!(
         failures.is_empty(),
         "{} opcodes differ:\n{}",

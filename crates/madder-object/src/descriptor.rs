@@ -83,6 +83,7 @@ pub struct Descriptor {
 impl Descriptor {
     /// The size of a descriptor, and its alignment.
     pub const SIZE: usize = 64;
+    pub(crate) const ENTRY_OFFSET_AT: i64 = 16;
 
     /// The descriptor of a kernel whose `code_bytes` of code start `entry_offset` bytes after it.
     pub fn new(target: Target, info: &KernelInfo, entry_offset: i64, code_bytes: usize) -> Self {

@@ -5,9 +5,13 @@
 //! "User Guide for AMDGPU Backend".
 
 mod args;
+mod attachment;
 mod descriptor;
+mod directives;
+mod image;
 mod kernel;
 mod launch;
+mod link;
 mod metadata;
 pub mod pal;
 mod printf;
@@ -16,7 +20,10 @@ mod read;
 mod write;
 
 pub use args::{Access, AddressSpace, Arg, ArgKind, HiddenArg, Signature};
+pub use attachment::{attach, attachment};
 pub use descriptor::Descriptor;
+pub use directives::{DirectiveError, Directives};
+pub use image::{Image, Label, Patch, PatchKind, Section, Spot};
 pub use kernel::{FloatMode, Inputs, KernelInfo};
 pub use launch::{ArgValue, Grid, LaunchError, PackedLaunch};
 pub use printf::printf_buffer;

@@ -13,6 +13,8 @@ pub struct Program {
     pub variables: Data,
     /// The printf formats, each as `ID:N:SIZE...:FORMAT`.
     pub printf: Vec<String>,
+    /// The least version of an HSA object, at most 6. It is never below 5, or 6 for a generic target.
+    pub version: u8,
 }
 
 /// A kernel, or a function that kernels call.

@@ -1,6 +1,7 @@
 //! Reads an HSA code object of version 3 or later or a PAL object, linked or not, whoever made it.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use madder_target::Target;
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, Rela, SectionHeader};
@@ -55,6 +56,10 @@ pub struct CodeObject {
     pub relocations: Vec<Relocation>,
     /// The printf formats, each as `ID:N:SIZE...:FORMAT`.
     pub printf: Vec<String>,
+    /// The addresses that the sections of constants cover, and then those of variables.
+    pub data: [Range<u64>; 2],
+    /// The metadata as MessagePack. A linker leaves one note for each object that it was given.
+    pub notes: Vec<Vec<u8>>,
     /// The metadata of a PAL object, whose kernels are its hardware stages.
     pub pipeline: Option<pal::Metadata>,
 }
@@ -116,6 +121,10 @@ pub struct Relocation {
 impl Relocation {
     /// `R_AMDGPU_ABS64`: a symbol's address.
     pub const ABS64: u32 = 3;
+    /// `R_AMDGPU_REL32_LO`: the low half of a distance.
+    pub const REL32_LO: u32 = 10;
+    /// `R_AMDGPU_REL32_HI`: the high half of a distance.
+    pub const REL32_HI: u32 = 11;
     /// `R_AMDGPU_RELATIVE64`: an address in the object.
     pub const RELATIVE64: u32 = 13;
 }
@@ -148,6 +157,8 @@ impl CodeObject {
             segments: Vec::new(),
             relocations: Vec::new(),
             printf: Vec::new(),
+            data: [0..0, 0..0],
+            notes: Vec::new(),
             pipeline: None,
         };
         let bases = object.read_segments(&file)?;
@@ -156,10 +167,19 @@ impl CodeObject {
         if is_pal {
             object.read_stages(pal::read_metadata(&notes, object.target).map_err(unreadable_metadata)?)?;
         } else {
-            object.read_kernels(descriptors, read_metadata(&notes)?)?;
+            let own = notes.iter().filter(|note| note.owner == NOTE_OWNER && note.kind == NOTE_TYPE);
+            object.notes = own.map(|note| note.contents.to_vec()).collect();
+            object.read_kernels(descriptors, read_metadata(&object.notes)?)?;
         }
         object.kernels.sort_by_key(|kernel| kernel.entry);
         Ok(object)
+    }
+
+    /// One of [`Self::notes`] as any type that can describe it.
+    pub fn decode_note<T: serde::de::DeserializeOwned>(note: &[u8]) -> Result<T, ReadError> {
+        let mut reader = rmp_serde::Deserializer::from_read_ref(note);
+        reader.set_max_depth(16);
+        T::deserialize(&mut reader).map_err(|error| damaged(&format!("the metadata cannot be read: {error}")))
     }
 
     /// The kernel called `name`.
@@ -218,6 +238,19 @@ impl CodeObject {
                 add(next, size, bytes, has(elf::SHF_WRITE), has(elf::SHF_EXECINSTR))?;
                 *base = next;
                 next = (next + size).next_multiple_of(256);
+            }
+        }
+        for (base, section) in bases.iter().zip(file.elf_section_table().iter()) {
+            let (start, has) = (base.wrapping_add(section.sh_addr(LE)), |flag| section.sh_flags(LE).contains(flag));
+            let is_data =
+                matches!(section.sh_type(LE), elf::SHT_PROGBITS | elf::SHT_NOBITS) && !has(elf::SHF_EXECINSTR);
+            let is_loaded = |segment: &Segment| {
+                start >= segment.address
+                    && section.sh_size(LE) <= (segment.address + segment.size).saturating_sub(start)
+            };
+            if is_data && has(elf::SHF_ALLOC) && section.sh_size(LE) > 0 && self.segments.iter().any(is_loaded) {
+                let (known, end) = (&mut self.data[usize::from(has(elf::SHF_WRITE))], start + section.sh_size(LE));
+                *known = if known.is_empty() { start..end } else { known.start.min(start)..known.end.max(end) };
             }
         }
         Ok(bases)
@@ -337,23 +370,21 @@ pub(crate) struct Note<'a> {
 }
 
 fn read_notes<'a>(file: &ElfFile64<'a, LE>) -> Result<Vec<Note<'a>>, ReadError> {
-    let mut all = Vec::new();
+    let (mut all, mut unclaimed) = (Vec::new(), file.data().len());
     for section in file.elf_section_table().iter() {
         let Some(mut notes) = section.notes(LE, file.data())? else { continue };
         while let Some(note) = notes.next()? {
+            unclaimed = unclaimed.checked_sub(note.desc().len()).ok_or_else(|| damaged("the notes overlap"))?;
             all.push(Note { owner: note.name(), kind: note.n_type(LE).0, contents: note.desc() });
         }
     }
     Ok(all)
 }
 
-/// A linker leaves one note for each object that it was given.
-fn read_metadata(notes: &[Note]) -> Result<Metadata<'static>, ReadError> {
+fn read_metadata(notes: &[Vec<u8>]) -> Result<Metadata<'static>, ReadError> {
     let mut all = Metadata::default();
-    for note in notes.iter().filter(|note| note.owner == NOTE_OWNER && note.kind == NOTE_TYPE) {
-        let mut reader = rmp_serde::Deserializer::from_read_ref(note.contents);
-        reader.set_max_depth(16);
-        let one: Metadata = serde::Deserialize::deserialize(&mut reader).map_err(unreadable_metadata)?;
+    for note in notes {
+        let one: Metadata = CodeObject::decode_note(note)?;
         all.kernels.extend(one.kernels);
         all.printf.to_mut().extend_from_slice(&one.printf);
     }

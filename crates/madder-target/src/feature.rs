@@ -303,6 +303,26 @@ features! {
         MinMaxKeepsDenormals,
         /// Reading a lane of an interpolation's result straight away hangs the processor.
         InterpolationHazard,
+        /// A long image instruction is unstable straight after the SALU has switched lanes on.
+        ExecToImageHazard,
+        /// A shader that exports must run at a raised priority, and lower it after each run of exports.
+        ExportPriorityBug,
+        /// A dot product cannot select the halves of its sources.
+        DotHalfSelectBug,
+        /// The short forms of the conversions from 8-bit floats are unreliable.
+        Fp8ConversionBug,
+        /// An image store of 16-bit channels takes its size as if they had 32 bits.
+        ImageStoreD16Bug,
+        /// A gather of 16-bit channels takes the size of its result as if they had 32 bits.
+        ImageGatherD16Bug,
+        /// image_msaa_load ignores the image's swizzle.
+        MultisampleLoadBug,
+        /// `s_trap 2` does nothing in a privileged wave.
+        PrivilegedTrapBug,
+        /// A scalar load can miss a scalar store to the same address just before it.
+        ScalarStoreBug,
+        /// A buffer access is not range-checked if it has an SGPR offset.
+        BufferOffsetBug,
     }
 }
 

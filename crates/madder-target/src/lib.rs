@@ -14,6 +14,7 @@ mod limits;
 mod name;
 mod occupancy;
 mod processors;
+mod treatment;
 
 use std::fmt;
 
@@ -22,6 +23,7 @@ pub use limits::{Limits, OffsetRange};
 pub use name::ParseTargetError;
 pub use occupancy::{Limiter, Occupancy, Usage};
 use processors::{PROCESSORS, Processor};
+pub use treatment::Treatment;
 
 /// The number of lanes that execute together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

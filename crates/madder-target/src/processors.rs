@@ -47,7 +47,7 @@ mod families {
         features: Features::NONE
             .with(&[MadF32, Images, AtomicMinMaxF32, AtomicMinMaxF64, CmpxWritesMask, BufferAddress64, IeeeMode])
             .with(&[LdsNeedsM0, DivFmasHazard, LaneSelectHazard, SetRegHazard, VcczBug, PartialVccWriteBug])
-            .with(&[ReducedTrigRange, MinMaxKeepsDenormals])
+            .with(&[ReducedTrigRange, MinMaxKeepsDenormals, BufferOffsetBug])
             .with(GFX6_ERRATA),
     };
 
@@ -70,11 +70,14 @@ mod families {
         features: GFX7.features
             .with(&[Arithmetic16, InlineInverseTwoPi, SubDwordAddressing, Dpp, DppAcrossRows, UnpackedD16])
             .with(&[IntegerClamp, WideShuffle, MemorySgprHazard, DppHazard, ReadM0Hazard])
-            .without(&[AtomicMinMaxF32, AtomicMinMaxF64, BufferAddress64, VcczBug]),
+            .without(&[AtomicMinMaxF32, AtomicMinMaxF64, BufferAddress64, VcczBug, BufferOffsetBug]),
     };
 
-    pub(super) const GFX810: Family =
-        Family { instruction_set: InstructionSet::Gfx810, features: GFX8.features.without(&[UnpackedD16]), ..GFX8 };
+    pub(super) const GFX810: Family = Family {
+        instruction_set: InstructionSet::Gfx810,
+        features: GFX8.features.with(&[ImageStoreD16Bug, ImageGatherD16Bug]).without(&[UnpackedD16]),
+        ..GFX8
+    };
 
     pub(super) const GFX9: Family = Family {
         architecture: "GCN 5",
@@ -86,7 +89,7 @@ mod families {
         features: GFX8.features
             .with(&[Xnack, Packed16, FastFma, AddNoCarry, ThreeOperandInteger, GlobalInstructions, UnalignedLds])
             .with(&[SdwaScalars, UnalignedScratch, ApertureRegisters, ScalarOffsetPair])
-            .with(&[NegativeScratchOffsetBug, ReplayHazard])
+            .with(&[NegativeScratchOffsetBug, ReplayHazard, ImageGatherD16Bug])
             .without(&[LdsNeedsM0, UnpackedD16, ReducedTrigRange, MinMaxKeepsDenormals]),
     };
 
@@ -115,7 +118,7 @@ mod families {
         features: GFX908.features
             .with(&[UnifiedAgprs, PackedF32, PackedWorkItemId, KernargPreload, AtomicAddF32, AtomicMinMaxF64])
             .with(&[InstructionPrefetch, DppRowShare, BarrierWithoutWait, AlignedVgprs, DotHazard, ShiftCountBug])
-            .without(&[MfmaConstantBug]),
+            .without(&[MfmaConstantBug, ImageGatherD16Bug]),
     };
 
     pub(super) const GFX9_4: Family = Family {
@@ -123,19 +126,22 @@ mod families {
         instruction_set: InstructionSet::Gfx9_4,
         features: GFX90A.features
             .with(&[ArchitectedScratch, ScratchWithoutAddress, ScopeBits, AtomicAddKeepsDenormals])
-            .with(&[TransForwardingHazard, PartialResultHazard, ValuSgprHazard])
+            .with(&[TransForwardingHazard, PartialResultHazard, ValuSgprHazard, DotHalfSelectBug])
             .without(&[Images, MadF32, ShiftCountBug]),
         ..GFX90A
     };
 
-    pub(super) const GFX942: Family =
-        Family { instruction_set: InstructionSet::Gfx942, features: GFX9_4.features.with(&[Fp8Conversion]), ..GFX9_4 };
+    pub(super) const GFX942: Family = Family {
+        instruction_set: InstructionSet::Gfx942,
+        features: GFX9_4.features.with(&[Fp8Conversion, Fp8ConversionBug]),
+        ..GFX9_4
+    };
 
     pub(super) const GFX950: Family = Family {
         architecture: "CDNA 4",
         instruction_set: InstructionSet::Gfx950,
         limits: Limits { lds_bytes: 160 << 10, lds_granule: 1280, ..GFX942.limits },
-        features: GFX942.features.with(&[LaneSwapHazard]),
+        features: GFX942.features.with(&[LaneSwapHazard]).without(&[Fp8ConversionBug]),
     };
 
     const RDNA: Features = GFX9.features
@@ -144,7 +150,7 @@ mod families {
         .with(&[NullRegister, KeepsHighHalf, DppRowShare, ImageShapes, BarrierWithoutWait, OrderedFlat, DlcBypassesL1])
         .without(&[Xnack, MadF32, CmpxWritesMask, DppAcrossRows, NegativeScratchOffsetBug, PartialVccWriteBug])
         .without(&[DivFmasHazard, LaneSelectHazard, SetRegHazard, StoreDataHazard, MemorySgprHazard, DppHazard])
-        .without(&[ReadM0Hazard, ReplayHazard, WideShuffle]);
+        .without(&[ReadM0Hazard, ReplayHazard, WideShuffle, ImageGatherD16Bug]);
 
     pub(super) const GFX10_1: Family = Family {
         architecture: "RDNA 1",
@@ -158,7 +164,7 @@ mod families {
             .with(&[Xnack, MadF32, NegativeUnalignedScratchOffsetBug, FlatSegmentOffsetBug, LdsMisalignedBug])
             .with(&[BranchOffset3fBug, CmpxPermlaneHazard, MemoryToScalarWriteHazard, ScalarLoadToVectorWriteHazard])
             .with(&[CmpxExecHazard, LdsBranchMemoryHazard, ImageToBufferBug, ImageClauseBug, PrefetchBug])
-            .with(&[AtomicToDenormModeHazard, ReplayHazard]),
+            .with(&[AtomicToDenormModeHazard, ReplayHazard, ScalarStoreBug]),
     };
 
     pub(super) const GFX1011: Family = Family {
@@ -173,13 +179,14 @@ mod families {
         architecture: "RDNA 2",
         instruction_set: InstructionSet::Gfx10_3,
         limits: Limits { wave64_vgpr_granule: 8, waves_per_simd: 16, image_addresses: 13, ..GFX10_1.limits },
-        features: RDNA.with(&[DotF16, DotUnsigned, ScratchWithoutAddress, AtomicToDenormModeHazard]),
+        features: RDNA.with(&[DotF16, DotUnsigned, ScratchWithoutAddress, AtomicToDenormModeHazard, ExecToImageHazard]),
     };
 
     const RDNA3: Features = GFX10_3.features
         .with(&[True16, DualIssue, Vop3Dpp, Permlane64, DotMixedSign, Wmma, ArchitectedScratch, PackedWorkItemId])
         .with(&[AtomicAddF32, AtomicAddKeepsDenormals, DelayAlu, EarlyVgprRelease])
-        .with(&[CmpxPermlaneHazard, LdsDirectHazard, WmmaHazard, NopBeforeVgprRelease])
+        .with(&[CmpxPermlaneHazard, LdsDirectHazard, WmmaHazard, NopBeforeVgprRelease, DotHalfSelectBug])
+        .without(&[ExecToImageHazard])
         .without(&[SubDwordAddressing, SdwaScalars, AtomicMinMaxF64, DlcBypassesL1, AtomicToDenormModeHazard]);
     const GFX11_ERRATA: &[Feature] = &[ScratchSwizzleBug, PartialForwardingHazard, MaskWriteHazard];
 
@@ -191,13 +198,13 @@ mod families {
             global_offset: OffsetRange::signed(13), scratch_offset: OffsetRange::signed(13),
             flat_offset: OffsetRange::unsigned(12), ..GFX10_3.limits
         },
-        features: RDNA3.with(GFX11_ERRATA).with(&[MadIntraForwardBug, TransUseHazard]),
+        features: RDNA3.with(GFX11_ERRATA).with(&[MadIntraForwardBug, TransUseHazard, MultisampleLoadBug, PrivilegedTrapBug]),
     };
 
     pub(super) const GFX11_5: Family = Family {
         architecture: "RDNA 3.5",
         instruction_set: InstructionSet::Gfx11_5,
-        features: RDNA3.with(GFX11_ERRATA).with(&[ScalarFloat, DppScalarSource]),
+        features: RDNA3.with(GFX11_ERRATA).with(&[ScalarFloat, DppScalarSource, ExportPriorityBug]),
         ..GFX11
     };
 
@@ -285,7 +292,7 @@ pub(crate) static PROCESSORS: &[Processor] = &[
     processor("gfx1151", 0x4a, &GFX11_5, &[LargeVgprFile], &["Strix Halo", "Radeon 8060S"]),
     processor("gfx1152", 0x55, &GFX11_5, &[], &["Krackan Point", "Radeon 860M"]),
     processor("gfx1153", 0x58, &GFX11_5, &[], &[]),
-    processor("gfx11-generic", 0x54, &GFX11, &[Generic, UserSgprInit16Bug], &[]),
+    processor("gfx11-generic", 0x54, &GFX11, &[Generic, UserSgprInit16Bug, ExportPriorityBug], &[]),
     processor("gfx1200", 0x48, &GFX12, &[], &["navi44", "RX 9060 XT"]),
     processor("gfx1201", 0x4e, &GFX12, &[], &["navi48", "RX 9070", "RX 9070 XT"]),
     processor("gfx12-generic", 0x59, &GFX12, &[Generic], &[]),

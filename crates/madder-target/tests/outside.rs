@@ -123,3 +123,59 @@ fn occupancy_agrees() {
     }
     assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
+
+/// LLVM's assembler takes each limit, and refuses one more.
+#[test]
+fn register_and_offset_limits_agree() {
+    for target in Target::all() {
+        let limits = target.limits();
+        let buffer_load = "buffer_load_dword v0, off, s[0:3], s0 offset:?";
+        let has_global = target.has(Feature::GlobalInstructions);
+        let mut probes = vec![
+            ("s_mov_b32 s?, 0", limits.addressable_sgprs as i32 - 1, 1),
+            ("v_mov_b32 v?, 0", limits.addressable_vgprs as i32 - 1, 1),
+            ("ds_read_b32 v0, v0 offset:?", limits.lds_offset.max, 1),
+        ];
+        probes.extend(target.has(Feature::Mfma).then_some((
+            "v_accvgpr_write_b32 a?, 0",
+            limits.addressable_agprs as i32 - 1,
+            1,
+        )));
+        probes.extend((target.generation() == 12).then_some((buffer_load, limits.buffer_offset.max, 1)));
+        probes.extend((target.generation() > 7).then_some(("s_load_dword s0, s[0:1], ?", limits.scalar_offset.max, 1)));
+        for (text, range) in [
+            ("global_load_dword v0, v[0:1], off offset:?", limits.global_offset),
+            ("scratch_load_dword v0, v0, off offset:?", limits.scratch_offset),
+            ("flat_load_dword v0, v[0:1] offset:?", limits.flat_offset),
+        ] {
+            probes.extend([(text, range.max, 1), (text, range.min, -1)].into_iter().filter(|_| has_global));
+        }
+        let lines = probes
+            .iter()
+            .flat_map(|(text, limit, step)| [*limit, limit + step].map(|n| text.replace('?', &n.to_string())));
+        let lines: Vec<String> = lines.collect();
+        let output = run("llvm-mc-22", &["-triple=amdgcn", &format!("-mcpu={target}")], &lines.join("\n"));
+        let complaints = String::from_utf8(output.stderr).unwrap();
+        for (number, line) in (1..).zip(&lines) {
+            assert_eq!(complaints.contains(&format!("<stdin>:{number}:")), number % 2 == 0, "{target}: {line}");
+        }
+    }
+}
+
+/// LLVM names its limit when a kernel passes it.
+#[test]
+fn memory_limits_agree() {
+    let module = r#"@lds = addrspace(3) global [1000000 x i8] poison
+        define amdgpu_kernel void @k() {
+          %private = alloca [100000000 x i8], addrspace(5)
+          call void asm sideeffect "", "s,v"(ptr addrspace(3) @lds, ptr addrspace(5) %private)
+          ret void
+        }"#;
+    for target in Target::all() {
+        let output = run("llc-22", &["-mtriple=amdgcn-amd-amdhsa", &format!("-mcpu={target}")], module);
+        let (complaints, limits) = (String::from_utf8(output.stderr).unwrap(), target.limits());
+        for limit in [limits.lds_bytes, limits.scratch_bytes_per_wave / target.default_wave().lanes()] {
+            assert!(complaints.contains(&format!("exceeds limit ({limit})")), "{target}, {limit}: {complaints}");
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! Names, ELF flags and occupancy.
 
-use madder_target::{Limiter, Occupancy, ParseTargetError, Target, Usage, Wave};
+use madder_target::{Feature, Limiter, Occupancy, ParseTargetError, Target, Treatment, Usage, Wave};
 
 #[test]
 fn every_name_and_alias_selects_its_own_processor() {
@@ -58,5 +58,14 @@ fn the_vgpr_budget_is_the_inverse_of_occupancy() {
             assert!(waves_with(budget) >= waves);
             assert!(budget == target.limits().addressable_vgprs || waves_with(budget + 1) < waves);
         }
+    }
+}
+
+#[test]
+fn every_feature_is_on_some_processor_and_every_erratum_has_a_source() {
+    for &feature in Feature::ALL {
+        assert!(Target::all().any(|target| target.has(feature)), "{feature:?}");
+        assert_eq!(feature.source().is_some(), feature.is_erratum(), "{feature:?}");
+        assert!(!feature.is_erratum() || feature.treatment() != Treatment::Used, "{feature:?}");
     }
 }

@@ -90,6 +90,10 @@ pub fn canonical(mnemonic: &str, set: InstructionSet, result_dwords: u8) -> Stri
     if mnemonic == "v_interp_p2_f32" && set.generation() < 11 {
         return "v_interp_p2_f32_gfx6".into();
     }
+    // Before GFX11 it returns as many values as the channel mask has bits.
+    if mnemonic == "image_msaa_load" && set.generation() < 11 {
+        return "image_load_samples".into();
+    }
     if is_swapped(mnemonic) && mnemonic.starts_with("v_") {
         return format!("{}rev{}", &mnemonic[..6], &mnemonic[6..]);
     }

@@ -524,6 +524,10 @@ pub fn opcodes(target: Target) -> Result<BTreeMap<String, Found>> {
         let found = opcodes.entry(mnemonic(text).to_owned()).or_insert_with(|| answers.found());
         found.codes.push((probe.layout.encoding, probe.fields[Field::Op]));
         found.accepts |= answers.accepts();
+        // The disassembler lets DPP on 64 bits pass, but the hardware has it only for a shared lane on CDNA.
+        if found.defs.iter().chain(&found.sources).flatten().any(|slot| slot.ty.dwords(Wave::W32) > 1) {
+            found.accepts -= Accepts::DPP;
+        }
         found.texts.push(answers.wave64.into());
     }
     for (name, encoding, number) in dual_codes(target)? {

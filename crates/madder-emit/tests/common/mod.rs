@@ -5,10 +5,8 @@ use madder_isa::Props;
 use madder_object::{AddressSpace, Arg, CodeObject, Data, Fixup, Function, Inputs, KernelInfo, Program};
 use madder_target::{Target, Wave};
 
-pub const TARGET: Target = Target::GFX1100;
-
 /// Appends lines separated by newlines or `;`. Labels are `L0` and so on, and `skip L0` is an optional branch.
-pub fn append(emitter: &mut Emitter, text: &str, wave: Wave) {
+pub fn append(emitter: &mut Emitter, text: &str, target: Target, wave: Wave) {
     let label = |name: &str| Label(name[1..].parse().unwrap());
     for line in text.split(['\n', ';']).map(str::trim).filter(|line| !line.is_empty()) {
         if let Some(name) = line.strip_suffix(':') {
@@ -16,7 +14,7 @@ pub fn append(emitter: &mut Emitter, text: &str, wave: Wave) {
         } else if let Some(name) = line.strip_prefix("skip ") {
             emitter.skip_if_no_lanes(label(name));
         } else {
-            let parsed = madder_isa::parse(line, TARGET, wave).unwrap_or_else(|error| panic!("{line}: {error}"));
+            let parsed = madder_isa::parse(line, target, wave).unwrap_or_else(|error| panic!("{line}: {error}"));
             let inst = parsed.decoded.inst;
             match parsed.symbol {
                 Some(name) if inst.info().has(Props::BRANCH) => emitter.branch(inst.opcode, label(name)),
@@ -27,10 +25,11 @@ pub fn append(emitter: &mut Emitter, text: &str, wave: Wave) {
 }
 
 /// A kernel `k` that takes one buffer, with the bytes 0, 1, 2... as constants.
-pub fn link(code: &[u32], fixups: &[Fixup], wave: Wave) -> CodeObject {
+pub fn link(code: &[u32], fixups: &[Fixup], target: Target, wave: Wave) -> CodeObject {
     let mut info = KernelInfo {
         vgprs: 128,
-        sgprs: 106,
+        agprs: target.limits().addressable_agprs / 2,
+        sgprs: target.declared_sgprs(64),
         lds_bytes: 4096,
         scratch_bytes: 64,
         inputs: Inputs::KERNARG_PTR,
@@ -39,7 +38,7 @@ pub fn link(code: &[u32], fixups: &[Fixup], wave: Wave) -> CodeObject {
     info.signature.push(Arg::buffer(AddressSpace::Global), 8);
     let function = Function { name: "k".into(), code: code.into(), fixups: fixups.into(), kernel: Some(info) };
     let constants = Data { bytes: (0..=255).collect(), ..Data::default() };
-    CodeObject::read(&Program { functions: vec![function], constants, ..Program::default() }.link(TARGET)).unwrap()
+    CodeObject::read(&Program { functions: vec![function], constants, ..Program::default() }.link(target)).unwrap()
 }
 
 #[track_caller]

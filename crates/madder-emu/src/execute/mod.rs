@@ -118,6 +118,10 @@ mod tests {
         "ds_gws _gs_reg ds_append ds_consume ds_ordered ds_condxchg ds_nop",
         "s_cbranch_cdbg perflevel s_ttrace s_rfe s_sethalt s_setkill s_endpgm_ s_atc_probe s_code_end v_illegal",
         "s_getreg s_setreg s_sendmsg",
+        "_unpacked _lds_ _src2_ _tr_ _block ordered_add image_atomic_f image_atomic_pk",
+        "s_atomic s_buffer_atomic s_store s_buffer_store s_scratch s_dcache_discard",
+        "s_alloc_vgpr s_barrier_ s_get_barrier s_get_waveid _fork s_cbranch_join s_setvskip v_clrexcp",
+        "fp8 bf8 f8f6f4 xf32 scalef32 ld_scale v_cvt_sr smfmac swmmac v_prng screen_partition",
         "qsad mullit movrelsd_2 swaprel s_subvector s_cvt_hi",
     ];
 

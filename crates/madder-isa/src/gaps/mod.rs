@@ -236,11 +236,8 @@ const GAPS: &[Gap] = gaps! {
     "a lane swap follows v_cmpx", "checkPermlaneHazards";
     LaneSwapHazard, VALU => PERMLANE, Result, 4, |pair| states(4, pair.first.info().has(Props::WRITES_EXEC));
 
-    "a buffer offset with bit 1 or 2 follows a long image instruction", "checkNSAtoVMEMHazard";
-    ImageToBufferBug, IMAGE => VMEM, None, 1, |pair| {
-        let is_buffer = matches!(pair.second.info().format, Format::Mubuf | Format::Mtbuf);
-        states(1, is_buffer && pair.second.imm & 6 != 0 && pair.first.size() >= 16)
-    };
+    "a long image instruction follows a SALU write of EXEC", "Mesa's README-ISA.md";
+    ExecToImageHazard, SALU => IMAGE, Result, 1, |pair| states(1, pair.first_writes(EXEC) && pair.second.size() >= 16);
 
     "s_denorm_mode follows a float atomic", "checkFPAtomicToDenormModeHazard";
     AtomicToDenormModeHazard, STORE => HARDWARE_REGISTER, None, 3, |pair| {

@@ -227,8 +227,10 @@ mod tables {
     const DUAL_Y: Layout = layout(E::DualY, 6, 0x32, &[
         bits(Op, 17, 5), bits(Source0, 32, 9), bits(Source1, 41, 8), part(Def0, 49, 7, 1),
     ]);
-    const VINTERP: Layout =
-        long(E::Vinterp, 8, 0xcd, &[bits(Imm, 8, 3), flag(F::CLAMP, 15), bits(Op, 16, 7), bits(Neg, 61, 3)]).and(OPSEL);
+    const fn vinterp(op_bits: u32) -> Layout {
+        long(E::Vinterp, 8, 0xcd, &[bits(Imm, 8, 3), flag(F::CLAMP, 15), bits(Op, 16, op_bits), bits(Neg, 61, 3)]).and(OPSEL)
+    }
+
     const LDS_DIRECT: Layout = layout(E::LdsDir, 8, 0xce, &[bits(Def0, 0, 8), bits(Imm, 8, 12), bits(Op, 20, 2)]);
     const EXPORT11: Layout = export(0x3e, &[flag(F::ROW, 13)]);
     const FLAT11: Layout = flat(&[
@@ -238,7 +240,7 @@ mod tables {
 
     pub static GFX11: &[&Layout] = generation![
         SMEM10.and(&[flag(F::DLC, 13), flag(F::GLC, 14)]),
-        vop3p(8, 0xcc), vop3(0x35).and(OPSEL), vop3_sd(0x35), DUAL_X, DUAL_Y, VINTERP, LDS_DIRECT, DS7,
+        vop3p(8, 0xcc), vop3(0x35).and(OPSEL), vop3_sd(0x35), DUAL_X, DUAL_Y, vinterp(7), LDS_DIRECT, DS7,
         FLAT11.segment(E::Flat, 16, 0), FLAT11.segment(E::Scratch, 16, 1), FLAT11.segment(E::Global, 16, 2),
         buffer(E::Mubuf, &[bits(Op, 18, 8), flag(F::TFE, 53)]).and(BUFFER11),
         buffer(E::Mtbuf, &[bits(Op, 15, 4), bits(Shape, 19, 7)]).and(BUFFER11),
@@ -270,8 +272,7 @@ mod tables {
             bits(Op, 13, 6), flag(F::SCOPE_ENGINE, 21), flag(F::SCOPE_DEVICE, 22), flag(F::GLC, 23), flag(F::SLC, 24),
             bits(Imm, 32, 24), bits(Source1, 57, 7),
         ]),
-        vop3p(8, 0xcc), vop3(0x35).and(OPSEL), vop3_sd(0x35), DUAL_X, DUAL_Y, VINTERP,
-        LDS_DIRECT.and(&[part(Imm, 23, 1, 12)]),
+        vop3p(8, 0xcc), vop3(0x35).and(OPSEL), vop3_sd(0x35), DUAL_X, DUAL_Y, vinterp(5), LDS_DIRECT.and(&[part(Imm, 23, 1, 12)]),
         ds(&[bits(Op, 18, 8)]),
         FLAT12.segment(E::Vflat, 24, 0), FLAT12.segment(E::Vscratch, 24, 1), FLAT12.segment(E::Vglobal, 24, 2),
         vector_memory(E::Vbuffer, 0x31, &[

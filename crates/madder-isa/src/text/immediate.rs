@@ -126,3 +126,25 @@ pub(super) fn parse(opcode: Opcode, terms: &[&str], target: Target) -> Option<i3
     }
     Some(imm)
 }
+
+/// The pattern of a `ds_swizzle_b32` from the arguments of `swizzle()`.
+pub(super) fn swizzle(arguments: &str) -> Option<i32> {
+    let arguments: Vec<_> = arguments.split(',').map(str::trim).collect();
+    let group = |text| below(33, text).filter(|size| size.count_ones() == 1);
+    let masks = |and: i32, or: i32, xor: i32| and | or << 5 | xor << 10;
+    Some(match arguments[..] {
+        ["QUAD_PERM", a, b, c, d] => {
+            [d, c, b, a].into_iter().try_fold(0, |lanes, lane| Some(lanes << 2 | below(4, lane)?))? | 0x8000
+        }
+        ["SWAP", size] => masks(31, 0, group(size).filter(|&size| size < 32)?),
+        ["REVERSE", size] => masks(31, 0, group(size)? - 1),
+        ["BROADCAST", size, lane] => masks(32 - group(size)?, below(group(size)?, lane)?, 0),
+        ["ROTATE", direction, count] => 0xc000 | below(2, direction)? << 10 | below(32, count)? << 5,
+        ["FFT", mask] => 0xe000 | below(32, mask)?,
+        ["BITMASK_PERM", bits] if bits.len() == 7 => bits.trim_matches('"').chars().try_fold(0, |pattern, bit| {
+            let known = [('0', 0), ('1', masks(0, 1, 0)), ('p', masks(1, 0, 0)), ('i', masks(1, 0, 1))];
+            Some(pattern << 1 | known.into_iter().find(|known| known.0 == bit)?.1)
+        })?,
+        _ => return None,
+    })
+}

@@ -84,10 +84,23 @@ fn named_fields(opcode: Opcode, target: Target) -> &'static [NamedField] {
         Format::Vinterp => &[("wait_exp", 0, 3)],
         Format::LdsDir if target.has(Feature::SplitCounters) => &[("wait_va_vdst", 8, 4), ("wait_vm_vsrc", 12, 1)],
         Format::LdsDir => &[("wait_vdst", 8, 4)],
+        Format::Mfma if negates_by_list(opcode, target) || info.has(Props::READS_DEF) => {
+            &[("cbsz", 0, 3), ("abid", 3, 4)]
+        }
         Format::Mfma => &[("cbsz", 0, 3), ("abid", 3, 4), ("blgp", 7, 3)],
         Format::Valu => &[("bitop3", 0, 8)],
         _ => &[],
     }
+}
+
+/// Whether the field that permutes the lanes of other matrix products is written as `neg:[0,1,0]`.
+fn negates_by_list(opcode: Opcode, target: Target) -> bool {
+    target.has(Feature::ScopeBits) && opcode.name().starts_with("v_mfma_f64")
+}
+
+/// The bytes that the offset of a scalar load counts in text.
+fn offset_unit(target: Target) -> i32 {
+    if target.generation() < 8 { 4 } else { 1 }
 }
 
 /// The name that GFX12 gives to `opsel` where it picks a byte or an index, and the `opsel` of each value.

@@ -4,7 +4,7 @@ use madder_target::{Feature, Target, Wave};
 
 use super::{
     DIMS, DPP_PATTERNS, EARLY_FLAGS, INLINE_FLOATS, INVERSE_TWO_PI_64, LATE_FLAGS, OMODS, PARAMETERS, PARTS, RESTS,
-    Slot, cache, export_target, immediate, named_fields, named_opsel, slots,
+    Slot, cache, export_target, immediate, named_fields, named_opsel, offset_unit, slots,
 };
 use crate::operand::{INLINE_HALF, INLINE_INVERSE_TWO_PI};
 use crate::{
@@ -238,8 +238,8 @@ impl<'a> Parser<'a> {
                 self.inst.imm =
                     number(text).or_else(|| immediate::parse(self.inst.opcode, &tokens(text), self.target))?
             }
-            Slot::ScalarOffset => match number(text) {
-                Some(offset) => self.inst.imm = offset,
+            Slot::ScalarOffset => match number::<i32>(text) {
+                Some(offset) => self.inst.imm = offset.checked_mul(offset_unit(self.target))?,
 
                 None => self.source(1, text)?,
             },
@@ -314,6 +314,9 @@ impl<'a> Parser<'a> {
         let part = || PARTS.iter().position(|part| *part == value).map(|index| Part::ALL[index]);
         match (name, info.format) {
             ("mul" | "div", _) => inst.omod = OMODS.iter().find(|row| row.1 == token)?.0,
+            ("offset", Format::Ds) if value.starts_with("swizzle(") => {
+                inst.imm = immediate::swizzle(between(value, "swizzle(", ")")?)?
+            }
             ("offset", format) if !info.has(Props::TWO_OFFSETS) && format.offsets(target).is_some() => {
                 inst.imm = number(value)?;
                 if format == Format::Smem && !target.has(Feature::NullRegister) {

@@ -6,7 +6,8 @@ use madder_target::{Feature, Target, Wave};
 
 use super::{
     CDNA_ROW_SHARE, DIMS, DPP_PATTERNS, EARLY_FLAGS, INLINE_FLOATS, INVERSE_TWO_PI_64, LATE_FLAGS, OMODS, PARAMETERS,
-    PARTS, RESTS, Slot, cache, export_target, immediate, named_fields, named_opsel, slots,
+    PARTS, RESTS, Slot, cache, export_target, immediate, named_fields, named_opsel, negates_by_list, offset_unit,
+    slots,
 };
 use crate::operand::{INLINE_HALF, INLINE_INVERSE_TWO_PI as INVERSE_TWO_PI, inline_integer};
 use crate::{
@@ -27,6 +28,13 @@ impl Inst {
         let info = self.info();
         let source_has_syntax = |(index, (operand, source)): (usize, (&OperandInfo, Operand))| match source {
             _ if self.opcode == Opcode::V_CNDMASK_B16 && self.opsel >> index & 1 != 0 && !source.is_vgpr() => false,
+            Operand::Inline(_) if operand.ty == OperandType::F16 && !target.has(Feature::Arithmetic16) => false,
+            Operand::Inline(_) if info.name.starts_with("v_dot4_f32") && self.is_dpp() => false,
+            Operand::Inline(_)
+                if self.opcode == Opcode::V_LDEXP_F16 && self.sdwa().is_some_and(|sdwa| sdwa.sign_extend != 0) =>
+            {
+                false
+            }
             Operand::Literal(bits) if operand.ty.is_16_bit() || info.has(Props::MIXED_PRECISION) => bits <= 0xffff,
             Operand::Literal(high) if operand.ty == OperandType::F64 && (self.neg | self.abs) >> index & 1 != 0 => {
                 let bits = u64::from(high) << 32;
@@ -35,18 +43,41 @@ impl Inst {
             Operand::Inline(INVERSE_TWO_PI) => !matches!(operand.ty, OperandType::Matrix(_) | OperandType::Dwords(_)),
             _ => true,
         };
-        let has_status = self.flags.intersects(Flags::TFE | Flags::LWE);
-        !(info.has(Props::IMAGE_GATHER) && self.flags.contains(Flags::D16) && has_status)
-            && info.sources.iter().zip(self.sources).enumerate().all(source_has_syntax)
-            && cache::print(self, target).is_some()
+        info.sources.iter().zip(self.sources).enumerate().all(source_has_syntax)
+            && (info.memory == Memory::None || self.access_has_llvm_syntax(target))
             && (target.generation() < 12 || !self.names_halves(target))
+    }
+
+    fn access_has_llvm_syntax(&self, target: Target) -> bool {
+        let (info, has) = (self.info(), |flags| self.flags.contains(flags));
+        let is_atomic = info.memory == Memory::Atomic;
+        let lacking = [
+            has(Flags::LWE) && !has(Flags::TFE),
+            info.has(Props::IMAGE_GATHER) && has(Flags::D16 | Flags::TFE),
+            has(Flags::R128) && (is_atomic || info.has(Props::IMAGE_GRADIENTS_16)),
+            // LLVM drops these two bits.
+            is_atomic && has(Flags::DLC) && info.format == Format::Mubuf && target.generation() == 10,
+            is_atomic && has(Flags::SC1) && !target.has(Feature::ScopeBits),
+            is_atomic && has(Flags::GLC | Flags::SLC | Flags::SCOPE_SYSTEM) && !has(Flags::DLC),
+        ];
+        !lacking.contains(&true) && cache::print(self, target).is_some()
     }
 
     /// Whether 16-bit VGPRs are written as `v0.l` and `v0.h`. By default LLVM takes those only for GFX11, so for GFX12
     /// they are kept for what nothing else can say.
     fn names_halves(&self, target: Target) -> bool {
         match target.generation() {
-            12 => self.high_halves() & self.info().shape.halves != 0 && self.opcode.codes(target).short.is_some(),
+            12 => {
+                use Opcode::*;
+                let lacks_opsel = self.opcode.codes(target).short.is_some()
+                    || matches!(
+                        self.opcode,
+                        V_AND_B16 | V_OR_B16 | V_XOR_B16 | V_LSHLREV_B16 | V_LSHRREV_B16 | V_ASHRREV_I16
+                    )
+                    || matches!(self.opcode, V_MIN_I16 | V_MIN_U16 | V_MAX_I16 | V_MAX_U16 | V_MUL_LO_U16);
+                matches!(self.opcode, V_MOV_B16 | V_SWAP_B16)
+                    || self.high_halves() & self.info().shape.halves != 0 && lacks_opsel
+            }
             _ => target.has(Feature::True16),
         }
     }
@@ -90,7 +121,11 @@ impl Printer<'_, '_> {
             _ if class == Class::Count && inst.info().format == Format::Vintrp => PARAMETERS[value as usize % 3].into(),
             Operand::None if inst.info().format == Format::Smem => "null".into(),
             // LLVM would read a float here as a literal with one half filled.
-            Operand::Inline(INLINE_HALF..) if inst.opcode == Opcode::V_PK_FMAC_F16 => format!("{value:#x}"),
+            Operand::Inline(INLINE_HALF..)
+                if inst.opcode == Opcode::V_PK_FMAC_F16 && self.target.generation() >= 11 =>
+            {
+                format!("{value:#x}")
+            }
             Operand::Inline(INVERSE_TWO_PI) if ty.dwords(Wave::W32) == 2 && ty != OperandType::F32x2 => {
                 INVERSE_TWO_PI_64.into()
             }
@@ -141,7 +176,7 @@ impl Printer<'_, '_> {
             }
             Slot::Immediate if (inst.opcode, inst.imm) == (Opcode::S_ENDPGM, 0) => return None,
             Slot::Immediate => immediate::print(inst, self.target),
-            Slot::ScalarOffset if inst.sources[1] == Operand::None => signed_hex(inst.imm),
+            Slot::ScalarOffset if inst.sources[1] == Operand::None => signed_hex(inst.imm / offset_unit(self.target)),
             Slot::Number => signed_hex(inst.imm),
             Slot::ScalarOffset if inst.imm == 0 && !inst.flags.contains(Flags::BOTH_OFFSETS) => self.source(1),
             Slot::ScalarOffset => format!("{} offset:{}", self.source(1), signed_hex(inst.imm)),
@@ -296,6 +331,9 @@ impl Printer<'_, '_> {
                 self.field("offset", inst.imm)?
             }
             _ => fields(self)?,
+        }
+        if negates_by_list(inst.opcode, target) && inst.imm >> 7 != 0 {
+            self.list("neg", (7..10).map(|at| inst.imm as u32 >> at & 1))?;
         }
         self.flags(&[(Flags::UNORM, "unorm")])?;
         let policy = cache::print(inst, target).unwrap_or_else(|| vec!["th:reserved".into()]);

@@ -5,9 +5,10 @@ use object::write::elf::{FileHeader, SectionHeader, Sym, Writer};
 use object::{Endianness, elf};
 
 use super::{Metadata, MetadataForm, Pipeline};
+use crate::link::{KERNEL_ALIGN, padded_code_size, text_words};
 use crate::metadata::{NOTE_OWNER, NOTE_TYPE};
 use crate::read::Note;
-use crate::write::{KERNEL_ALIGN, NAMES_FIT, note, padded_code_size, text_words};
+use crate::write::{NAMES_FIT, note};
 use crate::{Place, Program};
 
 pub(crate) const OS_ABI_PAL: elf::OsAbi = elf::OsAbi(65);

@@ -40,6 +40,7 @@ pub fn program(wave: Wave) -> Program {
     let info = KernelInfo { required_workgroup_size: Some([8, 4, 1]), max_workgroup_size: 32, ..kernel(wave) };
     let second = Function { name: "second".into(), code: vec![S_ENDPGM], fixups: Vec::new(), kernel: Some(info) };
     Program {
+        version: 5,
         functions: vec![first, helper, second],
         constants: Data { bytes: b"constant".into(), ..Data::default() },
         variables: Data { bytes: vec![0; 16], zeros: 100, align: 8, pointers: vec![DataPointer { offset: 8, place }] },

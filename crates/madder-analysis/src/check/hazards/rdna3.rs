@@ -27,6 +27,12 @@ pub(super) const SEQUENCES: &[Sequence] = &[
     ),
     (Feature::NopBeforeVgprRelease, release_without_nop, "frees the VGPRs without an s_nop just before"),
     (Feature::MadIntraForwardBug, multiply_add_onto_factor, "writes its result over a factor; choose other registers"),
+    (
+        Feature::ExportPriorityBug,
+        export_without_priority,
+        "needs s_setprio 2 at the entry and s_setprio 0 after the exports",
+    ),
+    (Feature::DotHalfSelectBug, dot_of_other_halves, "selects halves; move them into place first"),
 ];
 
 /// Whether no VALU instruction is in flight once this has issued.
@@ -161,4 +167,19 @@ fn multiply_add_onto_factor(site: Site) -> Option<u64> {
         .filter_map(|index| inst.source_range(index, wave))
         .any(|factor| factor.overlaps(result))
         .then_some(line.address)
+}
+
+fn export_without_priority(site: Site) -> Option<u64> {
+    let (lines, is_export) = (&site.function.lines, |line: &Line| line.inst().info().format == Format::Exp);
+    let priority = |line: &Line| (line.inst().opcode == Opcode::S_SETPRIO).then_some(line.inst().imm);
+    let is_framed = || {
+        priority(&lines[0]) >= Some(2)
+            && lines.get(site.index + 1).is_some_and(|next| is_export(next) || priority(next) == Some(0))
+    };
+    (is_export(site.line()) && !is_framed()).then_some(site.line().address)
+}
+
+fn dot_of_other_halves(site: Site) -> Option<u64> {
+    let inst = site.line().inst();
+    (inst.opsel != 0 && inst.info().is_packed() && inst.info().name.starts_with("v_dot")).then_some(site.line().address)
 }

@@ -1,11 +1,14 @@
 //! `madder targets`: the processor table.
 
+mod survey;
+
 use std::io::Write;
 use std::process::ExitCode;
 
 use madder_target::{Feature, Target, Wave};
 use serde_json::{Value, json};
 
+use self::survey::{GROUPS, Item};
 use crate::output;
 
 /// List the processors, or show one's features, errata and limits
@@ -29,10 +32,6 @@ fn waves(target: Target) -> impl Iterator<Item = Wave> {
     [Wave::W32, Wave::W64].into_iter().filter(move |&wave| target.supports(wave))
 }
 
-fn features(target: Target, errata: bool) -> impl Iterator<Item = Feature> {
-    Feature::ALL.iter().copied().filter(move |&feature| target.has(feature) && feature.is_erratum() == errata)
-}
-
 fn limits(target: Target) -> Vec<(String, u32)> {
     let limits = target.limits();
     let mut rows: Vec<(String, u32)> = [
@@ -52,6 +51,8 @@ fn limits(target: Target) -> Vec<(String, u32)> {
     .map(|(name, value)| (name.into(), value))
     .into();
     rows.extend(limits.sgprs_per_simd.map(|count| ("sgprs_per_simd".into(), count)));
+    rows.push(("reserved_sgprs".into(), target.reserved_sgprs()));
+    rows.push(("private_element_bytes".into(), if target.has(Feature::GlobalInstructions) { 16 } else { 4 }));
     for wave in waves(target) {
         rows.push((format!("wave{}_vgprs_per_simd", wave.lanes()), target.vgprs_per_simd(wave)));
         rows.push((format!("wave{}_vgpr_granule", wave.lanes()), target.vgpr_allocation_granule(wave)));
@@ -60,18 +61,19 @@ fn limits(target: Target) -> Vec<(String, u32)> {
 }
 
 fn to_json(target: Target) -> Value {
-    let names = |errata| features(target, errata).map(|feature| format!("{feature:?}")).collect::<Vec<_>>();
-    json!({
+    let describe = |Item { name, meaning, treatment, source }| json!({ "name": name, "state": treatment.name(), "meaning": meaning, "note": treatment.note(), "source": source });
+    let mut object = json!({
         "name": target.to_string(),
         "architecture": target.architecture(),
         "aliases": target.aliases(),
         "elf_machine": target.elf_machine(),
         "wave_sizes": waves(target).map(Wave::lanes).collect::<Vec<_>>(),
-
-        "features": names(false),
-        "errata": names(true),
         "limits": limits(target).into_iter().collect::<Value>(),
-    })
+    });
+    for (title, items) in GROUPS {
+        object[title] = items(target).into_iter().map(describe).collect();
+    }
+    object
 }
 
 fn summary(targets: impl Iterator<Item = Target>, out: &mut dyn Write) -> std::io::Result<()> {
@@ -88,12 +90,14 @@ fn details(target: Target, out: &mut dyn Write) -> std::io::Result<()> {
     writeln!(out)?;
     let rows: Vec<_> = limits(target).into_iter().map(|(name, value)| vec![name, value.to_string()]).collect();
     output::table(out, &["limit", "value"], &rows)?;
-    for (title, errata) in [("feature", false), ("erratum", true)] {
-        let rows: Vec<_> = features(target, errata)
-            .map(|feature| vec![format!("{feature:?}"), feature.description().into()])
-            .collect();
+    let row = |Item { name, meaning, treatment, source }| {
+        let note = treatment.note().map(|note| format!(" ({note})")).unwrap_or_default();
+        let source = source.map(|source| format!(" [{source}]")).unwrap_or_default();
+        vec![name, treatment.name().into(), format!("{meaning}{note}{source}")]
+    };
+    for (title, items) in GROUPS {
         writeln!(out)?;
-        output::table(out, &[title, "meaning"], &rows)?;
+        output::table(out, &[title, "state", "meaning"], &items(target).into_iter().map(row).collect::<Vec<_>>())?;
     }
     Ok(())
 }

@@ -1,4 +1,7 @@
-//! A code object's functions as assembly text.
+//! A code object as assembly text.
+
+mod data;
+mod metadata;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -12,17 +15,17 @@ use crate::flow::{decode_all, wave_at};
 /// The column at which addresses are noted.
 const COMMENT_COLUMN: usize = 72;
 
-/// A name as the assembler reads it; anything unusual is quoted and escaped.
+/// A name as the assembler reads it; anything unusual is quoted, and what cannot be quoted is replaced.
 fn symbol_name(name: &str) -> String {
     let plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '.';
     if name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && name.chars().all(plain) {
         name.to_owned()
     } else {
-        format!("{name:?}")
+        format!("\"{}\"", name.replace(|c: char| c.is_control() || c == '"' || c == '\\', "_"))
     }
 }
 
-fn data(bytes: &[u8]) -> String {
+fn raw(bytes: &[u8]) -> String {
     match bytes.as_chunks::<4>() {
         (words, []) => format!(
             ".long {}",
@@ -40,7 +43,8 @@ fn survives_as_text(decoded: &Decoded, bytes: &[u8], target: Target, wave: Wave)
         && decoded.operations().all(|inst| inst.has_llvm_syntax(target))
 }
 
-fn write_code(out: &mut String, code: &[u8], start: u64, target: Target, wave: Wave) -> std::fmt::Result {
+fn write_code(out: &mut String, object: &CodeObject, code: &[u8], start: u64) -> std::fmt::Result {
+    let (target, wave) = (object.target, wave_at(object, start));
     let items: Vec<_> = decode_all(code, start, target).collect();
     let is_line = |address: &u64| items.binary_search_by_key(address, |item| item.0).is_ok();
     let branch_target = |address, decoded: &Decoded| decoded.branch_target(address).filter(is_line);
@@ -57,18 +61,16 @@ fn write_code(out: &mut String, code: &[u8], start: u64, target: Target, wave: W
             writeln!(out, ".L{address:x}:")?;
         }
         let (text, note) = match decoded {
-            _ if run.len() > 1 => {
-                (data(bytes).replace(".long", &format!(".fill {}, 4,", run.len())), " padding".into())
-            }
+            _ if run.len() > 1 => (raw(bytes).replace(".long", &format!(".fill {}, 4,", run.len())), " padding".into()),
             Ok(decoded) if survives_as_text(&decoded, bytes, target, wave) => {
                 let text = decoded.display(target, wave).to_string();
                 match branch_target(address, &decoded).zip(text.rsplit_once(' ')) {
                     Some((label, (branch, _))) => (format!("{branch} .L{label:x}"), String::new()),
-                    None => (text, String::new()),
+                    None => (data::with_relocation(text, object, address + bytes.len() as u64 - 4), String::new()),
                 }
             }
-            Ok(decoded) => (data(bytes), format!(" {}", decoded.display(target, wave))),
-            Err(_) => (data(bytes), String::new()),
+            Ok(decoded) => (raw(bytes), format!(" {}", decoded.display(target, wave))),
+            Err(_) => (raw(bytes), String::new()),
         };
         writeln!(out, "    {text:COMMENT_COLUMN$} ; {address:#x}{note}")?;
     }
@@ -79,18 +81,27 @@ fn write_object(out: &mut String, object: &CodeObject) -> std::fmt::Result {
     let target = object.target;
     let lanes = wave_at(object, 0).lanes();
     let system = if object.pipeline.is_some() { "amdpal" } else { "amdhsa" };
+    let settings = [("sramecc", target.sramecc()), ("xnack", target.xnack())].map(|(name, setting)| {
+        setting.map_or(String::new(), |is_on| format!(",{}{name}", if is_on { '+' } else { '-' }))
+    });
     writeln!(
         out,
-        "; llvm-mc -triple=amdgcn-amd-{system} -mcpu={} -mattr=+wavefrontsize{lanes}\n    .text",
-        target.name()
+        "; llvm-mc -triple=amdgcn-amd-{system} -mcpu={} -mattr=+wavefrontsize{lanes}{}",
+        target.name(),
+        settings.concat()
     )?;
+    if object.pipeline.is_none() {
+        writeln!(out, "    .amdhsa_code_object_version {}", object.version.max(4))?;
+    }
+    data::write_addresses(out, object)?;
+    writeln!(out, "    .text\n.Ltext:")?;
     for (index, symbol) in object.functions.iter().enumerate() {
         let (name, wave) = (symbol_name(&symbol.name), wave_at(object, symbol.address));
         writeln!(out)?;
         if let Some(info) = object.kernel(&symbol.name).map(|kernel| &kernel.info) {
             writeln!(
                 out,
-                "; kernel: wave{}, {} VGPRs, {} SGPRs, {} bytes of LDS, {} bytes of scratch\n    .globl {name}",
+                "; kernel: wave{}, {} VGPRs, {} SGPRs, {} bytes of LDS, {} bytes of scratch\n    .globl {name}\n    .protected {name}",
                 wave.lanes(),
                 info.vgprs,
                 info.sgprs,
@@ -105,15 +116,17 @@ fn write_object(out: &mut String, object: &CodeObject) -> std::fmt::Result {
         // What lies between the functions is kept, so that every one stays at its distance from the others.
         let rest = object.bytes_from(symbol.address);
         let length = object.functions.get(index + 1).map_or(u64::MAX, |next| next.address - symbol.address);
-        write_code(out, &rest[..length.min(rest.len() as u64) as usize], symbol.address, target, wave)?;
+        write_code(out, object, &rest[..length.min(rest.len() as u64) as usize], symbol.address)?;
+        writeln!(out, "    .size {name}, {}", symbol.size)?;
     }
-    if let Some(pipeline) = &object.pipeline {
-        writeln!(out, "\n; {}", pipeline.describe(target).join("\n; "))?;
+    data::write(out, object)?;
+    match &object.pipeline {
+        Some(pipeline) => writeln!(out, "\n; {}", pipeline.describe(target).join("\n; ")),
+        None => metadata::write(out, object),
     }
-    Ok(())
 }
 
-/// The code of every function, as text that `llvm-mc` assembles to the same bytes.
+/// The code, data, descriptors and metadata, as text that `llvm-mc` and `madder asm` assemble to the same code.
 pub fn disassemble(object: &CodeObject) -> String {
     let mut text = String::new();
     write_object(&mut text, object).expect("a string takes any text");
