@@ -98,6 +98,8 @@ attribute_enum! {
         CodeAddressHigh,
         /// One in the lanes that were launched, and zero in those that only complete their quads.
         IsCovered,
+        /// The `b64` global address of what a task shader hands its mesh shaders.
+        TaskPayload,
     }
 }
 
@@ -106,7 +108,7 @@ impl Builtin {
     pub fn ty(self) -> Type {
         use Builtin::*;
         match self {
-            GlobalOffsetX | GlobalOffsetY | GlobalOffsetZ | KernelArgAddr | PrintfBuffer => Type::B64,
+            GlobalOffsetX | GlobalOffsetY | GlobalOffsetZ | KernelArgAddr | PrintfBuffer | TaskPayload => Type::B64,
             _ => Type::B32,
         }
     }

@@ -2,6 +2,9 @@
 
 use crate::attr::attribute_enum;
 
+/// The room for one workgroup's payload in the driver's ring.
+pub const TASK_PAYLOAD_BYTES: u32 = 16 << 10;
+
 attribute_enum! {
     /// What an entry point is for. The graphics stages are in the order that they run in.
     Stage { Compute, Task, Mesh, Vertex, TessControl, TessEvaluation, Geometry, Fragment }
@@ -12,6 +15,12 @@ attribute_enum! {
     StageEvent {
         /// Ends this fragment, which writes nothing more.
         Terminate,
+        EmitVertex,
+        EndPrimitive,
+        /// `(vertices, primitives)`: how many a mesh shader makes.
+        SetOutputCounts,
+        /// `(x, y, z)`: ends a task shader, and launches so many mesh workgroups.
+        EmitTasks,
     }
 }
 
@@ -36,6 +45,16 @@ attribute_enum! {
     NumberKind { Float, Signed, Unsigned }
 }
 
+attribute_enum! {
+    /// The shape that a patch is divided as.
+    Domain { Isolines, Triangles, Quads }
+}
+
+attribute_enum! {
+    /// How a tessellation level divides an edge.
+    Spacing { Equal, FractionalEven, FractionalOdd }
+}
+
 /// The places of a stage's inputs and outputs, in dwords.
 pub mod slot {
     /// Four for each location.
@@ -56,7 +75,16 @@ pub mod slot {
     /// The slots up to here can be handed from one stage to the next.
     pub const VARYINGS: u32 = POINT_COORD + 4;
 
-    pub const VERTEX_INDEX: u32 = VARYINGS;
+    /// Four outer levels, and two inner ones.
+    pub const TESS_LEVELS: u32 = VARYINGS;
+    /// Three.
+    pub const PRIMITIVE_INDICES: u32 = TESS_LEVELS + 8;
+    pub const CULL_PRIMITIVE: u32 = PRIMITIVE_INDICES + 3;
+    /// Three.
+    pub const TESS_COORD: u32 = CULL_PRIMITIVE + 1;
+    pub const INVOCATION_ID: u32 = TESS_COORD + 3;
+    pub const PATCH_VERTICES: u32 = INVOCATION_ID + 1;
+    pub const VERTEX_INDEX: u32 = PATCH_VERTICES + 1;
     pub const INSTANCE_INDEX: u32 = VERTEX_INDEX + 1;
     pub const BASE_VERTEX: u32 = INSTANCE_INDEX + 1;
     pub const BASE_INSTANCE: u32 = BASE_VERTEX + 1;
@@ -88,6 +116,19 @@ pub struct Shader {
     pub locations: Vec<Location>,
     pub early_fragment_tests: bool,
     pub depth_bound: DepthBound,
+    /// The vertices of a primitive that a geometry shader reads, and of one that it or a mesh shader makes.
+    pub input_corners: u32,
+    pub output_corners: u32,
+    /// The most that it makes; for tessellation, the control points of a patch. Zero if it does not say.
+    pub vertices: u32,
+    pub primitives: u32,
+    /// How often a geometry shader runs for each primitive.
+    pub invocations: u32,
+    /// Either tessellation stage may give these four.
+    pub domain: Option<Domain>,
+    pub spacing: Option<Spacing>,
+    pub clockwise: Option<bool>,
+    pub point_mode: bool,
 }
 
 /// A location that the pipeline's state gives a format to.
@@ -101,7 +142,21 @@ pub struct Location {
 impl Shader {
     /// A stage that says nothing more.
     pub fn new(stage: Stage) -> Shader {
-        Shader { stage, locations: Vec::new(), early_fragment_tests: false, depth_bound: DepthBound::None }
+        Shader {
+            stage,
+            locations: Vec::new(),
+            early_fragment_tests: false,
+            depth_bound: DepthBound::None,
+            input_corners: 3,
+            output_corners: 3,
+            vertices: 0,
+            primitives: 0,
+            invocations: 1,
+            domain: None,
+            spacing: None,
+            clockwise: None,
+            point_mode: false,
+        }
     }
 }
 
@@ -145,6 +200,8 @@ impl Export {
     pub const NOTHING: u32 = 9;
     pub const POSITION: u32 = 12;
     pub const PRIMITIVE: u32 = 20;
+    /// From GFX11 on, this and the next take both colours of dual-source blending.
+    pub const BLEND_SOURCES: u32 = 21;
     pub const PARAMETER: u32 = 32;
 
     /// An export with no flags.

@@ -50,7 +50,8 @@ pub use eval::eval;
 pub use facts::Facts;
 pub use function::{Function, Inst, Layout};
 pub use graphics::{
-    DepthBound, Export, Location, NumberKind, Parameter, ParameterPart, Shader, Stage, StageEvent, slot,
+    DepthBound, Domain, Export, Location, NumberKind, Parameter, ParameterPart, Shader, Spacing, Stage, StageEvent,
+    TASK_PAYLOAD_BYTES, slot,
 };
 pub use interpret::{Input, InterpretError, Launch, interpret};
 pub use module::{Argument, ArgumentKind, DataPointer, DescriptorKind, FloatMode, Kernel, Module};

@@ -7,18 +7,24 @@ use madder_target::Feature;
 
 use crate::stitch::{Body, Interface};
 use crate::user_data::{UserSgprs, sgpr};
-use crate::{Assembly, Result};
+use crate::{Assembly, Options, Result};
 
-struct Workgroup<'a> {
-    user: &'a UserSgprs<'a>,
-    /// Whether the workgroup's ids follow the user SGPRs, rather than have registers of their own.
-    ids_follow: bool,
+pub(crate) struct Workgroup<'a> {
+    pub user: &'a UserSgprs<'a>,
+    /// The workgroup's ids follow the user SGPRs, unless they have registers of their own.
+    pub id_sgprs: u32,
+}
+
+impl<'a> Workgroup<'a> {
+    pub fn new(user: &'a UserSgprs<'a>, options: &Options) -> Self {
+        Workgroup { user, id_sgprs: if options.target.has(Feature::ArchitectedSgprs) { 0 } else { 3 } }
+    }
 }
 
 impl Interface for Workgroup<'_> {
     fn builtin(&mut self, b: &mut Builder, builtin: Builtin) -> Value {
         match builtin.split_dimension() {
-            (Builtin::GroupIdX, dimension) if self.ids_follow => sgpr(b, self.user.end() + dimension as u32),
+            (Builtin::GroupIdX, dimension) if self.id_sgprs > 0 => sgpr(b, self.user.end() + dimension as u32),
             (Builtin::GroupCountX, dimension) => self.user.workgroup_count(b, dimension),
             (Builtin::RemainderX | Builtin::GlobalOffsetX, _) => b.constant(builtin.ty(), 0),
             _ => b.builtin(builtin),
@@ -31,12 +37,8 @@ impl Assembly<'_> {
         let counts: &[_] =
             if body.survey.counts_workgroups { &[UserData::WorkgroupCounts, UserData::Unused] } else { &[] };
         let user = UserSgprs::plan(HardwareStage::Cs, counts, &[body], self.description, self.options)?;
-        let ids_follow = !self.options.target.has(Feature::ArchitectedSgprs);
-        body.stitch(
-            self.begin(body.kernel, body.kernel.workgroup_size),
-            &user,
-            &mut Workgroup { user: &user, ids_follow },
-        )?;
-        self.finish(&[body], user.launch(if ids_follow { 3 } else { 0 }, 0, Lanes::AsLaunched), user)
+        let mut workgroup = Workgroup::new(&user, self.options);
+        body.stitch(self.begin(body.kernel, body.kernel.workgroup_size), &user, &mut workgroup)?;
+        self.finish(&[body], user.launch(workgroup.id_sgprs, 0, Lanes::AsLaunched), user)
     }
 }

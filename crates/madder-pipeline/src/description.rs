@@ -177,6 +177,15 @@ impl fmt::Display for Description {
 }
 
 impl Topology {
+    pub(crate) const ALL: [Topology; 6] = [
+        Self::Points,
+        Self::Lines,
+        Self::Triangles,
+        Self::LinesWithAdjacency,
+        Self::TrianglesWithAdjacency,
+        Self::Patches,
+    ];
+
     /// How many vertices a primitive has, if it is not a patch.
     pub fn vertices(self) -> Option<u32> {
         [1, 2, 3, 4, 6].get(self as usize).copied()

@@ -1,9 +1,13 @@
-//! What the last stage before the rasteriser hands on for each vertex: positions and parameters.
+//! What the last stage before the rasteriser hands on: positions, primitives, and the parameters of both.
 
-use madder_ir::{Builder, Export, Fence, Op, Scope, Type, Value, slot};
+use std::ops::Range;
+
+use madder_ir::{Builder, Export, Fence, Op, Scope, Stage, Type, Value, slot};
 use madder_object::pal::VertexState;
 use madder_target::Target;
 
+use crate::ngg::export_primitive;
+use crate::stitch::Body;
 use crate::survey::Survey;
 use crate::user_data::{Ring, UserSgprs, field, sgpr};
 use crate::varyings::Varyings;
@@ -20,42 +24,107 @@ pub(crate) fn export(b: &mut Builder, export: Export, channels: [Value; 4]) {
     b.emit(Op::Export, Type::Void, export.bits(), &channels);
 }
 
-pub(crate) struct VertexExports<'a> {
+pub(crate) struct Exports<'a> {
     target: Target,
     survey: &'a Survey,
     varyings: &'a Varyings,
+    user: &'a UserSgprs<'a>,
+    /// A mesh shader gives the layer and the viewport with each primitive, and the others with each vertex.
+    is_mesh: bool,
     /// The slots of the clip distances that are written, and then of the cull distances.
     distances: Vec<u32>,
 }
 
-impl<'a> VertexExports<'a> {
-    pub fn plan(target: Target, survey: &'a Survey, varyings: &'a Varyings) -> Result<Self> {
+impl<'a> Exports<'a> {
+    pub fn plan(target: Target, body: &'a Body, varyings: &'a Varyings, user: &'a UserSgprs<'a>) -> Result<Self> {
+        let survey = &body.survey;
         let distances: Vec<u32> = (slot::CLIP_DISTANCE..slot::POINT_SIZE).filter(|&slot| survey.writes(slot)).collect();
         ensure!(distances.len() <= MAX_DISTANCES, unsupported!("more than {MAX_DISTANCES} clip and cull distances"));
-        Ok(VertexExports { target, survey, varyings, distances })
+        Ok(Exports { target, survey, varyings, user, is_mesh: body.kernel.stage() == Stage::Mesh, distances })
+    }
+
+    fn is_with_position(&self, slot: u32) -> bool {
+        (slot::POSITION..if self.is_mesh { slot::LAYER } else { slot::PRIMITIVE_ID }).contains(&slot)
+            && self.survey.writes(slot)
+    }
+
+    /// The slots that are exported for a vertex, in order.
+    pub fn vertex_slots(&self) -> Vec<u32> {
+        let passed = &self.varyings.parameters[..self.varyings.vertex_parameters];
+        let written = self.survey.outputs.iter().map(|&(slot, _)| slot);
+        written.filter(|&slot| self.is_with_position(slot) || passed.as_flattened().contains(&Some(slot))).collect()
     }
 
     pub fn state(&self) -> VertexState {
         let clips = self.distances.iter().filter(|&&slot| slot < slot::CULL_DISTANCE).count();
         let mask = |count: usize| ((1u32 << count) - 1) as u8;
         VertexState {
-            parameters: self.varyings.parameters.len() as u32,
-            writes_point_size: self.survey.writes(slot::POINT_SIZE),
-            writes_layer: self.survey.writes(slot::LAYER),
-            writes_viewport: self.survey.writes(slot::VIEWPORT),
+            parameters: self.varyings.vertex_parameters as u32,
+            primitive_parameters: (self.varyings.parameters.len() - self.varyings.vertex_parameters) as u32,
+            writes_point_size: self.is_with_position(slot::POINT_SIZE),
+            writes_layer: self.is_with_position(slot::LAYER),
+            writes_viewport: self.is_with_position(slot::VIEWPORT),
             clip_mask: mask(clips),
             cull_mask: mask(self.distances.len()) & !mask(clips),
             ..VertexState::default()
         }
     }
 
+    /// Exports a primitive where `has_primitive` holds, before or after the work of `vertices`, as the hardware needs.
+    /// `read` gives its packed indices for [`slot::PRIMITIVE_INDICES`].
+    pub fn around_vertices(
+        &self,
+        b: &mut Builder,
+        thread: Value,
+        has_primitive: Value,
+        read: Reader,
+        vertices: impl FnOnce(&mut Builder) -> Result<()>,
+    ) -> Result<()> {
+        let own = self.varyings.vertex_parameters..self.varyings.parameters.len();
+        let mut primitive = |b: &mut Builder| {
+            let has_ring = self.target.generation() >= 11;
+            if has_ring && !own.is_empty() {
+                self.parameters(b, own.clone(), thread, read);
+                b.fence(Fence::RELEASE | Fence::GLOBAL | Fence::DEVICE);
+            }
+            let (corners, extras) = (read(b, slot::PRIMITIVE_INDICES), self.primitive_extras(b, read));
+            export_primitive(b, corners, extras);
+            if !has_ring {
+                self.parameters(b, own.clone(), thread, read);
+            }
+        };
+        let goes_first = own.is_empty() || self.target.generation() >= 11;
+        if goes_first {
+            b.if_then(has_primitive, &mut primitive);
+        }
+        vertices(b)?;
+        if !goes_first {
+            b.if_then(has_primitive, primitive);
+        }
+        Ok(())
+    }
+
+    fn primitive_extras(&self, b: &mut Builder, read: Reader) -> Value {
+        let layer = if self.target.generation() >= 11 { (slot::LAYER, 0, 0x1fff) } else { (slot::LAYER, 17, 7) };
+        let mut extras = None;
+        for (slot, start, mask) in
+            [layer, (slot::VIEWPORT, 20, 15)].into_iter().filter(|&(slot, ..)| self.is_mesh && self.survey.writes(slot))
+        {
+            let value = read(b, slot);
+            let bits = b.binary_imm(Op::And, value, mask);
+            let placed = b.binary_imm(Op::Shl, bits, start);
+            extras = Some(extras.map_or(placed, |others| b.or(others, placed)));
+        }
+        extras.unwrap_or_else(|| b.undef(Type::B32))
+    }
+
     /// `thread` is the vertex's place in its group, which only the attribute ring needs.
-    pub fn emit(&self, b: &mut Builder, user: &UserSgprs, thread: Value, read: Reader) {
-        let generation = self.target.generation();
+    pub fn vertex(&self, b: &mut Builder, thread: Value, read: Reader) {
+        let (generation, own) = (self.target.generation(), 0..self.varyings.vertex_parameters);
         // Rasterising may start with the last position, so what the pixels read must have arrived by then.
-        let stores_parameters = generation == 11 && !self.varyings.parameters.is_empty();
+        let stores_parameters = generation == 11 && !own.is_empty();
         if stores_parameters {
-            self.parameters(b, user, thread, read);
+            self.parameters(b, own.clone(), thread, read);
         }
         let positions = self.positions(b, read);
         if stores_parameters || self.survey.writes_memory && generation >= 10 {
@@ -69,7 +138,7 @@ impl<'a> VertexExports<'a> {
             export(b, flags, channels);
         }
         if !stores_parameters {
-            self.parameters(b, user, thread, read);
+            self.parameters(b, own.clone(), thread, read);
         }
     }
 
@@ -80,8 +149,8 @@ impl<'a> VertexExports<'a> {
             value => value,
         });
         let mut positions = vec![position];
-        let [size, layer, viewport] =
-            [slot::POINT_SIZE, slot::LAYER, slot::VIEWPORT].map(|slot| self.survey.writes(slot).then(|| read(b, slot)));
+        let [size, layer, viewport] = [slot::POINT_SIZE, slot::LAYER, slot::VIEWPORT]
+            .map(|slot| self.is_with_position(slot).then(|| read(b, slot)));
         let extras = match viewport {
             Some(viewport) if self.target.generation() >= 9 => {
                 let (high, low) = (b.binary_imm(Op::Shl, viewport, 16), layer.unwrap_or_else(|| b.u32(0)));
@@ -98,11 +167,13 @@ impl<'a> VertexExports<'a> {
         positions
     }
 
-    fn parameters(&self, b: &mut Builder, user: &UserSgprs, thread: Value, read: Reader) {
+    fn parameters(&self, b: &mut Builder, which: Range<usize>, thread: Value, read: Reader) {
         let (undefined, parameters) = (b.undef(Type::B32), &self.varyings.parameters);
-        let ring = (self.target.generation() >= 11 && !parameters.is_empty())
-            .then(|| attribute_ring(b, user, parameters.len() as u32));
-        for (number, slots) in (0..).zip(parameters).filter(|(_, slots)| slots.iter().any(Option::is_some)) {
+        let ring = (self.target.generation() >= 11 && !which.is_empty())
+            .then(|| attribute_ring(b, self.user, parameters.len() as u32));
+        for (number, slots) in
+            (which.start as u32..).zip(&parameters[which]).filter(|(_, slots)| slots.iter().any(Option::is_some))
+        {
             let channels = slots.map(|slot| slot.map_or(undefined, |slot| read(b, slot)));
             match ring {
                 Some([descriptor, start]) => {

@@ -12,7 +12,7 @@ use crate::stitch::{Body, Interface, Outputs, Slot};
 use crate::survey::{Reading, Survey};
 use crate::user_data::{UserSgprs, field, sgpr, vgpr};
 use crate::varyings::{Origin, Varyings};
-use crate::{Assembly, Result, ensure, unsupported};
+use crate::{Assembly, Result};
 
 /// The bits of SPI_PS_INPUT_ENA, in the order of the VGPRs that they turn on.
 mod enable {
@@ -200,17 +200,28 @@ fn receive(b: &mut Builder, origin: Origin, reading: Reading, primitives: Value,
     }
 }
 
+/// From GFX11 on an even lane exports the first colour of both pixels of a pair, and an odd lane the second.
+fn interleave_blend_sources(b: &mut Builder, first: &mut (Export, [Value; 4]), second: &mut (Export, [Value; 4])) {
+    let lane = b.builtin(Builtin::LaneId);
+    let [neighbour, parity] = [Op::Xor, Op::And].map(|op| b.binary_imm(op, lane, 1));
+    let is_even = b.icmp_imm(IntCond::EQ, parity, 0);
+    let channels = if first.0.contains(Export::COMPRESSED) { 2 } else { 4 };
+    for (first, second) in first.1.iter_mut().zip(&mut second.1).take(channels) {
+        let given = b.select(is_even, *second, *first);
+        let taken = b.binary(Op::Shuffle, given, neighbour);
+        (*first, *second) = (b.select(is_even, *first, taken), b.select(is_even, taken, *second));
+    }
+    (first.0, second.0) = (Export::to(Export::BLEND_SOURCES), Export::to(Export::BLEND_SOURCES + 1));
+}
+
 impl Assembly<'_> {
     pub(crate) fn fragment(&mut self, body: &Body, varyings: &Varyings) -> Result<()> {
         let (survey, shader, generation) = (&body.survey, body.shader(), self.options.target.generation());
-        ensure!(
-            !survey.outputs.iter().any(|&(slot, _)| (slot::SECONDARY..slot::POSITION).contains(&slot)),
-            unsupported!("dual-source blending")
-        );
+        let dual_source = survey.output_locations >> (slot::SECONDARY / 4) & 1 != 0;
         let user = UserSgprs::plan(HardwareStage::Ps, &[], &[body], self.description, self.options)?;
         let system = SystemValues::plan(survey, self.description.samples.unwrap_or(1));
         // From GFX11 on the lanes of a quad hold its parameters between them.
-        let needs_quads = survey.needs_quads || generation >= 11 && !varyings.interpolants.is_empty();
+        let needs_quads = survey.needs_quads || generation >= 11 && (dual_source || !varyings.interpolants.is_empty());
 
         let b = self.begin(body.kernel, None);
         let (primitives, covered) =
@@ -239,6 +250,7 @@ impl Assembly<'_> {
             early_tests: shader.early_fragment_tests,
             per_sample: system.per_sample,
             samples: system.samples,
+            dual_source,
             ..FragmentState::default()
         };
         let exports = self.pixel_exports(survey, &pixel.outputs, &mut state);
@@ -277,13 +289,25 @@ impl Assembly<'_> {
             let x = if generation == 6 && x == undefined { b.u32(0) } else { x };
             exports.push((Export::to(Export::DEPTH), [x, y, z, undefined]));
         }
-        for color in self.description.colors.iter().flatten() {
-            let slots = [0, 1, 2, 3].map(|channel| slot::GENERIC + 4 * color.location + channel);
-            let mask = slots.iter().rfold(0, |mask, &slot| mask << 1 | u8::from(survey.writes(slot)));
+        let colors = self.description.colors.as_deref().unwrap_or_default();
+        let mut sources: Vec<_> = colors.iter().map(|color| (color, slot::GENERIC + 4 * color.location)).collect();
+        state.dual_source &= colors.first().is_some_and(|color| color.location == 0);
+        if state.dual_source {
+            sources = vec![sources[0], (&colors[0], slot::SECONDARY)];
+        }
+        for (color, first) in sources {
+            let slots = [0, 1, 2, 3].map(|channel| first + channel);
+            let mask =
+                slots.iter().rfold(0, |mask, &slot| mask << 1 | u8::from(survey.writes(slot) || state.dual_source));
             if mask == 0 {
                 continue;
             }
-            let (channels, is_half) = (slots.map(|slot| outputs.get(b, slot)), color.format.fits_half());
+            let (channels, is_half) = (
+                slots.map(
+                    |slot| if state.dual_source && !survey.writes(slot) { b.u32(0) } else { outputs.get(b, slot) },
+                ),
+                color.format.fits_half(),
+            );
             let target = Export::to(Export::COLOR + state.colors.len() as u32);
             state.colors.push(ColorExport { attachment: color.location, is_half, mask });
             exports.push(if is_half {
@@ -293,6 +317,12 @@ impl Assembly<'_> {
             } else {
                 (target, channels)
             });
+        }
+        if state.dual_source
+            && generation >= 11
+            && let [.., first, second] = &mut exports[..]
+        {
+            interleave_blend_sources(b, first, second);
         }
         state.has_empty_export = exports.is_empty() && (generation < 10 || state.kills);
         if state.has_empty_export {

@@ -4,7 +4,7 @@ use madder_ir::{ArgumentKind, DescriptorKind, Kernel, Location, NumberKind, Stag
 
 use crate::description::{MAX_COLORS, MAX_ENTRIES, MAX_SETS, MAX_TABLE_BYTES};
 use crate::{
-    Attribute, Color, Description, Descriptor, Encoding, Format, Result, Set, Topology, VertexBuffer, ensure, mismatch,
+    Attribute, Color, Description, Descriptor, Encoding, Format, Result, Set, VertexBuffer, ensure, mismatch,
     unsupported,
 };
 
@@ -14,17 +14,12 @@ const UNSIZED_COUNT: u32 = 1024;
 pub(crate) fn complete(description: &mut Description, kernels: &[&Kernel]) -> Result<()> {
     place_descriptors(description, kernels)?;
     place_entries(description, kernels)?;
-    let shaders = || kernels.iter().filter_map(|kernel| kernel.shader.as_ref());
-    for shader in shaders() {
+    for shader in kernels.iter().filter_map(|kernel| kernel.shader.as_ref()) {
         match shader.stage {
             Stage::Vertex => place_attributes(description, &shader.locations)?,
             Stage::Fragment => choose_colors(description, &shader.locations)?,
             _ => {}
         }
-    }
-    if shaders().next().is_some() {
-        description.samples.get_or_insert(1);
-        description.topology.get_or_insert(Topology::Triangles);
     }
     Ok(())
 }

@@ -9,26 +9,31 @@ mod exports;
 mod fetch;
 mod format;
 mod fragment;
+mod geometry;
 mod infer;
+mod mesh;
 mod ngg;
+mod records;
+mod stages;
 mod stitch;
 mod survey;
+mod task;
+mod tessellation;
 mod user_data;
 mod varyings;
 mod vertex;
 
 use madder_codegen::Launch;
-use madder_ir::{Builder, Function, Kernel, Module, Stage, slot};
+use madder_ir::{Builder, Function, Kernel, Module, Stage};
 use madder_object::pal::{self, ApiStage, Pipeline};
 use madder_opt::{Expander, InlineBudget, TooLarge, UnrollBudget};
-use madder_target::{Feature, Target, Wave};
+use madder_target::{Target, Wave};
 
 pub use crate::description::{Attribute, Color, Description, Descriptor, Set, Topology, VertexBuffer};
 pub use crate::format::{Channel, Encoding, Format};
 use crate::stitch::Body;
 use crate::survey::Survey;
 use crate::user_data::UserSgprs;
-use crate::varyings::Varyings;
 
 const STAGES: usize = Stage::ALL.len();
 /// What the IR promises of the start of a module's data.
@@ -108,7 +113,7 @@ impl Linker {
                     let [first, second] = [other, kernel].map(|kernel| kernel.name.escape_debug());
                     return Err(Error::Stages(format!(
                         "`{first}` and `{second}` are both {} shaders; choose one",
-                        name(kernel.stage())
+                        stages::name(kernel.stage())
                     )));
                 }
             }
@@ -117,7 +122,7 @@ impl Linker {
         }
         let kernels: Vec<_> = chosen.iter().flatten().map(|&(_, kernel, _)| kernel).collect();
         infer::complete(&mut linked.description, &kernels)?;
-        choose_vertex_path(&mut linked.description, &kernels, options.target)?;
+        stages::check(&mut linked.description, &kernels, options.target)?;
 
         self.builder.reset();
         self.builder.speculation_budget = 0;
@@ -131,26 +136,9 @@ impl Linker {
             *body = Some(Body { source, kernel, survey: Survey::of(source)?, first_byte, first_shared });
         }
         let Linked { module, launches, pipeline, description } = &mut linked;
-        Assembly { b: &mut self.builder, options, description, module, launches, pipeline }.build(&bodies)?;
+        Assembly { b: &mut self.builder, options, description, module, launches, pipeline }.build(&mut bodies)?;
         Ok(linked)
     }
-}
-
-fn name(stage: Stage) -> &'static str {
-    ["compute", "task", "mesh", "vertex", "tessellation control", "tessellation evaluation", "geometry", "fragment"]
-        [stage as usize]
-}
-
-/// NGG is all that GFX11 has, and is the faster from GFX10.3 on.
-fn choose_vertex_path(description: &mut Description, kernels: &[&Kernel], target: Target) -> Result<()> {
-    if kernels.iter().all(|kernel| kernel.stage() == Stage::Compute) {
-        return Ok(());
-    }
-    ensure!(!target.has(Feature::Mfma), unsupported!("graphics on {target}, which has no rasteriser"));
-    let generation = target.generation();
-    let ngg = *description.ngg.get_or_insert(generation >= 10 && !exports::is_gfx10_1(target));
-    ensure!(generation == 10 || ngg == (generation > 10), mismatch!("{target} needs `ngg = {}`", !ngg));
-    Ok(())
 }
 
 /// The pipeline as it is being built.
@@ -164,27 +152,6 @@ struct Assembly<'a> {
 }
 
 impl Assembly<'_> {
-    fn build(&mut self, bodies: &[Option<Body>; STAGES]) -> Result<()> {
-        let [compute, _task, _mesh, vertex, _control, _evaluation, _geometry, fragment] =
-            bodies.each_ref().map(Option::as_ref);
-        if let Some(compute) = compute {
-            ensure!(
-                bodies.iter().flatten().count() == 1,
-                Error::Stages("a compute shader runs by itself; choose its entry point or the others".into())
-            );
-            return self.compute(compute);
-        }
-        ensure!(
-            !(vertex.is_some() && fragment.is_some_and(|body| body.survey.reads(slot::PRIMITIVE_ID))),
-            unsupported!("PrimitiveId in a fragment shader")
-        );
-        let varyings = Varyings::link(vertex.map(|body| &body.survey), fragment.map(|body| &body.survey))?;
-        if let Some(vertex) = vertex {
-            self.vertex(vertex, &varyings)?;
-        }
-        fragment.map_or(Ok(()), |fragment| self.fragment(fragment, &varyings))
-    }
-
     /// Starts a hardware stage.
     fn begin(&mut self, kernel: &Kernel, workgroup_size: Option<[u32; 3]>) -> &mut Builder {
         (self.b.float_mode, self.b.workgroup_size) = (kernel.float_mode, workgroup_size);

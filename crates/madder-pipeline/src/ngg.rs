@@ -4,8 +4,10 @@ use madder_ir::{Builder, Builtin, Export, IntCond, Op, Type, Value};
 
 use crate::Options;
 use crate::exports::{export, is_gfx10_1};
-use crate::user_data::{field, sgpr};
+use crate::user_data::{field, sgpr, vgpr};
 
+pub(crate) const MAX_THREADS: u32 = 256;
+const NULL_PRIMITIVE: u32 = 1 << 31;
 const GROUP_INFO_SGPR: u32 = 2;
 const WAVE_INFO_SGPR: u32 = 3;
 const ALLOCATION_MESSAGE: u16 = 9;
@@ -39,7 +41,7 @@ pub(crate) fn group_count(b: &mut Builder, half: Half) -> Value {
     field(b, info, 12 + 10 * half as u32, 9)
 }
 
-fn wave_in_group(b: &mut Builder) -> Value {
+pub(crate) fn wave_in_group(b: &mut Builder) -> Value {
     let info = sgpr(b, WAVE_INFO_SGPR);
     field(b, info, 24, 4)
 }
@@ -62,6 +64,21 @@ pub(crate) fn allocate(b: &mut Builder, options: &Options, vertices: Value, prim
         let request = b.or(high, vertices);
         b.emit(Op::Message, Type::Void, ALLOCATION_MESSAGE, &[request]);
     });
+}
+
+pub(crate) fn primitive_id(b: &mut Builder, options: &Options) -> Value {
+    vgpr(b, if options.target.generation() >= 12 { 1 } else { 2 })
+}
+
+/// A primitive as it is exported, from its vertices' places in the group.
+pub(crate) fn pack_primitive(b: &mut Builder, options: &Options, indices: &[Value], is_null: Value) -> Value {
+    let bits = if options.target.generation() >= 12 { 9 } else { 10 };
+    let packed = indices.iter().rfold(b.u32(0), |later, &index| {
+        let shifted = b.binary_imm(Op::Shl, later, bits);
+        b.or(shifted, index)
+    });
+    let null = b.u32(NULL_PRIMITIVE);
+    b.select(is_null, null, packed)
 }
 
 pub(crate) fn export_primitive(b: &mut Builder, corners: Value, extras: Value) {

@@ -1,6 +1,6 @@
 //! Copies a shader's body into a hardware stage, which says what its inputs and outputs become.
 
-use madder_ir::{Builder, Builtin, IntCond, Kernel, Op, Shader, StageEvent, Type, Value, Values, Var, slot};
+use madder_ir::{Builder, Builtin, Fence, IntCond, Kernel, Op, Shader, StageEvent, Type, Value, Values, Var, slot};
 use madder_object::pal::UserData;
 use madder_opt::{Replay, Source};
 
@@ -26,6 +26,10 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
+    pub fn fixed(b: &mut Builder, slot: u32) -> Slot {
+        Slot { number: b.u32(slot), reach: Reach::exactly(slot) }
+    }
+
     /// Picks among what `read` gives for each slot in reach.
     pub fn choose(self, b: &mut Builder, mut read: impl FnMut(&mut Builder, u32) -> Value) -> Value {
         let first = read(b, self.reach.first);
@@ -56,6 +60,10 @@ pub(crate) trait Interface {
 
     fn builtin(&mut self, b: &mut Builder, builtin: Builtin) -> Value {
         b.builtin(builtin)
+    }
+
+    fn barrier(&mut self, b: &mut Builder) {
+        b.barrier();
     }
 
     /// What outputs and events may set.
@@ -105,6 +113,16 @@ impl Body<'_> {
                 }
                 Op::Loop if self.survey.changes_outputs_between(value, inst.target()) => {
                     replay.begin_loop(b, source, value, &interface.variables());
+                    continue;
+                }
+                Op::Barrier => {
+                    interface.barrier(b);
+                    continue;
+                }
+                // Outputs are in shared memory, and a payload is in global memory.
+                Op::Fence if self.kernel.shader.is_some() => {
+                    let payload = if self.survey.has_payload { Fence::GLOBAL } else { Fence::empty() };
+                    b.fence(Fence::from_bits_retain(inst.attr) | Fence::SHARED | payload);
                     continue;
                 }
                 Op::KernelArg => user.argument(b, self.kernel, inst.ty, inst.number())?,
@@ -172,6 +190,10 @@ impl Outputs {
             let chosen = b.select(is_named, value, b.get(variable));
             b.set(variable, chosen);
         }
+    }
+
+    pub fn set(&self, b: &mut Builder, slot: u32, value: Value) {
+        self.variable(slot).inspect(|&variable| b.set(variable, value));
     }
 
     pub fn forget(&self, b: &mut Builder) {

@@ -14,9 +14,13 @@ pub(crate) struct Reach {
 }
 
 impl Reach {
+    pub fn exactly(slot: u32) -> Reach {
+        Reach { first: slot, last: slot, step: 1 }
+    }
+
     pub fn of(function: &Function, operand: Value) -> Reach {
         if let Some(bits) = function.constant(operand) {
-            return Reach { first: bits as u32, last: bits as u32, step: 1 };
+            return Reach::exactly(bits as u32);
         }
         let (variable, constant) = function.split_sum(operand);
         let (variable, first) = if constant < slot::COUNT.into() { (variable, constant as u32) } else { (operand, 0) };
@@ -27,6 +31,11 @@ impl Reach {
             last: facts.max.saturating_add(first.into()).min((end - 1).into()) as u32,
             step: 1 << facts.trailing_zeros().min(8),
         }
+    }
+
+    /// A bit for each location from its first to its last.
+    fn locations(self) -> u128 {
+        (2 << (self.last / 4)) - (1 << (self.first / 4))
     }
 
     pub fn slots(self) -> impl Iterator<Item = u32> {
@@ -63,6 +72,9 @@ pub(crate) struct Survey {
     pub inputs: Vec<(u32, Reading)>,
     /// Each with its value, if it is only ever given one constant.
     pub outputs: Vec<(u32, Option<u32>)>,
+    /// A bit for each four slots that are reached, or lie between some that one operand reaches.
+    pub input_locations: u128,
+    pub output_locations: u128,
     /// The places of the instructions that change outputs.
     changes: Vec<Value>,
     /// The offsets of the dwords of kernel arguments.
@@ -70,6 +82,8 @@ pub(crate) struct Survey {
     pub indexes_arguments: bool,
     pub counts_workgroups: bool,
     pub has_events: bool,
+    pub has_barriers: bool,
+    pub has_payload: bool,
     pub needs_quads: bool,
     pub writes_memory: bool,
 }
@@ -86,6 +100,11 @@ impl Survey {
         let (function, mut survey) = (source.function, Survey::default());
         for value in function.values().filter(|&value| source.is_needed(value)) {
             let inst = &function[value];
+            match inst.op {
+                Op::Input => survey.input_locations |= Reach::of(function, inst.args[0]).locations(),
+                Op::Output | Op::ReadOutput => survey.output_locations |= Reach::of(function, inst.args[0]).locations(),
+                _ => {}
+            }
             match inst.op {
                 Op::Input | Op::Interpolate => {
                     let reading = Reading::of(function, inst);
@@ -106,12 +125,14 @@ impl Survey {
                 Op::Builtin => match Builtin::from_attr(inst.attr).split_dimension().0 {
                     Builtin::KernelArgAddr => survey.indexes_arguments = true,
                     Builtin::GroupCountX => survey.counts_workgroups = true,
+                    Builtin::TaskPayload => survey.has_payload = true,
                     Builtin::PrintfBuffer => return Err(unsupported!("printf in a PAL code object")),
                     _ => {}
                 },
                 Op::DataAddr if inst.attr != 0 => {
                     return Err(unsupported!("program-scope variables in a PAL code object"));
                 }
+                Op::Barrier => survey.has_barriers = true,
                 Op::Shuffle => survey.needs_quads = true,
                 Op::ImageSample => {
                     survey.needs_quads |= ImageAccess::from_attr(inst.attr).detail.contains(Detail::IMPLICIT)
@@ -138,6 +159,13 @@ impl Survey {
     /// None if the slot is never written.
     pub fn output(&self, slot: u32) -> Option<Option<u32>> {
         self.outputs.binary_search_by_key(&slot, |&(slot, _)| slot).ok().map(|index| self.outputs[index].1)
+    }
+
+    /// Counts a slot that the hardware stage fills as one that the shader writes.
+    pub fn add_output(&mut self, slot: u32) {
+        if let Err(index) = self.outputs.binary_search_by_key(&slot, |&(slot, _)| slot) {
+            self.outputs.insert(index, (slot, None));
+        }
     }
 
     pub fn writes(&self, slot: u32) -> bool {

@@ -19,7 +19,11 @@ const MERGED_SCRATCH_OFFSET: u16 = 5;
 pub(crate) enum Ring {
     GraphicsScratch = 0,
     ComputeScratch = 1,
+    TessellationFactors = 9,
+    Patches = 10,
     Attributes = 11,
+    TaskPayloads = 13,
+    TaskLaunches = 14,
 }
 
 pub(crate) fn sgpr(b: &mut Builder, number: u32) -> Value {
@@ -166,10 +170,17 @@ impl<'a> UserSgprs<'a> {
         load_constant(b, Type::B128, table, 16 * ring as u32)
     }
 
+    /// One of the SGPRs that `first` starts.
+    pub fn following(&self, b: &mut Builder, first: UserData, index: u32) -> Value {
+        sgpr(b, self.register(first).expect("the plan holds what a stage reads") + index)
+    }
+
     /// How many workgroups a dispatch has along a dimension.
     pub fn workgroup_count(&self, b: &mut Builder, dimension: usize) -> Value {
-        let first = self.register(UserData::WorkgroupCounts).expect("the plan holds the counts if a stage reads them");
-        let [low, high] = [first, first + 1].map(|number| sgpr(b, number));
+        if self.held.contains(&UserData::MeshDimensions) {
+            return self.following(b, UserData::MeshDimensions, dimension as u32);
+        }
+        let [low, high] = [0, 1].map(|half| self.following(b, UserData::WorkgroupCounts, half));
         let address = b.pair(low, high);
         load_constant(b, Type::B32, address, 4 * dimension as u32)
     }

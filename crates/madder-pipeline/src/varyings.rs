@@ -20,9 +20,19 @@ pub(crate) enum Origin {
 pub(crate) struct Varyings {
     /// The slot in each channel of each parameter that is exported.
     pub parameters: Vec<[Option<u32>; 4]>,
+    /// How many of them belong to vertices; the rest belong to primitives.
+    pub vertex_parameters: usize,
     pub interpolants: Vec<Interpolant>,
     /// By slot, and by whether it is read flat.
     origins: Vec<((u32, bool), Origin)>,
+}
+
+/// How a parameter varies over a primitive, in the order that they are packed in.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rate {
+    Smooth,
+    Flat,
+    PerPrimitive,
 }
 
 fn is_point_coord(slot: u32) -> bool {
@@ -32,36 +42,49 @@ fn is_point_coord(slot: u32) -> bool {
 impl Varyings {
     /// With both stages at hand, only what is read and not constant is passed, and channels are packed.
     /// A stage alone takes location `n` to be parameter `n`.
-    pub fn link(producer: Option<&Survey>, consumer: Option<&Survey>) -> Result<Varyings> {
+    pub fn link(
+        producer: Option<&Survey>,
+        consumer: Option<&Survey>,
+        is_per_primitive: impl Fn(u32) -> bool,
+    ) -> Result<Varyings> {
         let mut varyings = Varyings::default();
         let Some(consumer) = consumer else {
             for &(slot, _) in
-                producer.iter().flat_map(|survey| &survey.outputs).filter(|&&(slot, _)| slot < slot::SECONDARY)
+                producer.iter().flat_map(|survey| &survey.outputs).filter(|&&(slot, _)| slot < slot::POSITION)
             {
-                varyings.export(slot, slot);
+                let rate = if is_per_primitive(slot) { Rate::PerPrimitive } else { Rate::Smooth };
+                // Those of primitives must come last, whatever their locations.
+                let channel = slot % slot::SECONDARY;
+                let is_early = rate == Rate::PerPrimitive && channel < 4 * varyings.vertex_parameters.max(1) as u32;
+                ensure!(
+                    !is_early,
+                    unsupported!("a mesh shader alone whose outputs for primitives are not at its last locations")
+                );
+                varyings.export(slot, rate, channel);
             }
             return Ok(varyings);
         };
-        let read = consumer.inputs.iter().filter(|&&(slot, _)| slot < slot::VARYINGS);
-        let mut read: Vec<_> = read.map(|&(slot, reading)| (reading == Reading::AsItIs, slot)).collect();
+        let rate_of = |&(slot, reading): &(u32, Reading)| match reading {
+            Reading::AsItIs if is_per_primitive(slot) => (Rate::PerPrimitive, slot),
+            Reading::AsItIs => (Rate::Flat, slot),
+            _ => (Rate::Smooth, slot),
+        };
+        let mut read: Vec<_> =
+            consumer.inputs.iter().filter(|&&(slot, _)| slot < slot::VARYINGS).map(rate_of).collect();
         read.sort_unstable();
         read.dedup();
-        let (mut next, mut packs_flat) = (0u32, false);
-        for (is_flat, slot) in read {
-            let interpolant = if is_flat { Interpolant::Flat } else { Interpolant::Smooth };
+        let (mut next, mut packed) = (0u32, Rate::Smooth);
+        for (rate, slot) in read {
+            let interpolant = [Interpolant::Smooth, Interpolant::Flat, Interpolant::PerPrimitive][rate as usize];
             let origin = match producer.map(|survey| survey.output(slot)) {
                 _ if is_point_coord(slot) => varyings.receive(Interpolant::PointCoord, slot - slot::POINT_COORD),
                 Some(None) => Origin::Constant(0),
                 Some(Some(Some(bits))) => Origin::Constant(bits),
                 Some(Some(None)) => {
-                    // A parameter is flat as a whole.
-                    let channel = if is_flat == std::mem::replace(&mut packs_flat, is_flat) {
-                        next
-                    } else {
-                        next.next_multiple_of(4)
-                    };
+                    let starts_parameter = rate != std::mem::replace(&mut packed, rate);
+                    let channel = if starts_parameter { next.next_multiple_of(4) } else { next };
+                    let channel = varyings.export(slot, rate, channel);
                     next = channel + 1;
-                    varyings.export(slot, channel);
                     varyings.receive(interpolant(channel / 4), channel % 4)
                 }
                 // Built-ins are guessed to be in the last parameters.
@@ -70,7 +93,7 @@ impl Varyings {
                 }
                 None => varyings.receive(interpolant(slot / 4 % slot::LOCATIONS), slot % 4),
             };
-            varyings.origins.push(((slot, is_flat), origin));
+            varyings.origins.push(((slot, rate != Rate::Smooth), origin));
         }
         varyings.origins.sort_unstable_by_key(|&(key, _)| key);
         let count = varyings.interpolants.len();
@@ -81,10 +104,19 @@ impl Varyings {
         Ok(varyings)
     }
 
-    fn export(&mut self, slot: u32, channel: u32) {
+    /// Returns the channel that the slot gets. The hardware takes it that vertices have at least one parameter.
+    fn export(&mut self, slot: u32, rate: Rate, mut channel: u32) -> u32 {
+        if rate == Rate::PerPrimitive && self.vertex_parameters == 0 {
+            self.export(slot::POSITION, Rate::Smooth, 0);
+            channel = channel.max(4);
+        }
         let parameter = channel as usize / 4;
         self.parameters.resize(self.parameters.len().max(parameter + 1), [None; 4]);
         self.parameters[parameter][channel as usize % 4] = Some(slot);
+        if rate != Rate::PerPrimitive {
+            self.vertex_parameters = self.parameters.len();
+        }
+        channel
     }
 
     fn receive(&mut self, interpolant: Interpolant, channel: u32) -> Origin {

@@ -172,7 +172,9 @@ impl Registers {
         self.set(spi_ps_in_control::NUM_INTERP, fragments.interpolants.len() as u32);
         for (index, &interpolant) in (0..).zip(&fragments.interpolants) {
             match interpolant {
-                Interpolant::Smooth(parameter) | Interpolant::Flat(parameter) => {
+                Interpolant::Smooth(parameter)
+                | Interpolant::Flat(parameter)
+                | Interpolant::PerPrimitive(parameter) => {
                     self.set(OFFSET.at(index), parameter);
                     self.set(FLAT_SHADE.at(index), matches!(interpolant, Interpolant::Flat(_)));
                 }

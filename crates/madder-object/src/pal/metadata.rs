@@ -115,6 +115,8 @@ impl UserData {
         (Self::WorkgroupCounts, 0x1000_0006),
         (Self::ViewId, 0x1000_000b),
         (Self::VertexBufferTable, 0x1000_000f),
+        (Self::MeshDimensions, 0x1000_0012),
+        (Self::MeshRingIndex, 0x1000_0013),
         (Self::Unused, u32::MAX),
     ];
 

@@ -9,6 +9,7 @@ pub struct Pipeline {
     pub user_data_limit: u32,
     /// The first entry that some stage reads from the spill table.
     pub spill_threshold: Option<u32>,
+    pub patches: Option<PatchState>,
     pub vertices: Option<VertexState>,
     pub fragments: Option<FragmentState>,
     pub form: MetadataForm,
@@ -81,9 +82,31 @@ pub enum UserData {
     VertexBufferTable,
     /// With the next SGPR, which is `Unused`: the 64-bit address of the three counts of workgroups.
     WorkgroupCounts,
+    /// With the next two SGPRs, which are `Unused`: the three counts of task or mesh workgroups.
+    MeshDimensions,
+    /// A mesh workgroup's entry in the rings of task shaders, or that of the first task workgroup.
+    MeshRingIndex,
     Unused,
     /// Anything else, by PAL's number for it.
     Other(u32),
+}
+
+/// How patches are grouped and tessellated.
+#[derive(Clone, Copy, Debug)]
+pub struct PatchState {
+    /// In a group, which is one wave.
+    pub patches: u32,
+    pub input_control_points: u32,
+    pub output_control_points: u32,
+    /// As `last_vertex_vgpr` is for the last stage.
+    pub last_vertex_vgpr: u32,
+    /// Isolines, triangles or quads, as 0, 1 or 2.
+    pub domain: u32,
+    /// Equal, fractional even or fractional odd, as 0, 1 or 2.
+    pub spacing: u32,
+    /// As the shader says it, for Vulkan's domain with its origin at the upper left.
+    pub clockwise: bool,
+    pub point_mode: bool,
 }
 
 /// How the last stage before the rasteriser starts, and what it exports.
@@ -91,10 +114,14 @@ pub enum UserData {
 pub struct VertexState {
     /// None for the legacy vertex stage.
     pub primitive_shader: Option<PrimitiveShader>,
-    /// Which of the vertex shader's input VGPRs is the last that it reads, from 0 to 3.
+    /// Which of the vertex or evaluation shader's input VGPRs is the last that it reads, from 0 to 3.
     pub last_vertex_vgpr: u32,
     /// How many parameters are exported, or stored to the attribute ring.
     pub parameters: u32,
+    /// How many more follow them for each primitive.
+    pub primitive_parameters: u32,
+    /// Whether the hardware must give the shader its primitive's id.
+    pub reads_primitive_id: bool,
     /// If any of these three is written, the second position export holds them.
     pub writes_point_size: bool,
     pub writes_layer: bool,
@@ -116,6 +143,34 @@ pub struct PrimitiveShader {
     pub primitives: u32,
     /// Of one output primitive: 1, 2 or 3.
     pub corners: u32,
+    pub geometry: Option<GeometryState>,
+    pub mesh: Option<MeshState>,
+}
+
+/// A geometry shader. It is given its vertices' places in the group, as with ring items of one dword.
+#[derive(Clone, Copy, Debug)]
+pub struct GeometryState {
+    /// Of an input primitive: 1, 2, 3, 4 or 6.
+    pub input_corners: u32,
+    pub invocations: u32,
+    /// The most that one invocation emits.
+    pub output_vertices: u32,
+    /// Each invocation has a group to itself.
+    pub splits_invocations: bool,
+    /// Which of the VGPRs before the vertex shader's is the last that it reads, from 0 to 3.
+    pub last_vgpr: u32,
+}
+
+/// A mesh shader. A group is one workgroup, with a thread for each vertex and primitive too.
+#[derive(Clone, Copy, Debug)]
+pub struct MeshState {
+    pub workgroup_size: [u32; 3],
+    pub threads: u32,
+    pub output_vertices: u32,
+    pub output_primitives: u32,
+    /// These two go in the second dword of a primitive's export.
+    pub writes_layer: bool,
+    pub writes_viewport: bool,
 }
 
 /// What the pixel shader reads and writes.
@@ -127,6 +182,8 @@ pub struct FragmentState {
     pub interpolants: Vec<Interpolant>,
     /// In the order of their export targets, from the first on.
     pub colors: Vec<ColorExport>,
+    /// The two colours are both for the first attachment's blending.
+    pub dual_source: bool,
     /// These three go in the x, y and z of the depth export.
     pub writes_depth: bool,
     pub writes_stencil: bool,
@@ -150,6 +207,8 @@ pub enum Interpolant {
     /// An exported parameter.
     Smooth(u32),
     Flat(u32),
+    /// These come last.
+    PerPrimitive(u32),
     PointCoord,
 }
 

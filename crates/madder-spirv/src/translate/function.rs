@@ -247,8 +247,10 @@ impl Cx<'_> {
     /// Leaves the function. Reaching `OpUnreachable` does so too, with any value.
     fn emit_return(&mut self, terminator: Inst, done: Label) -> Result<()> {
         let result = self.frame.function.result;
-        if matches!(terminator.opcode(), op::Kill | op::TerminateInvocation) {
-            self.fragment_instruction(terminator)?;
+        match terminator.opcode() {
+            op::Kill | op::TerminateInvocation => self.fragment_instruction(terminator)?,
+            op::EmitMeshTasksEXT => self.emitting_instruction(terminator)?,
+            _ => {}
         }
         let span = match terminator.opcode() {
             op::ReturnValue => self.operand_of_type(terminator.word(1), result)?,

@@ -135,7 +135,15 @@ impl<'a> Cx<'a> {
                 two_way(self.follow(node, terminator.word(2))?, self.follow(node, terminator.word(3))?)
             }
             (_, op::Switch) => [self.add_tests(node, terminator)?, NONE],
-            (_, op::Return | op::ReturnValue | op::Unreachable | op::Kill | op::TerminateInvocation) => [NONE; 2],
+            (
+                _,
+                op::Return
+                | op::ReturnValue
+                | op::Unreachable
+                | op::Kill
+                | op::TerminateInvocation
+                | op::EmitMeshTasksEXT,
+            ) => [NONE; 2],
             (_, opcode) => return Err(unsupported!("{}", opcode_name(opcode))),
         };
         Ok(())

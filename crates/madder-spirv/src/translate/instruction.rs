@@ -77,6 +77,7 @@ impl Cx<'_> {
             op::DPdx..=op::FwidthCoarse | op::DemoteToHelperInvocation | op::IsHelperInvocationEXT => {
                 self.fragment_instruction(inst)
             }
+            op::EmitVertex..=op::EndStreamPrimitive | op::SetMeshOutputsEXT => self.emitting_instruction(inst),
             op::ImageQueryFormat..=op::ImageQuerySize | op::ImageQueryLevels | op::ImageQuerySamples => {
                 self.query_image(inst)
             }

@@ -48,6 +48,13 @@ fn slots_of(builtin: u32) -> Option<(u32, u32)> {
         built_in::ViewportIndex => (slot::VIEWPORT, 1),
         built_in::PrimitiveId => (slot::PRIMITIVE_ID, 1),
         built_in::PointCoord => (slot::POINT_COORD, 2),
+        built_in::TessLevelOuter => (slot::TESS_LEVELS, 4),
+        built_in::TessLevelInner => (slot::TESS_LEVELS + 4, 2),
+        built_in::PrimitivePointIndicesEXT..=built_in::PrimitiveTriangleIndicesEXT => (slot::PRIMITIVE_INDICES, 3),
+        built_in::CullPrimitiveEXT => (slot::CULL_PRIMITIVE, 1),
+        built_in::TessCoord => (slot::TESS_COORD, 3),
+        built_in::InvocationId => (slot::INVOCATION_ID, 1),
+        built_in::PatchVertices => (slot::PATCH_VERTICES, 1),
         built_in::VertexIndex => (slot::VERTEX_INDEX, 1),
         built_in::InstanceIndex => (slot::INSTANCE_INDEX, 1),
         built_in::BaseVertex => (slot::BASE_VERTEX, 1),
@@ -80,17 +87,32 @@ impl Cx<'_> {
         Variable { id, storage, pointee, .. }: Variable,
     ) -> Result<Option<Pointer>> {
         let (stage, is_output) = (self.frame.environment.stage, storage == storage_class::Output);
-        let is_computed =
-            self.ids.decoration(id, decoration::BuiltIn).is_some_and(|builtin| slots_of(builtin).is_none());
-        if stage == Stage::Compute || storage != storage_class::Input && !is_output || is_computed {
+        let builtin = self.ids.decoration(id, decoration::BuiltIn).map(slots_of);
+        if stage == Stage::Compute || storage != storage_class::Input && !is_output || builtin == Some(None) {
             return Ok(None);
         }
-        let (is_per_vertex, is_compact, is_secondary, is_flat, is_linear) = Default::default();
+        let is_secondary = self.is_for_whole_primitives(id, pointee);
+        let is_arrayed = !is_secondary && builtin.flatten().is_none_or(|(first, _)| first <= slot::POINT_SIZE);
+        let is_per_vertex = match stage {
+            Stage::Mesh => is_output,
+            Stage::TessControl => is_arrayed,
+            Stage::TessEvaluation | Stage::Geometry => is_arrayed && !is_output,
+            _ => false,
+        };
+        ensure!(!is_per_vertex || self.types[pointee].class == Class::Array, "{} must be an array", self.describe(id));
+        let (is_compact, is_flat, is_linear) = (false, is_secondary, false);
         let interface =
             Interface { is_output, is_per_vertex, is_compact, is_secondary, is_flat, is_linear, spot: Spot::Centre };
         let zero = self.b.u32(0);
         let pointer = Pointer { base: zero, offset: zero, ..Pointer::at(Place::Interface(interface), pointee) };
         self.decorated(pointer, id, NONE).map(Some)
+    }
+
+    /// Whether a variable, or a member of its block, belongs to a patch or a primitive rather than a vertex.
+    fn is_for_whole_primitives(&self, id: u32, pointee: u32) -> bool {
+        let block = if self.types[pointee].class == Class::Array { self.types[pointee].element } else { pointee };
+        let mut decorations = self.ids.decorations(id).chain(self.ids.decorations(self.types[block].id));
+        decorations.any(|found| matches!(found.kind, decoration::Patch | decoration::PerPrimitiveEXT))
     }
 
     /// Applies the decorations of a variable, or of a structure's member.

@@ -1,6 +1,9 @@
 //! Pointers: what they lead to, where global variables are, and address arithmetic.
 
-use madder_ir::{Access, Builder, Builtin, DescriptorKind, IntCond, Layout, Op, Scope, Space, Type, Value, WrapFlags};
+use madder_ir::{
+    Access, Builder, Builtin, DescriptorKind, IntCond, Layout, Op, Scope, Space, Stage, TASK_PAYLOAD_BYTES, Type,
+    Value, WrapFlags,
+};
 
 use super::globals::Variable;
 use super::ids::Def;
@@ -97,6 +100,7 @@ impl Cx<'_> {
             }
             storage_class::StorageBuffer | storage_class::Uniform | storage_class::PhysicalStorageBuffer => {}
             storage_class::Workgroup..=storage_class::Generic => {}
+            storage_class::TaskPayloadWorkgroupEXT => access.scope = Scope::Device,
             storage => return Err(unsupported!("a variable pointer to {} storage", Kind::StorageClass.show(storage))),
         }
         Ok(Target { place: Place::Memory, pointee: ty.element, access, matrix: MatrixLayout::default(), zeros: false })
@@ -142,6 +146,15 @@ impl Cx<'_> {
                 self.argument_pointer(pointee, self.globals.push_offset)
             }
             storage_class::Workgroup => self.shared_pointer(index)?,
+            storage_class::TaskPayloadWorkgroupEXT
+                if matches!(self.frame.environment.stage, Stage::Task | Stage::Mesh) =>
+            {
+                if self.usable(pointee)?.layout.size > TASK_PAYLOAD_BYTES {
+                    return Err(unsupported!("a task payload of more than {TASK_PAYLOAD_BYTES} bytes"));
+                }
+                let base = self.b.builtin(Builtin::TaskPayload);
+                self.pointer_to(pointee, Access { scope: Scope::Device, ..Access::new(Space::Global, 16) }, base)
+            }
             storage_class::UniformConstant | storage_class::CrossWorkgroup if self.globals.physical => {
                 self.program_pointer(index)?
             }

@@ -1,7 +1,8 @@
 //! What only graphics stages have: their modes, derivatives, and ways of ending.
 
 use madder_ir::{
-    Builder, Builtin, DepthBound, FloatFlags, IntCond, Op, Shader, Stage, StageEvent, Type, Value, Values, slot,
+    Builder, Builtin, DepthBound, Domain, FloatFlags, IntCond, Op, Shader, Spacing, Stage, StageEvent, Type, Value,
+    Values, slot,
 };
 
 use super::Cx;
@@ -14,6 +15,11 @@ pub fn stage_of(model: u32) -> Option<Stage> {
     Some(match model {
         execution_model::Kernel | execution_model::GLCompute => Stage::Compute,
         execution_model::Vertex => Stage::Vertex,
+        execution_model::TessellationControl => Stage::TessControl,
+        execution_model::TessellationEvaluation => Stage::TessEvaluation,
+        execution_model::Geometry => Stage::Geometry,
+        execution_model::TaskEXT => Stage::Task,
+        execution_model::MeshEXT => Stage::Mesh,
         execution_model::Fragment => Stage::Fragment,
         _ => return None,
     })
@@ -25,6 +31,24 @@ pub fn apply_stage_mode(inst: Inst, shader: &mut Shader) -> Result<()> {
         execution_mode::DepthGreater => shader.depth_bound = DepthBound::Greater,
         execution_mode::DepthLess => shader.depth_bound = DepthBound::Less,
         execution_mode::DepthUnchanged => shader.depth_bound = DepthBound::Unchanged,
+        execution_mode::Invocations => shader.invocations = inst.word(3),
+        execution_mode::OutputVertices => shader.vertices = inst.word(3),
+        execution_mode::OutputPrimitivesEXT => shader.primitives = inst.word(3),
+        execution_mode::InputPoints => shader.input_corners = 1,
+        execution_mode::InputLines => shader.input_corners = 2,
+        execution_mode::InputLinesAdjacency => shader.input_corners = 4,
+        execution_mode::InputTrianglesAdjacency => shader.input_corners = 6,
+        execution_mode::OutputPoints => shader.output_corners = 1,
+        execution_mode::OutputLineStrip | execution_mode::OutputLinesEXT => shader.output_corners = 2,
+        execution_mode::Isolines => shader.domain = Some(Domain::Isolines),
+        execution_mode::Triangles => shader.domain = Some(Domain::Triangles),
+        execution_mode::Quads => shader.domain = Some(Domain::Quads),
+        execution_mode::SpacingEqual => shader.spacing = Some(Spacing::Equal),
+        execution_mode::SpacingFractionalEven => shader.spacing = Some(Spacing::FractionalEven),
+        execution_mode::SpacingFractionalOdd => shader.spacing = Some(Spacing::FractionalOdd),
+        execution_mode::VertexOrderCw => shader.clockwise = Some(true),
+        execution_mode::VertexOrderCcw => shader.clockwise = Some(false),
+        execution_mode::PointMode => shader.point_mode = true,
         mode @ (execution_mode::PixelCenterInteger
         | execution_mode::OriginLowerLeft
         | execution_mode::Xfb
@@ -78,6 +102,25 @@ impl Cx<'_> {
             }
             _ => drop(self.b.emit(Op::Event, Type::Void, StageEvent::Terminate as u16, &[])),
         }
+        Ok(())
+    }
+
+    /// What geometry, task and mesh shaders do to hand on their work.
+    pub(super) fn emitting_instruction(&mut self, inst: Inst) -> Result<()> {
+        let (stage, event, count) = match inst.opcode() {
+            op::EmitVertex | op::EmitStreamVertex => (Stage::Geometry, StageEvent::EmitVertex, 0),
+            op::EndPrimitive | op::EndStreamPrimitive => (Stage::Geometry, StageEvent::EndPrimitive, 0),
+            op::SetMeshOutputsEXT => (Stage::Mesh, StageEvent::SetOutputCounts, 2),
+            _ => (Stage::Task, StageEvent::EmitTasks, 3),
+        };
+        ensure!(self.frame.environment.stage == stage, "this stage cannot do this");
+        if matches!(inst.opcode(), op::EmitStreamVertex | op::EndStreamPrimitive)
+            && self.constant_int(inst.word(1))? != 0
+        {
+            return Err(unsupported!("vertex streams other than the first"));
+        }
+        let operands = (1..=count).map(|word| self.dword(inst.word(word))).collect::<Result<Values>>()?;
+        self.b.emit(Op::Event, Type::Void, event as u16, &operands);
         Ok(())
     }
 
