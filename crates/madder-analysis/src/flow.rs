@@ -44,7 +44,8 @@ pub(crate) fn decode_all(
 struct Addresses {
     /// What the scalar registers that are derived from the program counter hold.
     values: BTreeMap<Reg, u32>,
-    carry: bool,
+    /// Of the last addition, if that was to a known value.
+    carry: Option<bool>,
 }
 
 impl Addresses {
@@ -64,14 +65,14 @@ impl Addresses {
             Opcode::S_BITSET0_B32 => {
                 inst.defs[0].and_then(|reg| self.values.get(&reg)).map(|&value| u64::from(value & !1))
             }
-            Opcode::S_ADD_U32 | Opcode::S_ADDC_U32 => first.zip(addend).map(|(first, addend)| {
-                let sum = u64::from(first) + addend + u64::from(inst.opcode == Opcode::S_ADDC_U32 && self.carry);
-                self.carry = sum >> 32 != 0;
+            Opcode::S_ADD_U32 | Opcode::S_ADDC_U32 => {
+                let carry = if inst.opcode == Opcode::S_ADDC_U32 { self.carry } else { Some(false) };
+                let sum = first.zip(addend).zip(carry).map(|((first, addend), carry)| u64::from(first) + addend + u64::from(carry));
+                self.carry = sum.map(|sum| sum >> 32 != 0);
                 sum
-            }),
+            }
             _ => None,
         };
-        self.carry &= inst.opcode != Opcode::S_GETPC_B64;
         if !self.values.is_empty() {
             inst.for_each_write(wave, |range| self.values.retain(|reg, _| !range.codes().contains(&reg.0.into())));
         }

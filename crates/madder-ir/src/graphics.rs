@@ -101,8 +101,9 @@ pub mod slot {
     /// The x and then the y of eight samples, in sixteenths of a pixel and four bits each.
     pub const SAMPLE_PATTERN: u32 = SAMPLE_POSITION + 2;
     pub const SAMPLE_MASK: u32 = SAMPLE_PATTERN + 2;
+    pub const SHADING_RATE: u32 = SAMPLE_MASK + 1;
     /// An output: not zero if the lane is a helper, from the start or since it was demoted.
-    pub const HELPER: u32 = SAMPLE_MASK + 1;
+    pub const HELPER: u32 = SHADING_RATE + 1;
     pub const DEPTH: u32 = HELPER + 1;
     pub const STENCIL: u32 = DEPTH + 1;
     pub const COUNT: u32 = STENCIL + 1;

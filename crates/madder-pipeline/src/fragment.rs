@@ -7,7 +7,7 @@ use madder_ir::{
 };
 use madder_object::pal::{ColorExport, FragmentState, HardwareStage};
 
-use crate::exports::export;
+use crate::exports::{export, is_gfx10_1};
 use crate::stitch::{Body, Interface, Outputs, Slot};
 use crate::survey::{Reading, Survey};
 use crate::user_data::{UserSgprs, field, sgpr, vgpr};
@@ -34,10 +34,12 @@ struct SystemValues {
     enabled: u32,
     samples: u32,
     per_sample: bool,
+    /// Whether one invocation may shade several pixels, as it may from GFX10.3 on.
+    has_rates: bool,
 }
 
 impl SystemValues {
-    fn plan(survey: &Survey, samples: u32) -> SystemValues {
+    fn plan(survey: &Survey, samples: u32, has_rates: bool) -> SystemValues {
         let at_sample = [
             slot::SAMPLE_ID,
             slot::SAMPLE_POSITION,
@@ -46,7 +48,7 @@ impl SystemValues {
             slot::BARYCENTRICS + 6,
         ];
         let mut values = SystemValues {
-            enabled: 0,
+            enabled: 0, has_rates,
             samples,
             per_sample: samples > 1 && at_sample.iter().any(|&slot| survey.reads(slot)),
         };
@@ -75,6 +77,7 @@ impl SystemValues {
             slot::FRONT_FACING => (enable::FRONT_FACE, 0),
             slot::SAMPLE_POSITION..slot::SAMPLE_PATTERN => (enable::POSITION + slot - slot::SAMPLE_POSITION, 0),
             slot::SAMPLE_MASK => (enable::COVERAGE, 0),
+            slot::SHADING_RATE if self.has_rates => (enable::ANCILLARY, 0),
             _ => return None,
         })
     }
@@ -104,6 +107,15 @@ impl SystemValues {
                 let (one, sample) = (b.u32(1), self.read(b, slot::SAMPLE_ID));
                 let own = b.shl(one, sample);
                 b.and(given, own)
+            }
+            slot::SHADING_RATE => {
+                let [across, down] = [2, 4].map(|start| {
+                    let rate = field(b, given, start, 2);
+                    let is_doubled = b.icmp_imm(IntCond::EQ, rate, 1);
+                    b.convert(Op::ZExt, Type::B32, is_doubled)
+                });
+                let across = b.binary_imm(Op::Shl, across, 2);
+                b.or(across, down)
             }
             _ => given,
         }
@@ -219,7 +231,7 @@ impl Assembly<'_> {
         let (survey, shader, generation) = (&body.survey, body.shader(), self.options.target.generation());
         let dual_source = survey.output_locations >> (slot::SECONDARY / 4) & 1 != 0;
         let user = UserSgprs::plan(HardwareStage::Ps, &[], &[body], self.description, self.options)?;
-        let system = SystemValues::plan(survey, self.description.samples.unwrap_or(1));
+        let system = SystemValues::plan(survey, self.description.samples.unwrap_or(1), generation >= 10 && !is_gfx10_1(self.options.target));
         // From GFX11 on the lanes of a quad hold its parameters between them.
         let needs_quads = survey.needs_quads || generation >= 11 && (dual_source || !varyings.interpolants.is_empty());
 

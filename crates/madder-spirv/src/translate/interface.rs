@@ -66,6 +66,7 @@ fn slots_of(builtin: u32) -> Option<(u32, u32)> {
         built_in::SampleId => (slot::SAMPLE_ID, 1),
         built_in::SamplePosition => (slot::SAMPLE_POSITION, 2),
         built_in::SampleMask => (slot::SAMPLE_MASK, 1),
+        built_in::ShadingRateKHR => (slot::SHADING_RATE, 1),
         built_in::HelperInvocation => (slot::HELPER, 1),
         built_in::FragDepth => (slot::DEPTH, 1),
         built_in::FragStencilRefEXT => (slot::STENCIL, 1),

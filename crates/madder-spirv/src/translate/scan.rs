@@ -196,7 +196,7 @@ impl Scan {
 }
 
 pub fn is_terminator(opcode: u32) -> bool {
-    matches!(opcode, op::Branch..=op::Unreachable | op::TerminateInvocation)
+    matches!(opcode, op::Branch..=op::Unreachable | op::TerminateInvocation | op::EmitMeshTasksEXT)
 }
 
 impl Cx<'_> {
