@@ -184,3 +184,30 @@ impl fmt::Display for Format {
         if self.is_packed { write!(out, "_PACK{}", 8 * self.bytes()) } else { Ok(()) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn attributes_decode_to_vulkans_values() {
+        for (name, dword, channel, value) in [
+            ("R8G8B8A8_UNORM", 0xff00_0000, 3, 1f32),
+            ("R16G16_UNORM", 0xffff, 0, 1.0),
+            ("R8G8B8A8_SNORM", 0x8000, 1, -1.0),
+            ("R8G8B8A8_SNORM", 0x7f, 0, 1.0),
+            ("A2B10G10R10_SNORM_PACK32", 0x8000_0000, 3, -1.0),
+            ("R16G16_SSCALED", 0xfffe_0000, 1, -2.0),
+            ("R8G8_USCALED", 0xfe00, 1, 254.0),
+            ("R16G16_SFLOAT", 0xc100_0000, 1, -2.5),
+            ("B10G11R11_UFLOAT_PACK32", (16 << 6 | 32) << 11, 1, 3.0),
+            ("B10G11R11_UFLOAT_PACK32", (14 << 5 | 16) << 22, 2, 0.75),
+            ("R8_SINT", 0xff, 0, f32::from_bits(u32::MAX)),
+        ] {
+            let (format, b) = (name.parse::<Format>().unwrap(), &mut Builder::default());
+            let dword = b.u32(dword);
+            let decoded = format.decode(b, dword, format.channels[channel]);
+            assert_eq!(b.bits(decoded), Some(value.to_bits().into()), "{name}");
+        }
+    }
+}
