@@ -38,6 +38,21 @@ impl Host {
         Ok(host)
     }
 
+    /// A host for lavapipe. `sysroot` is an unpacked Debian tree with it, its libraries and Vulkan's headers.
+    pub fn for_lavapipe(name: &str, sysroot: Option<&Path>) -> Result<Host> {
+        let headers = sysroot.unwrap_or("/".as_ref()).join("usr/include");
+        Host::build(name, &["-idirafter", &headers.to_string_lossy(), "-ldl"])
+    }
+
+    /// Starts the program, with the libraries of `sysroot` if there is one.
+    pub fn command(&self, sysroot: Option<&Path>) -> Command {
+        let Some(root) = sysroot else { return Command::new(self.program()) };
+        let libraries = root.join("usr/lib/x86_64-linux-gnu");
+        let mut command = Command::new(libraries.join("ld-linux-x86-64.so.2"));
+        command.arg("--library-path").arg(libraries).arg(self.program());
+        command
+    }
+
     pub fn program(&self) -> PathBuf {
         self.folder.path().join("host")
     }

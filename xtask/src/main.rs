@@ -4,6 +4,7 @@ mod accuracy;
 mod compare;
 mod host;
 mod isa_tables;
+mod pictures;
 mod random;
 mod random_opencl;
 mod reassemble;
@@ -16,6 +17,7 @@ use clap::Parser;
 enum Task {
     Accuracy(accuracy::Args),
     CompareOpencl(compare::opencl::Args),
+    ComparePictures(pictures::Args),
     CompareVulkan(compare::vulkan::Args),
     /// Regenerates the opcode table by probing llvm-mc-22.
     IsaTables,
@@ -30,6 +32,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Accuracy(args) => accuracy::run(args),
         Task::CompareOpencl(args) => compare::opencl::run(args),
+        Task::ComparePictures(args) => pictures::run(args),
         Task::CompareVulkan(args) => compare::vulkan::run(args),
         Task::IsaTables => isa_tables::run(),
         Task::Random(args) => random::run(args),

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use madder_object::LaunchError;
+use madder_object::pal::HardwareStage;
 
 /// Why an object could not be loaded, or a launch did not finish.
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +33,9 @@ pub enum Error {
     /// No descriptor can describe the image, or its contents have another size.
     #[error("the hardware has no image of this size and format")]
     Image,
+    /// The object's metadata does not describe a pipeline that can do what is asked, or its stages break its rules.
+    #[error("{0}")]
+    Pipeline(String),
     /// More of a resource is asked for than there is.
     #[error("{needed} {what} are needed, but the limit is {limit}")]
     TooLarge {
@@ -66,14 +70,22 @@ pub struct Fault {
     pub workgroup: [u32; 3],
     /// The wave's number in the workgroup.
     pub wave: u32,
-    /// The lane and its work-item's local id, if one lane is to blame.
+    /// The lane and its work-item's local id, if one lane is to blame. A pixel's id is its position and its sample.
     pub lane: Option<(u32, [u32; 3])>,
+    /// The hardware stage, in a PAL object.
+    pub stage: Option<HardwareStage>,
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { cause, instruction, place, workgroup, wave, lane } = self;
-        write!(f, "{cause}\n  at {place}: {instruction}\n  in workgroup {workgroup:?}, wave {wave}")?;
+        let Self { cause, instruction, place, workgroup, wave, lane, stage } = self;
+        write!(f, "{cause}\n  at {place}: {instruction}")?;
+        if *stage == Some(HardwareStage::Ps) {
+            return lane.map_or(Ok(()), |(lane, [x, y, sample])| {
+                write!(f, "\n  in lane {lane} (pixel {x}, {y}, sample {sample})")
+            });
+        }
+        write!(f, "\n  in workgroup {workgroup:?}, wave {wave}")?;
         lane.map_or(Ok(()), |(lane, id)| write!(f, ", lane {lane} (work-item {id:?})"))
     }
 }

@@ -7,6 +7,8 @@
 //! - the scalar cache does not see vector stores;
 //! - an access outside a buffer, LDS or scratch, or to a VGPR that the descriptor does not allocate, is a [`Fault`].
 //!
+//! PAL pipelines are started from their metadata alone, and drawn into a [`Frame`].
+//!
 //! Timing and instruction hazards are not modelled. The emulator shares no code with the compiler but the decoder.
 
 mod alu;
@@ -14,9 +16,12 @@ mod code;
 mod dispatch;
 mod error;
 mod execute;
+mod group;
 mod image;
+mod io;
 mod lds;
 mod memory;
+mod pipeline;
 mod scratch;
 mod start;
 mod trace;
@@ -25,7 +30,8 @@ mod wave;
 
 pub use dispatch::{Buffer, Emulator, Image, Statistics};
 pub use error::{Error, Fault};
-pub use image::{AddressMode, ImageKind, ImageLayout, Number, Sampler, TexelFormat};
+pub use image::{AddressMode, Compare, ImageKind, ImageLayout, Number, Sampler, Texel, TexelFormat};
 pub use madder_object::{ArgValue, Grid};
 pub use memory::MAX_MEMORY_BYTES;
+pub use pipeline::{Draw, Frame, Topology, Work};
 pub use trace::{Event, Use};

@@ -9,7 +9,10 @@ use crate::error::Trap;
 const SLOT_BITS: u32 = 34;
 /// The start within the slot is just below a multiple of 2^32, so that a lost carry shows.
 const START: u64 = (1 << 33) - 0x100;
-const MAX_ALLOCATIONS: u64 = (1 << (47 - SLOT_BITS)) - 1;
+const MAX_ALLOCATIONS: u64 = (1 << (47 - SLOT_BITS)) - 2;
+/// The last slot has the 4 GB in which PAL keeps code and tables, whose addresses share their high half.
+const NEAR: u64 = (MAX_ALLOCATIONS + 1) << SLOT_BITS;
+const NEAR_SLOT_BITS: u32 = 24;
 /// The most memory that may be allocated at once.
 pub const MAX_MEMORY_BYTES: u64 = 1 << 31;
 
@@ -31,6 +34,8 @@ struct Allocation {
 #[derive(Default)]
 pub(crate) struct Memory {
     allocations: Vec<Allocation>,
+    /// Which of them are in each part of [`NEAR`].
+    near: Vec<usize>,
 }
 
 impl Memory {
@@ -44,14 +49,36 @@ impl Memory {
         Ok(address)
     }
 
+    /// The same, for what code finds by the low half of its address.
+    pub fn allocate_near(&mut self, name: String, bytes: Vec<u8>, writable: Range<usize>) -> Result<u64, Error> {
+        const MARGIN: u64 = 1 << (NEAR_SLOT_BITS - 2);
+        Error::check_limit("tables", self.near.len() as u64 + 1, 1 << (32 - NEAR_SLOT_BITS))?;
+        Error::check_limit("bytes of code or of one table", bytes.len() as u64, 3 * MARGIN)?;
+        let (index, address) = (self.allocations.len(), NEAR | (self.near.len() as u64) << NEAR_SLOT_BITS | MARGIN);
+        self.allocate(name, bytes, writable, 1)?;
+        self.allocations[index].address = address;
+        self.near.push(index);
+        Ok(address)
+    }
+
+    fn index_of(&self, address: u64) -> usize {
+        match address.checked_sub(NEAR) {
+            Some(offset) => self.near.get((offset >> NEAR_SLOT_BITS) as usize).copied().unwrap_or(usize::MAX),
+            None => ((address >> SLOT_BITS) as usize).wrapping_sub(1),
+        }
+    }
+
     /// Frees the allocation at `address` and all later ones.
     pub fn free_from(&mut self, address: u64) {
-        self.allocations.truncate(index_of(address));
+        let first = self.index_of(address);
+        self.allocations.truncate(first);
+        self.near.retain(|&index| index < first);
     }
 
     /// The allocation that starts at `address`.
     pub fn contents(&mut self, address: u64) -> &mut [u8] {
-        &mut self.allocations[index_of(address)].bytes
+        let index = self.index_of(address);
+        &mut self.allocations[index].bytes
     }
 
     pub fn read(&self, address: u64, size: usize) -> Result<&[u8], Trap> {
@@ -87,17 +114,13 @@ impl Memory {
     }
 
     fn locate(&self, address: u64, size: usize) -> Result<(usize, Range<usize>), Trap> {
-        let index = index_of(address);
+        let index = self.index_of(address);
         let Some(allocation) = self.allocations.get(index) else {
             return Err(Trap::new(format!("an access of {size} bytes at {address:#x}, where there is no buffer")));
         };
         let offset = address.wrapping_sub(allocation.address) as i64;
         Ok((index, within(offset, size, allocation.bytes.len(), &allocation.name)?))
     }
-}
-
-fn index_of(address: u64) -> usize {
-    ((address >> SLOT_BITS) as usize).wrapping_sub(1)
 }
 
 /// The range of an access to a memory of `length` bytes that is called `name`.

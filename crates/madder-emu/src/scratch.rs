@@ -16,10 +16,10 @@ const HIDDEN_OFFSET: u64 = 0x4_0000;
 const END: u64 = 1 << 34;
 
 /// The buffer descriptor that a launch passes: swizzled by dwords, with the lane added to the index.
-pub(crate) fn descriptor(wave: &Wave) -> [u64; 2] {
+pub(crate) fn descriptor(size: madder_target::Wave) -> [u64; 2] {
     const SWIZZLED: u64 = 1 << 63;
     const ADDS_LANE: u64 = 1 << 23;
-    let index_stride = (1 + u64::from(wave.size.mask_dwords())) << 21;
+    let index_stride = (1 + u64::from(size.mask_dwords())) << 21;
     [BASE | SWIZZLED, (ADDS_LANE | index_stride) << 32 | u64::from(u32::MAX)]
 }
 

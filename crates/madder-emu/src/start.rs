@@ -41,8 +41,9 @@ impl Launch<'_> {
         let mut wave =
             Wave::new(index, self.kernel, target, Storage::new((self.scratch_bytes * info.wave.lanes()) as usize));
         wave.set_mask(Reg::EXEC, u64::MAX >> (64 - ids.len()))?;
-        let (scratch_buffer, scratch_offset) = (scratch::descriptor(&wave), scratch::wave_offset(&wave));
+        let (scratch_buffer, scratch_offset) = (scratch::descriptor(wave.size), scratch::wave_offset(&wave));
         let mut sgprs = Filler { wave: &mut wave, next: 0 };
+        self.user_data.iter().try_for_each(|&word| sgprs.push(word.into(), 1))?;
         for input in (info.inputs & Inputs::USER).iter() {
             let value = match input {
                 Inputs::PRIVATE_SEGMENT_BUFFER => sgprs.push(scratch_buffer[0], 2).map(|()| scratch_buffer[1])?,

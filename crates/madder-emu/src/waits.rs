@@ -14,12 +14,15 @@ pub(crate) enum Queue {
     VectorMemory,
     Sampler,
     Lds,
+    /// The parameter loads of GFX11 and later.
+    Parameter,
     /// The only one that is not served in order.
     ScalarMemory,
 }
 
-const QUEUES: [Queue; 4] = [Queue::VectorMemory, Queue::Sampler, Queue::Lds, Queue::ScalarMemory];
-const COUNTERS: [Counter; QUEUES.len()] = [Counter::Load, Counter::Sample, Counter::Lds, Counter::Scalar];
+const QUEUES: [Queue; 5] = [Queue::VectorMemory, Queue::Sampler, Queue::Lds, Queue::Parameter, Queue::ScalarMemory];
+const COUNTERS: [Counter; QUEUES.len()] =
+    [Counter::Load, Counter::Sample, Counter::Lds, Counter::Export, Counter::Scalar];
 /// A wave stalls rather than let a counter overflow.
 const MAX_IN_FLIGHT: u64 = 63;
 
@@ -29,11 +32,22 @@ pub(crate) struct Waits {
     issued: [u64; QUEUES.len()],
     served: [u64; QUEUES.len()],
     tickets: Vec<[u64; QUEUES.len()]>,
+    /// The registers of each export that may not have read them yet, oldest first.
+    exports: Vec<[Option<Reg>; 4]>,
+    /// Whether a store to the attribute ring may be in flight.
+    pub stores_attributes: bool,
 }
 
 impl Waits {
     pub fn new(registers: usize, target: Target) -> Self {
-        Self { target, issued: [0; _], served: [0; _], tickets: vec![[0; _]; registers] }
+        Self {
+            target,
+            issued: [0; _],
+            served: [0; _],
+            tickets: vec![[0; _]; registers],
+            exports: Vec::new(),
+            stores_attributes: false,
+        }
     }
 
     /// Counts an instruction on `queue`, and returns its ticket.
@@ -55,6 +69,7 @@ impl Waits {
             _ => {}
         }
         self.check(reg)?;
+        self.check_write(reg)?;
         queues.iter().for_each(|&queue| self.tickets[usize::from(reg.0)][queue as usize] = self.issued[queue as usize]);
         Ok(())
     }
@@ -63,10 +78,31 @@ impl Waits {
         for (queue, counter) in QUEUES.into_iter().zip(COUNTERS) {
             self.serve(queue, wait[counter.on(self.target)].into());
         }
+        self.exports.drain(..self.exports.len().saturating_sub(wait[Counter::Export].into()));
+        self.stores_attributes &= wait[Counter::Store.on(self.target)] > 0;
+    }
+
+    pub fn export(&mut self, sources: [Option<Reg>; 4]) {
+        self.exports.push(sources);
+    }
+
+    /// An export reads its VGPRs and EXEC only when it gets its turn.
+    #[inline]
+    pub fn check_write(&self, reg: Reg) -> Result<(), Trap> {
+        match self.exports.iter().any(|sources| matches!(reg, Reg::EXEC | Reg::EXEC_HI) || sources.contains(&Some(reg)))
+        {
+            true => Err(Trap::new(format!(
+                "{reg} is written while an export may still read it; a wait for expcnt is missing"
+            ))),
+            false => Ok(()),
+        }
     }
 
     /// Lets at most `count` instructions of `queue` stay in flight.
-    fn serve(&mut self, queue: Queue, count: u64) {
+    pub fn serve(&mut self, queue: Queue, count: u64) {
+        if queue == Queue::Parameter && count >= Counter::Export.limit(self.target).into() {
+            return;
+        }
         if queue != Queue::ScalarMemory || count == 0 {
             let served = &mut self.served[queue as usize];
             *served = self.issued[queue as usize].saturating_sub(count).max(*served);

@@ -5,6 +5,7 @@ use madder_object::{FloatMode, Kernel};
 use madder_target::{Feature, Target};
 
 use crate::error::Trap;
+use crate::io::Io;
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, Storage, junk};
 use crate::waits::Waits;
 
@@ -32,6 +33,8 @@ pub(crate) struct Wave {
     pub indexes_vgprs: bool,
     /// Whether the wave has signalled a split barrier that it has not yet waited for.
     pub has_signalled: bool,
+    /// What a stage of a graphics pipeline is given, and has exported.
+    pub io: Io,
     sgprs: [u32; SCALAR_REGISTERS],
     /// The VGPRs, and then the accumulation registers.
     vgprs: Vec<Lanes<u32>>,
@@ -72,6 +75,7 @@ impl Wave {
             flat_scratch: [0, 1].map(junk),
             indexes_vgprs: false,
             has_signalled: false,
+            io: Io::new(kernel.stage),
             first_agpr: vgprs,
             sgprs: std::array::from_fn(junk),
             vgprs: (2..vgprs + agprs + 2).map(|reg| std::array::from_fn(|lane| junk(64 * reg + lane))).collect(),
@@ -115,6 +119,7 @@ impl Wave {
     pub fn set_scalar(&mut self, reg: Reg, dwords: u32, value: u64) -> Result<(), Trap> {
         if reg != Reg::NULL {
             let range = self.scalar_range(reg, dwords)?;
+            self.waits.check_write(reg)?;
             self.sgprs[range].copy_from_slice(&[value as u32, (value >> 32) as u32][..dwords as usize]);
         }
         Ok(())
@@ -141,6 +146,7 @@ impl Wave {
     pub fn vector_mut(&mut self, reg: Reg) -> Result<&mut Lanes<u32>, Trap> {
         let index = self.vector_index(reg)?;
         self.waits.check(reg)?;
+        self.waits.check_write(reg)?;
         Ok(&mut self.vgprs[index])
     }
 

@@ -25,8 +25,7 @@ fn run_on_image(number: Number, sampler: Sampler, body: &[Inst]) -> (Vec<u32>, V
     ];
     let object = kernel(Wave::W32, 8, 3, &[&prologue, body, &[wait(Some(0), None), store(DATA)]].concat());
     let mut emulator = Emulator::new(&object).unwrap();
-    let layout =
-        ImageLayout { kind: ImageKind::D2, extents: [4, 2, 1], format: TexelFormat { channels: 1, bits: 8, number } };
+    let layout = ImageLayout::new(ImageKind::D2, [4, 2, 1], TexelFormat { channels: 1, bits: 8, number });
     let out = emulator.allocate("out", vec![0; 24]).unwrap();
     let image = emulator.allocate_image("image", layout, &[0, 30, 60, 90, 120, 150, 180, 210]).unwrap();
     let arguments = [out, image.descriptor, emulator.allocate_sampler("sampler", sampler).unwrap()];
@@ -55,7 +54,7 @@ fn samples_follow_the_filter_and_the_address_mode() {
         (AddressMode::ClampToEdge, true, [60, 75, 105, 135, 150, 150]),
         (AddressMode::ClampToBorder, true, [30, 75, 105, 135, 75, 0]),
     ] {
-        let sampler = Sampler { address_mode, is_linear, is_normalised: false };
+        let sampler = Sampler { address_mode, is_linear, is_normalised: false, ..Sampler::default() };
         let (found, _) =
             run_on_image(Number::Unorm, sampler, &[to_float(POSITION), to_float(POSITION.offset(1)), sample]);
         let bytes: Vec<_> = found.into_iter().map(|bits| (f32::from_bits(bits) * 255.0).round() as u8).collect();

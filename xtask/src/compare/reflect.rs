@@ -166,7 +166,7 @@ impl<'a> Module<'a> {
             (0, ..) => "Rgba32f".into(),
             (format, ..) => grammar::Kind::ImageFormat.show(format),
         };
-        let format = texel_format(&name).context("it takes an image of a packed format")?;
+        let format = TexelFormat::named(&name).context("it takes an image of a packed format")?;
         let number = match (format.number, format.bits as u8 / 8) {
             (madder_emu::Number::Float, 2) => Number::Float(Format::F16),
             (madder_emu::Number::Float, _) => Number::Float(Format::F32),
@@ -174,7 +174,7 @@ impl<'a> Module<'a> {
             (_, size) => Number::Int(size),
         };
         let size = extents.iter().product::<u32>() * (format.channels * number.size()) as u32;
-        Ok(Parameter { kind: Kind::Image(ImageLayout { kind, extents, format }), block: Block::of(number, size) })
+        Ok(Parameter { kind: Kind::Image(ImageLayout::new(kind, extents, format)), block: Block::of(number, size) })
     }
 
     /// The parameters of an OpenCL kernel.
@@ -266,14 +266,4 @@ fn repeated(element: &Block, stride: u32, count: u32) -> Block {
 
 fn endless(element: &Block, stride: u32) -> Block {
     Block { settings: 0, ..repeated(element, stride, (BUFFER_BYTES / stride).max(128)) }
-}
-
-/// The format that SPIR-V calls by a name such as `Rg16f`.
-fn texel_format(name: &str) -> Option<TexelFormat> {
-    use madder_emu::Number::*;
-    let (channels, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
-    let suffix = rest.trim_start_matches(|c: char| c.is_ascii_digit());
-    let numbers = [("", Unorm), ("Snorm", Snorm), ("ui", Unsigned), ("i", Signed), ("f", Float)];
-    let number = numbers.into_iter().find(|&(known, _)| known == suffix)?.1;
-    Some(TexelFormat { channels: channels.len(), bits: rest.strip_suffix(suffix)?.parse().ok()?, number })
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use madder::{Options, Wave};
@@ -58,8 +57,7 @@ struct Setup {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let headers = args.sysroot.as_deref().unwrap_or("/".as_ref()).join("usr/include");
-    let host = Host::build("vulkan", &["-idirafter", &headers.to_string_lossy(), "-ldl"])?;
+    let host = Host::for_lavapipe("vulkan", args.sysroot.as_deref())?;
     let mut tally = Tally::default();
     for pipeline in args.common.manifest::<Pipeline>()? {
         if pipeline.stage == "comp" && args.common.wants(&pipeline.name) {
@@ -204,20 +202,13 @@ impl Shader<'_> {
                 request.blob(bytes);
             }
         }
-        let (mut command, bits) = (self.command(), (32 * setup.subgroup_size).to_string());
+        let (mut command, bits) =
+            (self.host.command(self.args.sysroot.as_deref()), (32 * setup.subgroup_size).to_string());
         command.env("MESA_SHADER_CACHE_DIR", self.args.common.launches.join(format!("lavapipe-{bits}")));
         let answer = self.host.ask(command.envs(SETTINGS).env("LP_NATIVE_VECTOR_WIDTH", bits), &request)?;
         let mut rest = &answer[..];
         let mut take = |like: &Vec<u8>| Ok(rest.split_off(..like.len()).context("the answer is cut short")?.to_vec());
         trials.iter().map(|trial| trial.results.iter().map(&mut take).collect()).collect()
-    }
-
-    fn command(&self) -> Command {
-        let Some(root) = &self.args.sysroot else { return Command::new(self.host.program()) };
-        let libraries = root.join("usr/lib/x86_64-linux-gnu");
-        let mut command = Command::new(libraries.join("ld-linux-x86-64.so.2"));
-        command.arg("--library-path").arg(libraries).arg(self.host.program());
-        command
     }
 }
 

@@ -48,7 +48,7 @@ pub fn layout(options: &str, array: &Array) -> Result<ImageLayout> {
     };
     ensure!(array.element.name() != "bf16", "there are no images of bf16");
     let format = TexelFormat { channels, bits: 8 * array.element.size() as u32, number };
-    Ok(ImageLayout { kind, extents: extents.map(|extent| extent.try_into().unwrap_or(u32::MAX)), format })
+    Ok(ImageLayout::new(kind, extents.map(|extent| extent.try_into().unwrap_or(u32::MAX)), format))
 }
 
 pub fn sampler(text: &str) -> Result<Sampler> {

@@ -43,6 +43,15 @@ pub struct Checks {
     max_instructions: u64,
 }
 
+impl Checks {
+    pub fn emulator<'a>(&self, object: &'a CodeObject) -> Result<Emulator<'a>> {
+        let mut emulator = Emulator::new(object)?;
+        (emulator.check_races, emulator.instruction_limit) = (self.check_races, self.max_instructions);
+        (emulator.check_uninitialised, emulator.reverse_order) = (self.check_uninitialised, self.reverse_order);
+        Ok(emulator)
+    }
+}
+
 pub struct Outcome {
     pub grid: Grid,
     pub statistics: Statistics,
@@ -87,9 +96,7 @@ pub fn launch(
     checks: &Checks,
     out: &mut dyn Write,
 ) -> Result<Outcome> {
-    let mut emulator = Emulator::new(object)?;
-    (emulator.check_races, emulator.instruction_limit) = (checks.check_races, checks.max_instructions);
-    (emulator.check_uninitialised, emulator.reverse_order) = (checks.check_uninitialised, checks.reverse_order);
+    let mut emulator = checks.emulator(object)?;
     let info = &emulator.kernel(kernel)?.info;
     let grid = shape.grid(info)?;
     let (mut arguments, mut buffers) = (Vec::new(), vec![None; values.len()]);

@@ -1,10 +1,12 @@
-//! `madder run`: runs a kernel on the emulator.
+//! `madder run`: runs a kernel or a pipeline on the emulator.
 
 mod cases;
+mod draw;
 mod element;
 mod image;
 mod launch;
 mod npy;
+mod settings;
 mod values;
 
 use std::io::Write;
@@ -35,15 +37,23 @@ Arguments:
   8x4=f32:0..128      an image with 1, 2 or 4 channels; `8x4,array=` has layers, `8x4,normalized=u8:` fractions
   linear,repeat       a sampler: nearest or linear; edge, border, repeat or mirror; normalized
 
-A shader's buffer lengths, which come last, may be left out. The buffers that the kernel changed are printed.";
+A shader's buffer lengths, which come last, may be left out. The buffers that the kernel changed are printed.
 
-/// Run a kernel on the emulator
+With -o or --workgroups, the arguments are a pipeline's other shaders, and what it is given:
+  position=0,-1,1,1,-1,1   a vertex attribute, by its name or as @LOCATION
+  tint=1,0.5,0             a member of a buffer or of the push constants; matrices go by columns
+  lights=f32:0..64         a whole buffer, by its name or as SET.BINDING; `push` is the push constants
+  albedo=photo.png         an image, also in the form above; albedo=nearest,edge is its sampler
+
+What is left out is made up: a sheet that fills the frame, identity matrices, ones, and patterns in images.";
+
+/// Run a kernel on the emulator, or draw with a graphics pipeline
 #[derive(clap::Args)]
 #[command(after_help = ARGUMENT_HELP, allow_negative_numbers = true)]
 pub struct Args {
     /// A code object, or an input to compile first
     file: PathBuf,
-    /// The kernel's arguments, in order
+    /// The kernel's arguments in order, or a pipeline's other shaders and its settings
     #[arg(value_name = "ARGUMENT", conflicts_with = "cases")]
     arguments: Vec<String>,
     /// Run the launches in this file, and compare their results with the expected ones
@@ -66,6 +76,8 @@ pub struct Args {
     #[command(flatten)]
     checks: Checks,
     #[command(flatten)]
+    drawing: draw::Drawing,
+    #[command(flatten)]
     flags: crate::flags::Flags,
 }
 
@@ -74,7 +86,18 @@ fn parse_save(text: &str) -> Result<(String, PathBuf)> {
 }
 
 pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
+    let run_pipeline = |out| {
+        let outcome =
+            args.drawing.run(&args.file, &args.arguments, &args.flags.options()?, &args.checks, args.full, out);
+        outcome.map(|()| ExitCode::SUCCESS)
+    };
+    if args.drawing.is_wanted() {
+        return run_pipeline(out);
+    }
     let (object, compile_time) = args.flags.load(&args.file)?;
+    if object.pipeline.is_some() && args.cases.is_none() {
+        return run_pipeline(out);
+    }
     Emulator::new(&object).with_context(|| args.file.display().to_string())?;
     if let Some(path) = &args.cases {
         return cases::run(&object, path, &args.checks, args.exact_bounds, out);
@@ -191,8 +214,12 @@ fn print_figures(object: &CodeObject, kernel: &Kernel, outcome: &Outcome, out: &
     writeln!(out, "registers: {} VGPRs, {} SGPRs", info.vgprs, info.sgprs)?;
     writeln!(out, "memory:    {} bytes of LDS, {} bytes of scratch", info.lds_bytes, info.scratch_bytes)?;
     writeln!(out, "occupancy: {waves} of {most} waves per SIMD")?;
+    print_statistics(outcome.statistics, out)
+}
+
+fn print_statistics(statistics: Statistics, out: &mut dyn Write) -> Result<()> {
     let Statistics { waves, instructions, vector_alu, scalar_alu, control, vector_memory, scalar_memory, lds } =
-        outcome.statistics;
+        statistics;
     writeln!(
         out,
         "executed:  {instructions} instructions in {waves} waves ({vector_alu} VALU, {scalar_alu} SALU, \

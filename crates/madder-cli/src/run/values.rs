@@ -81,7 +81,7 @@ fn plain_type(text: &str, arg: &Arg) -> Option<Element> {
 }
 
 /// A file, or items with commas between them. `TYPE:` before an item sets the type from there on.
-fn parse_array(text: &str) -> Result<Array> {
+pub fn parse_array(text: &str) -> Result<Array> {
     if text.ends_with(".npy") {
         return npy::read(&crate::input::read(Path::new(text))?);
     }

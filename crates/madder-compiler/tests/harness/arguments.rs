@@ -90,7 +90,7 @@ impl Argument {
         let Argument::Buffer(contents) = self else { panic!("only a buffer becomes an image") };
         let channels = contents.before.len() / contents.element_size / extents.iter().product::<u32>() as usize;
         let format = TexelFormat { channels, bits: 8 * contents.element_size as u32, number };
-        Argument::Image(ImageLayout { kind, extents, format }, contents)
+        Argument::Image(ImageLayout::new(kind, extents, format), contents)
     }
 
     pub(super) fn place<'a>(&'a self, emulator: &mut Emulator, watched: &mut Vec<Watch<'a>>) -> Placed {

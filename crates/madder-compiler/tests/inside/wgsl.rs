@@ -131,7 +131,8 @@ fn a_filtered_texture_is_copied_to_a_storage_texture() {
         textureStore(destination, at.yx, textureSampleLevel(source, linear, between, 0.0) + textureLoad(source, at, 0));",
     );
     let image = |contents: Argument| contents.image(ImageKind::D2, [8, 8, 1], Number::Float);
-    let linear = Sampler { address_mode: AddressMode::ClampToEdge, is_linear: true, is_normalised: true };
+    let linear =
+        Sampler { address_mode: AddressMode::ClampToEdge, is_linear: true, is_normalised: true, ..Sampler::default() };
     let expected = (0..64).map(|at| 2.0 * (at % 8 * 8 + at / 8) as f32 + if at < 56 { 0.5 } else { 0.0 });
     let arguments = [image(input((0..64u8).map(f32::from))), Argument::Sampler(linear), image(output(expected))];
     program.needs(&[Feature::Images]).run(64, 64, &arguments);

@@ -5,8 +5,12 @@ use madder_target::Feature;
 
 use crate::harness::*;
 
-const NEAREST: Argument =
-    Argument::Sampler(Sampler { address_mode: AddressMode::ClampToEdge, is_linear: false, is_normalised: true });
+const NEAREST: Argument = Argument::Sampler(Sampler {
+    address_mode: AddressMode::ClampToEdge,
+    is_linear: false,
+    is_normalised: true,
+    ..Sampler::default()
+});
 
 fn shader(extensions: &str, source: &str) -> Program {
     crate::shader(extensions, source).needs(&[Feature::Images])

@@ -55,8 +55,14 @@ fn samplers_can_be_arguments() {
                 read_imagef(image, linear, (float2)((x + 1) / 8, 0.125f)).x);
         }",
     );
-    let nearest = Sampler { address_mode: AddressMode::ClampToEdge, is_linear: false, is_normalised: false };
-    let linear = Sampler { address_mode: AddressMode::Repeat, is_linear: true, is_normalised: true };
+    let nearest = Sampler {
+        address_mode: AddressMode::ClampToEdge,
+        is_linear: false,
+        is_normalised: false,
+        ..Sampler::default()
+    };
+    let linear =
+        Sampler { address_mode: AddressMode::Repeat, is_linear: true, is_normalised: true, ..Sampler::default() };
     let expected = (0..8).map(|x| [10.0 + x as f32, (x + (x + 1) % 8) as f32 / 2.0]);
     program.run(8, 8, &[ramp(), Argument::Sampler(nearest), Argument::Sampler(linear), output(expected)]);
 }

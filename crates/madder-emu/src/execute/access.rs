@@ -140,6 +140,11 @@ impl Access {
             self.check_address(machine, locations[lane].plus(self.pieces[0].offset))
                 .map_err(|trap| trap.in_lane(lane))?;
         }
+        let is_attribute =
+            |lane: usize| machine.wave.io.is_attribute(locations[lane].plus(self.inst.imm.into()).address());
+        if matches!(self.action, Action::Store) && lanes_of(exec).take(1).any(is_attribute) {
+            machine.wave.store_attributes(self.inst.flags)?;
+        }
         let is_counted = returns_data || !machine.target.has(Feature::StoreCounter);
         for &queue in queues.iter().filter(|&&queue| is_counted || queue == Queue::Lds) {
             ticket = machine.wave.waits.issue(queue);

@@ -37,6 +37,11 @@ impl Location {
         }
     }
 
+    /// Its address in device memory, if it is there.
+    pub fn address(self) -> Option<u64> {
+        if let Self::Global(address) | Self::Buffer { address, .. } = self { Some(address) } else { None }
+    }
+
     pub fn is_aligned(self, bytes: u64) -> bool {
         match self {
             Self::Global(address) | Self::Buffer { address, .. } => address.is_multiple_of(bytes),
@@ -50,7 +55,8 @@ pub(super) struct BufferDescriptor {
     pub base: u64,
     pub stride: u64,
     pub records: u64,
-    is_swizzled: bool,
+    /// The bytes of an element and the records in a run, if it is swizzled.
+    swizzle: Option<[u64; 2]>,
     is_bound: bool,
     adds_lane: bool,
     bounds_rule: u64,
@@ -69,7 +75,7 @@ impl BufferDescriptor {
             base: low & 0xffff_ffff_ffff,
             stride: low >> 48 & 0x3fff,
             records: high & 0xffff_ffff,
-            is_swizzled: low >> swizzle_at != 0,
+            swizzle: (low >> swizzle_at != 0).then(|| [2 << (low >> swizzle_at), 8 << (high >> 53 & 3)]),
             is_bound: adds_lane || format != 0,
             adds_lane,
             bounds_rule: match wave.target.generation() {
@@ -90,7 +96,13 @@ impl BufferDescriptor {
             1 | 2 => u64::MAX,
             _ => self.records.saturating_sub(scalar_offset + index * self.stride + offset),
         };
-        Location::Buffer { address: self.base + scalar_offset + index * self.stride + offset, room }
+        let within = match self.swizzle {
+            Some([element, run]) => {
+                (index / run * self.stride + offset - offset % element) * run + index % run * element + offset % element
+            }
+            None => index * self.stride + offset,
+        };
+        Location::Buffer { address: self.base + scalar_offset + within, room }
     }
 }
 
@@ -159,7 +171,12 @@ pub(super) fn locate(inst: &Inst, machine: &Machine) -> Result<Lanes<Location>, 
             let read_if = |is_present, reg: Reg| read(if is_present { reg.into() } else { Operand::None }, 32);
             let indices = read_if(is_indexed, first)?;
             let offsets = read_if(inst.flags.contains(Flags::OFFEN), first.offset(is_indexed.into()))?;
-            if descriptor.is_swizzled {
+            if descriptor.swizzle.is_some() && !descriptor.adds_lane && machine.target.generation() >= 11 {
+                // The immediate offset is swizzled too.
+                let at = |lane: usize| descriptor.locate(indices[lane], offsets[lane] + inst.imm as u64, scalar_offset);
+                return Ok(std::array::from_fn(|lane| at(lane).plus((-inst.imm).into())));
+            }
+            if descriptor.swizzle.is_some() {
                 let base = scratch::lane_offset(wave, descriptor.base + scalar_offset)?;
                 // From GCN 5 on, scratch has no range check to trip over a negative register.
                 let ty = if machine.target.has(Feature::GlobalInstructions) { Ty::I32 } else { Ty::U32 };

@@ -103,6 +103,7 @@ impl Control {
             | "s_set_inst_prefetch_distance"
             | "s_icache_inv"
             | "v_pipeflush"
+            | "s_wait_event"
             | "s_wakeup" => Self::Then(Next::Continue),
             // Stores take effect at once, and there is no vector cache.
             "buffer_gl0_inv" | "buffer_gl1_inv" | "s_gl1_inv" | "buffer_inv" | "buffer_invl2" | "buffer_wbl2"
@@ -132,9 +133,7 @@ impl Control {
             "s_getpc_b64" => Self::Link { save: to, address: None, words: 0 },
             "s_call_b64" => Self::Link { save: to, address: None, words },
             "s_setpc_b64" | "s_swappc_b64" => Self::Link { save: to, address: Some(source.reg()?), words: 0 },
-            name if name.starts_with("s_wait") && name != "s_wait_event" && has_no_register => {
-                Self::Wait(Wait::of(inst, target))
-            }
+            name if name.starts_with("s_wait") && has_no_register => Self::Wait(Wait::of(inst, target)),
             "s_round_mode" => Self::SetMode { field: Field { shift: 0, width: 4 }, value: Operand::Literal(imm) },
             "s_denorm_mode" => Self::SetMode { field: Field { shift: 4, width: 4 }, value: Operand::Literal(imm) },
             "s_setreg_b32" | "s_setreg_imm32_b32" if register == HW_MODE => Self::SetMode { field, value: source },

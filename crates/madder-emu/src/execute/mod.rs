@@ -6,7 +6,9 @@ mod control;
 mod lanes;
 mod matrix;
 mod operand;
+mod sample;
 mod scalar;
+mod stage;
 mod texture;
 mod vector;
 
@@ -18,6 +20,7 @@ use self::control::Control;
 use self::lanes::LaneMove;
 use self::matrix::MatrixProduct;
 use self::scalar::ScalarOp;
+use self::stage::StageOp;
 use self::texture::TexelAccess;
 use self::vector::VectorOps;
 use crate::error::Trap;
@@ -63,6 +66,7 @@ pub(crate) enum Step {
     ScalarLoad(ScalarLoad),
     Texel(TexelAccess),
     Access(Access),
+    Stage(StageOp),
 }
 
 impl Step {
@@ -72,6 +76,8 @@ impl Step {
         let format = inst.info().format;
         if let Some(control) = Control::prepare(inst, target) {
             Some(Self::Control(control))
+        } else if let Some(op) = StageOp::prepare(inst) {
+            Some(Self::Stage(op))
         } else if let Some(lane_move) = LaneMove::prepare(inst) {
             Some(Self::LaneMove(lane_move))
         } else if let Some(product) = MatrixProduct::prepare(inst, target) {
@@ -100,6 +106,7 @@ impl Step {
             Self::ScalarLoad(load) => load.execute(machine),
             Self::Texel(access) => access.execute(machine),
             Self::Access(access) => access.execute(machine),
+            Self::Stage(op) => op.execute(machine.wave),
         }?;
         Ok(Next::Continue)
     }
@@ -113,8 +120,8 @@ mod tests {
 
     /// Parts of the names of the instructions that are left out, or that are emulated only in some forms.
     const NOT_EMULATED: &[&str] = &[
-        "image_sample image_gather image_bvh _pck msaa get_lod image_atomic_cmpswap tbuffer hi_format",
-        "v_interp lds_direct lds_param ds_bvh s_wait_event",
+        "_g16 _cd gather4h image_bvh _pck image_atomic_cmpswap hi_format",
+        "v_interp_p1l v_interp_p2_f16 v_interp_p2_legacy v_interp_p10_f16 _rtz_f16_f32 lds_direct ds_bvh",
         "ds_gws _gs_reg ds_append ds_consume ds_ordered ds_condxchg ds_nop",
         "s_cbranch_cdbg perflevel s_ttrace s_rfe s_sethalt s_setkill s_endpgm_ s_atc_probe s_code_end v_illegal",
         "s_getreg s_setreg s_sendmsg",
@@ -133,7 +140,6 @@ mod tests {
             targets.all(|target| Step::prepare(&Decoded { inst, dual: None, size: 4 }, target).is_some())
         };
         let missing: Vec<_> = (Opcode::ALL.iter().copied().filter(|&opcode| !is_emulated(opcode)).map(Opcode::name))
-            .filter(|&name| name != "exp")
             .filter(|name| !NOT_EMULATED.iter().flat_map(|line| line.split(' ')).any(|part| name.contains(part)))
             .collect();
         assert!(missing.is_empty(), "{missing:?}");

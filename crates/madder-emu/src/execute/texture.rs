@@ -1,14 +1,15 @@
 //! Image instructions and formatted buffer accesses.
 
-use madder_isa::{Dim, Flags, Format, Inst, Operand, Props, Reg};
+use madder_isa::{Dim, Extra, Flags, Format, Inst, Operand, Props, Reg};
 
 use madder_target::{Feature, Target};
 
 use super::Machine;
 use super::address::{Location, locate};
+use super::sample::{Sampling, position};
 use crate::alu::{Lane, Operation, Ty, atomic};
 use crate::error::Trap;
-use crate::image::{ImageKind, ImageView, Lookup, SamplerWords, Texel, TexelFormat};
+use crate::image::{ImageKind, ImageView, SamplerWords, Texel, TexelFormat};
 use crate::memory::{Memory, little_endian};
 use crate::waits::Queue;
 use crate::wave::{Lanes, Wave, lanes_of};
@@ -28,19 +29,20 @@ enum Action {
     Load,
     Store,
     Atomic(Operation),
-    Sample,
-    Gather,
+    Sample(Sampling),
+    /// One channel of four samples.
+    LoadSamples,
     Describe,
 }
 
 impl TexelAccess {
     pub fn prepare(inst: &Inst) -> Option<Self> {
         let (info, image) = (inst.info(), inst.image());
-        let is_flat = matches!(image.dim, Dim::D1 | Dim::D2 | Dim::D3 | Dim::D1Array | Dim::D2Array);
-        if !is_flat || inst.flags.intersects(Flags::A16 | Flags::UNPACKED | Flags::TFE | Flags::LWE) {
+        if inst.flags.intersects(Flags::A16 | Flags::UNPACKED | Flags::TFE | Flags::LWE) {
             return None;
         }
-        if let Some((verb, channels)) = info.name.strip_prefix("buffer_").and_then(|name| name.split_once("_format_")) {
+        let on_buffer = info.name.trim_start_matches('t').strip_prefix("buffer_");
+        if let Some((verb, channels)) = on_buffer.and_then(|name| name.split_once("_format_")) {
             let action = if verb.starts_with("load") { Action::Load } else { Action::Store };
             let access =
                 Self { inst: *inst, action, channels: (0..channels.len()).collect(), is_packed: verb.contains("d16") };
@@ -49,8 +51,8 @@ impl TexelAccess {
         let action = match info.name.strip_prefix("image_")? {
             "load" | "load_mip" => Action::Load,
             "store" | "store_mip" => Action::Store,
-            "sample_lz" | "sample_lz_o" | "sample_l" | "sample_l_o" => Action::Sample,
-            "gather4_lz" | "gather4_lz_o" | "gather4_l" => Action::Gather,
+            "msaa_load" => Action::LoadSamples,
+            _ if let Some(sampling) = Sampling::prepare(inst) => Action::Sample(sampling),
             "get_resinfo" => Action::Describe,
             name => {
                 let stem = name.strip_prefix("atomic_")?;
@@ -69,19 +71,25 @@ impl TexelAccess {
         let (inst, exec) = (&self.inst, machine.wave.exec());
         let words: [u32; 8] = scalar_words(machine.wave, inst, 1)?;
         let view = (inst.info().format == Format::Mimg).then(|| ImageView::new(words, machine.target)).transpose()?;
-        let format = view
-            .as_ref()
-            .map_or_else(|| TexelFormat::of_buffer(words[3], machine.target), |view| Ok(view.layout.format))?;
+        let (format, swizzle) = match (&view, inst.extra) {
+            (Some(view), _) => (view.layout.format, view.swizzle),
+            (_, Extra::BufferFormat(code)) => TexelFormat::of_instruction(code.into(), machine.target)
+                .map(|format| (format, format.plain_swizzle()))?,
+            _ => (TexelFormat::of_buffer(words[3], machine.target)?, words[3]),
+        };
         let mut texels = self.read_data(machine.wave, format)?;
         if let Some(view) = &view {
             let shaped = self.with_shape(view.layout.kind, machine.target)?;
-            let (addresses, sampler) =
-                (shaped.addresses(machine.wave)?, SamplerWords(scalar_words(machine.wave, inst, 3)?));
-            for lane in lanes_of(exec) {
-                let address: Vec<_> = addresses.iter().map(|register| register[lane]).collect();
-                texels[lane] = shaped
-                    .in_image(machine, view, &sampler, &address, texels[lane])
-                    .map_err(|trap| trap.in_lane(lane))?;
+            let addresses = shaped.addresses(machine.wave)?;
+            if let Action::Sample(sampling) = self.action {
+                let sampler = SamplerWords(scalar_words(machine.wave, inst, 3)?, machine.target);
+                sampling.execute(&shaped.inst, machine, view, sampler, &addresses, &mut texels)?;
+            } else {
+                for lane in lanes_of(exec) {
+                    let address: Vec<_> = addresses.iter().map(|register| register[lane]).collect();
+                    texels[lane] =
+                        shaped.in_image(machine, view, &address, texels[lane]).map_err(|trap| trap.in_lane(lane))?;
+                }
             }
         } else {
             let locations = locate(inst, machine)?;
@@ -91,7 +99,7 @@ impl TexelAccess {
                     _ => None,
                 };
                 texels[lane] =
-                    self.at(machine, address, format, words[3], texels[lane]).map_err(|trap| trap.in_lane(lane))?;
+                    self.at(machine, address, format, swizzle, texels[lane]).map_err(|trap| trap.in_lane(lane))?;
             }
         }
         if inst.defs[0].is_none() && !machine.target.has(Feature::StoreCounter) {
@@ -110,68 +118,37 @@ impl TexelAccess {
             (ImageKind::D3, false) => Dim::D3,
             (ImageKind::D1Array, true) => Dim::D1Array,
             (ImageKind::D2Array, true) => Dim::D2Array,
+            (ImageKind::Cube, _) => Dim::Cube,
+            (ImageKind::D2Multisampled | ImageKind::D2MultisampledArray, false) => Dim::D2Msaa,
+            (ImageKind::D2MultisampledArray, true) => Dim::D2MsaaArray,
             _ => return Err(Trap::new("the instruction names a layer, but the image has none")),
         };
         Ok(Self { inst: self.inst.with_image(dim, image.dmask), ..self.clone() })
     }
 
-    fn in_image(
-        &self,
-        machine: &mut Machine,
-        view: &ImageView,
-        sampler: &SamplerWords,
-        address: &[u32],
-        data: Texel,
-    ) -> Result<Texel, Trap> {
-        let (info, dim, layout) = (self.inst.info(), self.inst.image().dim, &view.layout);
-        let (offsets, address) = address.split_at(info.has(Props::IMAGE_OFFSET).into());
-        let level = address.last().copied().filter(|_| info.has(Props::IMAGE_LEVEL)).unwrap_or(0);
-        let coordinate =
-            |index: usize| address.get(index).copied().filter(|_| index < dim.coordinates().into()).unwrap_or(0);
-        let position = if dim == Dim::D1Array { [coordinate(0), 0, coordinate(1)] } else { [0, 1, 2].map(coordinate) };
-        let gathers = match self.action {
-            Action::Describe => {
-                let [width, height, depth] = layout.extents.map(|extent| if level == 0 { extent } else { 0 });
-                return Ok([width, if dim == Dim::D1Array { depth } else { height }, depth, 1]);
-            }
-            Action::Sample => false,
-            Action::Gather => true,
-            _ => {
-                let address = view.locate(position.map(i64::from)).filter(|_| level == 0);
-                return self.at(machine, address, layout.format, view.swizzle, data);
-            }
-        };
-        let offsets = [0, 8, 16].map(|at| Ty::Signed(6).value(u64::from(offsets.first().unwrap_or(&0) >> at)) as i64);
-        let how = Lookup {
-            gathers,
-            minifies: f32::from_bits(level) > 0.0,
-            is_unnormalised: self.inst.flags.contains(Flags::UNORM),
-        };
-        let mut taps = Vec::new();
-        for (position, weight) in sampler.footprint(layout, position.map(f32::from_bits), offsets, how)? {
-            if let (None, Some(trace)) = (view.locate(position), &mut machine.trace) {
-                trace.push(crate::Event::Border);
-            }
-            let texel = view
-                .locate(position)
-                .map_or_else(|| sampler.border(layout.format), |at| fetch(machine.memory, at, layout.format))?;
-            taps.push((layout.format.swizzle(texel, view.swizzle), weight));
+    fn in_image(&self, machine: &mut Machine, view: &ImageView, address: &[u32], data: Texel) -> Result<Texel, Trap> {
+        let (image, layout) = (self.inst.image(), &view.layout);
+        let names_sample = matches!(image.dim, Dim::D2Msaa | Dim::D2MsaaArray);
+        let has_level = names_sample || self.inst.info().has(Props::IMAGE_LEVEL);
+        let level = address.last().copied().filter(|_| has_level).unwrap_or(0);
+        if let Action::Describe = self.action {
+            let levels = if layout.kind.is_multisampled() { 1 } else { layout.levels };
+            let [width, height, depth] = if level < levels { layout.level(level).extents } else { [0; 3] };
+            return Ok([width, if image.dim == Dim::D1Array { depth } else { height }, depth, levels]);
         }
-        let channel = self.inst.image().dmask.trailing_zeros() as usize & 3;
-        let blend = |channel: usize| {
-            let terms = taps
-                .iter()
-                .filter(|tap| tap.1 != 0.0)
-                .map(|(texel, weight)| f64::from(f32::from_bits(texel[channel])) * weight);
-            (terms.sum::<f64>() as f32).to_bits()
-        };
-        Ok(match taps[..] {
-            // Counter-clockwise from the lower left.
-            _ if gathers => [2, 3, 1, 0].map(|tap| taps[tap % taps.len()].0[channel]),
-            [(only, _)] => only,
-            _ if layout.format.is_integer() => return Err(Trap::new("integer texels cannot be filtered")),
-            _ => [0, 1, 2, 3].map(blend),
-        })
+        if names_sample != layout.kind.is_multisampled() {
+            return Err(Trap::new("either the instruction or the image is multisampled, but not both"));
+        }
+        let at = position(image.dim, address).map(i64::from);
+        if let Action::LoadSamples = self.action {
+            let mut samples = [0; 4];
+            for (sample, value) in (level & !3..=u32::MAX).zip(&mut samples) {
+                let texel = self.at(machine, view.locate(at, sample), layout.format, view.swizzle, data)?;
+                *value = texel[image.dmask.trailing_zeros() as usize & 3];
+            }
+            return Ok(samples);
+        }
+        self.at(machine, view.locate(at, level), layout.format, view.swizzle, data)
     }
 
     /// A load, a store or an atomic; without an address it is out of range.
@@ -242,7 +219,7 @@ impl TexelAccess {
         texels: &Lanes<Texel>,
     ) -> Result<(), Trap> {
         let (queue, count) = match &self.action {
-            Action::Sample | Action::Gather => (Queue::Sampler, self.channels.len()),
+            Action::Sample(_) | Action::LoadSamples => (Queue::Sampler, self.channels.len()),
             Action::Atomic(operation) => (Queue::VectorMemory, operation.result.bits() as usize / 32),
             _ => (Queue::VectorMemory, self.channels.len()),
         };

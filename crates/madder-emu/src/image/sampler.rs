@@ -1,6 +1,8 @@
-//! Samplers: which texels a coordinate takes, and with which weights.
+//! Samplers and their descriptors.
 
-use super::{ImageKind, ImageLayout, Texel, TexelFormat};
+use madder_target::Target;
+
+use super::{Texel, TexelFormat};
 use crate::error::Trap;
 
 /// What lies outside an image. The number is the descriptor's.
@@ -17,73 +19,104 @@ pub enum AddressMode {
     ClampToBorder = 6,
 }
 
+/// How a new depth, or a reference, is compared with a stored one. The number is the descriptor's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Compare {
+    Never,
+    Less,
+    Equal,
+    #[default]
+    LessOrEqual,
+    Greater,
+    NotEqual,
+    GreaterOrEqual,
+    Always,
+}
+
+impl Compare {
+    const ALL: [Self; 8] = [
+        Self::Never,
+        Self::Less,
+        Self::Equal,
+        Self::LessOrEqual,
+        Self::Greater,
+        Self::NotEqual,
+        Self::GreaterOrEqual,
+        Self::Always,
+    ];
+
+    pub(crate) fn holds(self, new: f32, stored: f32) -> bool {
+        match new.partial_cmp(&stored) {
+            Some(order) => self as u32 >> (order as i32 + 1) & 1 != 0,
+            None => matches!(self, Self::NotEqual | Self::Always),
+        }
+    }
+}
+
 /// How an image is sampled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sampler {
     /// What lies outside the image, in every direction.
     pub address_mode: AddressMode,
-    /// Whether neighbouring texels are blended.
+    /// Whether neighbouring texels and levels are blended.
     pub is_linear: bool,
     /// Whether coordinates run from 0 to 1, rather than counting texels.
     pub is_normalised: bool,
+    /// For the instructions that compare depths.
+    pub compare: Compare,
 }
 
 const UNNORMALISED_BIT: u32 = 15;
-/// Blend weights have this many bits.
-const WEIGHT_STEPS: f64 = 256.0;
+/// Levels of detail are in fixed point.
+const DETAIL_STEPS: f64 = 256.0;
+
+/// The bits of the least and of the greatest level of detail.
+fn detail_bits(target: Target) -> u32 {
+    if target.generation() >= 12 { 13 } else { 12 }
+}
 
 impl Sampler {
-    pub(crate) fn descriptor(self) -> [u32; 4] {
-        let modes = self.address_mode as u32 * 0o111;
-        [modes | u32::from(!self.is_normalised) << UNNORMALISED_BIT, 0, (u32::from(self.is_linear) * 0b101) << 20, 0]
+    /// The four words of its descriptor.
+    pub fn descriptor(self, target: Target) -> [u32; 4] {
+        let modes = (self.address_mode as u32 * 0o111) | (self.compare as u32) << 12;
+        let filters = (u32::from(self.is_linear) * 0b101) << 20 | (1 + u32::from(self.is_linear)) << 26;
+        [modes | u32::from(!self.is_normalised) << UNNORMALISED_BIT, 0xfff << detail_bits(target), filters, 0]
     }
 }
 
 /// The words of a sampler descriptor.
-pub(crate) struct SamplerWords(pub [u32; 4]);
+pub(crate) struct SamplerWords(pub [u32; 4], pub Target);
 
 impl SamplerWords {
-    /// The texel positions that a sample blends, with their weights; x changes fastest. A position outside the image
-    /// stands for the border.
-    pub fn footprint(
-        &self,
-        image: &ImageLayout,
-        at: [f32; 3],
-        offsets: [i64; 3],
-        how: Lookup,
-    ) -> Result<Vec<([i64; 3], f64)>, Trap> {
-        let is_linear = how.gathers || self.0[2] >> if how.minifies { 22 } else { 20 } & 1 != 0;
-        let is_unnormalised = how.is_unnormalised || self.0[0] >> UNNORMALISED_BIT & 1 != 0;
-        let filtered_axes = match image.kind {
-            ImageKind::D1 | ImageKind::D1Array => 1,
-            ImageKind::D2 | ImageKind::D2Array => 2,
-            ImageKind::D3 => 3,
-        };
-        let mut taps = vec![([0; 3], 1.0)];
-        for (axis, extent) in image.extents.map(i64::from).into_iter().enumerate() {
-            let scaled = f64::from(at[axis]) * if is_unnormalised { 1.0 } else { extent as f64 };
-            let wrapped = |texel: f64| self.wrap(axis, (texel as i32 as i64) + offsets[axis], extent);
-            let choices = if axis >= filtered_axes {
-                vec![((at[axis].round_ties_even() as i64).min(extent - 1).max(0), 1.0)]
-            } else if is_linear {
-                let first = (scaled - 0.5).floor();
-                let weight = ((scaled - 0.5 - first) * WEIGHT_STEPS).round() / WEIGHT_STEPS;
-                vec![(wrapped(first)?, 1.0 - weight), (wrapped(first + 1.0)?, weight)]
-            } else {
-                vec![(wrapped(scaled.floor())?, 1.0)]
-            };
-            let extend = |&(texel, share): &(i64, f64)| {
-                taps.iter().map(move |&(mut position, weight): &([i64; 3], f64)| {
-                    position[axis] = texel;
-                    (position, weight * share)
-                })
-            };
-            taps = choices.iter().flat_map(extend).collect();
-        }
-        Ok(taps)
+    pub fn is_unnormalised(&self) -> bool {
+        self.0[0] >> UNNORMALISED_BIT & 1 != 0
     }
 
-    fn wrap(&self, axis: usize, texel: i64, extent: i64) -> Result<i64, Trap> {
+    pub fn is_linear(&self, minifies: bool) -> bool {
+        self.0[2] >> if minifies { 22 } else { 20 } & 1 != 0
+    }
+
+    /// `None` if only the first level is read.
+    pub fn blends_levels(&self) -> Option<bool> {
+        Some(self.0[2] >> 26 & 3).filter(|&filter| filter != 0).map(|filter| filter == 2)
+    }
+
+    pub fn compare(&self) -> Compare {
+        Compare::ALL[self.0[0] as usize >> 12 & 7]
+    }
+
+    pub fn bias(&self) -> f64 {
+        f64::from((self.0[2] << 18) as i32 >> 18) / DETAIL_STEPS
+    }
+
+    pub fn detail_bounds(&self) -> [f64; 2] {
+        let bits = detail_bits(self.1);
+        [0, bits].map(|at| f64::from(self.0[1] >> at & ((1 << bits) - 1)) / DETAIL_STEPS)
+    }
+
+    /// A position outside the image stands for the border.
+    pub fn wrap(&self, axis: usize, texel: i64, extent: i64) -> Result<i64, Trap> {
         let mirrored_once = texel.max(!texel);
         Ok(match self.0[0] >> (3 * axis) & 7 {
             0 => texel.rem_euclid(extent.max(1)),
@@ -103,12 +136,4 @@ impl SamplerWords {
             .copied()
             .ok_or_else(|| Trap::new("custom border colours are not emulated"))
     }
-}
-
-/// What the instruction adds to the sampler.
-#[derive(Clone, Copy)]
-pub(crate) struct Lookup {
-    pub gathers: bool,
-    pub minifies: bool,
-    pub is_unnormalised: bool,
 }

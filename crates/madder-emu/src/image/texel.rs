@@ -7,7 +7,7 @@ use crate::alu::Ty;
 use crate::error::Trap;
 
 /// The four channels as registers hold them: `f32` bits, or integers.
-pub(crate) type Texel = [u32; 4];
+pub type Texel = [u32; 4];
 
 /// What the bits of a channel mean. The number is its place among the formats of one size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +51,18 @@ const SIZES: [(usize, u32, [u32; 3]); 10] = [
 ];
 
 impl TexelFormat {
-    pub(crate) fn bytes(self) -> usize {
+    /// The format that SPIR-V calls by a name such as `Rg16f`, unless it is packed.
+    pub fn named(name: &str) -> Option<Self> {
+        use Number::*;
+        let (channels, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
+        let suffix = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+        let numbers = [("", Unorm), ("Snorm", Snorm), ("ui", Unsigned), ("i", Signed), ("f", Float)];
+        let number = numbers.into_iter().find(|&(known, _)| known == suffix)?.1;
+        Some(Self { channels: channels.len(), bits: rest.strip_suffix(suffix)?.parse().ok()?, number })
+    }
+
+    /// The size of a texel.
+    pub fn bytes(self) -> usize {
         self.channels * self.bits as usize / 8
     }
 
@@ -80,6 +91,17 @@ impl TexelFormat {
         Self::from_code(code, target)
     }
 
+    /// The same bits, to put there.
+    pub(crate) fn buffer_bits(self, target: Target) -> Option<u32> {
+        self.code(target)
+            .map(|code| if target.generation() < 10 { (code & 15) << 15 | code >> 6 << 12 } else { code << 12 })
+    }
+
+    /// The format that a `tbuffer_` instruction names.
+    pub(crate) fn of_instruction(code: u32, target: Target) -> Result<Self, Trap> {
+        Self::from_code(if target.generation() < 10 { code & 15 | code >> 4 << 6 } else { code }, target)
+    }
+
     pub(crate) fn from_code(code: u32, target: Target) -> Result<Self, Trap> {
         use Number::*;
         let formats =
@@ -101,7 +123,7 @@ impl TexelFormat {
     }
 
     /// The selectors that give the channels in order, zero for missing colours and one for missing alpha.
-    pub(super) fn plain_swizzle(self) -> u32 {
+    pub(crate) fn plain_swizzle(self) -> u32 {
         (0..4)
             .map(|channel| {
                 (if channel < self.channels { 4 + channel as u32 } else { channel as u32 / 3 }) << (3 * channel)
@@ -150,7 +172,8 @@ impl TexelFormat {
         texel
     }
 
-    pub(crate) fn encode(self, texel: Texel, bytes: &mut [u8]) {
+    /// Converts a texel to this format.
+    pub fn encode(self, texel: Texel, bytes: &mut [u8]) {
         let ty = self.channel_type();
         for (channel, bytes) in texel.into_iter().zip(bytes.chunks_mut(self.bits as usize / 8)) {
             let value = match self.number {

@@ -169,6 +169,9 @@ impl Registers {
         self.set(spi_baryc_cntl::FRONT_FACE_ALL_BITS, true);
         self.set(spi_baryc_cntl::POS_FLOAT_LOCATION, if fragments.per_sample { AT_SAMPLE } else { 0 });
         self.set(pa_sc_mode_cntl_1::PS_ITER_SAMPLE, fragments.per_sample);
+        // Otherwise a wave of fully covered pixels would have to take the centre's weights for the centroid's itself.
+        let has_both = |centre: u32| fragments.input_vgprs >> centre & 3 == 3;
+        self.set(spi_ps_in_control::BC_OPTIMIZE_DISABLE, has_both(1) || has_both(5));
         self.set(spi_ps_in_control::NUM_INTERP, fragments.interpolants.len() as u32);
         for (index, &interpolant) in (0..).zip(&fragments.interpolants) {
             match interpolant {

@@ -1,0 +1,174 @@
+//! Draws pipelines with madder's code on the emulator and with lavapipe, and compares the pictures.
+
+mod judge;
+mod lavapipe;
+mod search;
+mod subjects;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use madder::{Compiler, Description, Input, Options, Target, Wave};
+use madder_emu::Emulator;
+use madder_object::CodeObject;
+use madder_scene::{Interface, Picture, Scene};
+use wildmatch::WildMatch;
+
+use self::judge::Verdict;
+use self::lavapipe::Lavapipe;
+use self::subjects::Subject;
+
+const INSTRUCTION_LIMIT: u64 = 20_000_000;
+
+/// Compares the pictures that graphics pipelines draw with lavapipe's.
+#[derive(clap::Args)]
+pub struct Args {
+    /// A folder of shaders with a manifest.jsonl, or of scenes in TOML such as xtask/scenes
+    folder: PathBuf,
+    /// The processors to compile for
+    #[arg(long, value_delimiter = ',', default_value = "gfx1100,gfx1201,gfx1030,gfx900")]
+    targets: Vec<Target>,
+    /// Lanes in a wave, where the target has the choice
+    #[arg(long)]
+    wave: Option<u32>,
+    /// More build options for madder, such as '-limit-vector-registers=24'
+    #[arg(long, default_value = "", allow_hyphen_values = true)]
+    options: String,
+    /// Only the pipelines whose names match one of these patterns
+    #[arg(long, value_delimiter = ',', default_value = "*")]
+    only: Vec<String>,
+    /// Take lavapipe, its libraries and Vulkan's headers from this unpacked Debian tree
+    #[arg(long, value_name = "FOLDER")]
+    sysroot: Option<PathBuf>,
+    /// Where the pictures go, and where the inputs that were found are kept for the next run
+    #[arg(long, default_value = "target/pictures")]
+    output: PathBuf,
+    /// Ignore the inputs that were kept
+    #[arg(long)]
+    search_again: bool,
+    /// Print a line for every pipeline
+    #[arg(long)]
+    verbose: bool,
+}
+
+/// A pipeline, compiled for one target.
+struct Compiled {
+    object: CodeObject,
+    description: Description,
+}
+
+/// The colour attachments and then the depths.
+struct Drawn {
+    pictures: Vec<Picture>,
+    /// The part of the code that ran.
+    coverage: f64,
+    instructions: u64,
+}
+
+impl Compiled {
+    fn new(subject: &Subject, target: Target, args: &Args) -> Result<Self> {
+        let mut options = Options::new(target);
+        options.apply_build_options(&args.options)?;
+        options.wave = args.wave.and_then(Wave::from_lanes).filter(|&wave| target.supports(wave));
+        options.pipeline = subject.pipeline.clone();
+        options.spec_constants = subject.constants.iter().map(|(&id, value)| (id, format!("{value:#x}"))).collect();
+        let inputs: Vec<_> = subject.modules.iter().map(|bytes| Input::new(bytes)).collect();
+        let output = Compiler::default().compile(&inputs, &options)?;
+        Ok(Self { object: CodeObject::read(&output.bytes)?, description: output.pipeline.unwrap_or_default() })
+    }
+
+    /// `rounding` replaces that of every `f32` operation.
+    fn draw(&self, scene: &Scene, rounding: Option<u8>) -> Result<Drawn> {
+        let mut object = self.object.clone();
+        for kernel in &mut object.kernels {
+            kernel.info.float_mode.round_32 = rounding.unwrap_or(kernel.info.float_mode.round_32);
+        }
+        let mut emulator = Emulator::new(&object)?;
+        (emulator.instruction_limit, emulator.check_races) = (INSTRUCTION_LIMIT, true);
+        let outcome = scene.run(&mut emulator, &self.description)?;
+        let frame = outcome.frame.expect("the pipeline draws");
+        let colors = self.description.colors.iter().flatten().map(|&color| Picture::of_color(&frame, color));
+        let code_bytes: u64 = object.functions.iter().map(|function| function.size).sum();
+        Ok(Drawn {
+            pictures: colors.chain([Picture::of_depth(&frame)]).collect(),
+            coverage: emulator.code_bytes_reached() as f64 / code_bytes as f64,
+            instructions: outcome.statistics.instructions,
+        })
+    }
+}
+
+/// What became of one pipeline on each target, and the part of its code that ran.
+fn compare(subject: &Subject, lavapipe: &Lavapipe, args: &Args) -> Result<Vec<(Verdict, f64)>> {
+    let mut interface = Interface::default();
+    subject.modules.iter().try_for_each(|module| interface.add(module, &subject.constants))?;
+    let (mut verdicts, mut reference) = (Vec::new(), None);
+    for &target in &args.targets {
+        let compiled = match Compiled::new(subject, target, args) {
+            Ok(compiled) => compiled,
+            Err(error) => {
+                let is_expected = !subject.runs_on(target);
+                verdicts.push((if is_expected { Verdict::Refused } else { Verdict::Failed(error.to_string()) }, 0.0));
+                continue;
+            }
+        };
+        let save = |suffix: &str, pictures: &[Picture]| {
+            fs::write(args.output.join(format!("{}.{suffix}.png", subject.name)), pictures[0].to_png())
+        };
+        if reference.is_none() {
+            let scene = search::scene(subject, &interface, &compiled, args)?;
+            let pictures = lavapipe.draw(subject, &interface, &compiled.description, &scene)?;
+            save("lavapipe", &pictures)?;
+            reference = Some((scene, pictures));
+        }
+        let (scene, expected) = reference.as_ref().expect("it has just been drawn");
+        let finding = madder_analysis::check(&compiled.object).into_iter().next();
+        verdicts.push(match (finding, compiled.draw(scene, None)) {
+            (Some(finding), _) => (Verdict::Failed(finding.to_string()), 0.0),
+            (_, Err(error)) => (Verdict::Failed(error.to_string()), 0.0),
+            (_, Ok(drawn)) => {
+                save(target.name(), &drawn.pictures)?;
+                (
+                    judge::weigh(expected, &drawn.pictures, |rounding| {
+                        Ok(compiled.draw(scene, Some(rounding))?.pictures)
+                    }),
+                    drawn.coverage,
+                )
+            }
+        });
+    }
+    Ok(verdicts)
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let lavapipe = Lavapipe::new(args.sysroot.clone())?;
+    fs::create_dir_all(&args.output)?;
+    let is_wanted = |name: &str| args.only.iter().any(|pattern| WildMatch::new(pattern).matches(name));
+    let mut tallies = vec![(BTreeMap::<&str, usize>::new(), Vec::new()); args.targets.len()];
+    let mut faults = 0;
+    for subject in subjects::read(&args.folder, is_wanted)? {
+        let failed = |error: anyhow::Error| vec![(Verdict::Failed(error.to_string()), 0.0); args.targets.len()];
+        let verdicts = compare(&subject, &lavapipe, &args).unwrap_or_else(failed);
+        for (((verdict, coverage), target), (counts, coverages)) in verdicts.iter().zip(&args.targets).zip(&mut tallies)
+        {
+            *counts.entry(verdict.class()).or_default() += 1;
+            coverages.extend((*coverage > 0.0).then_some(*coverage));
+            faults += usize::from(verdict.is_fault());
+            if args.verbose || !matches!(verdict, Verdict::Same { .. } | Verdict::Refused) {
+                println!("{} on {target}: {verdict}; {:.0}% of the code ran", subject.name, 100.0 * coverage);
+            }
+        }
+    }
+    for (target, (counts, coverages)) in args.targets.iter().zip(tallies) {
+        let parts: Vec<_> = counts.iter().map(|(class, count)| format!("{count} {class}")).collect();
+        let mean = 100.0 * coverages.iter().sum::<f64>() / coverages.len().max(1) as f64;
+        println!(
+            "{target}: {} pipelines: {}; {mean:.0}% of the code ran on average",
+            counts.values().sum::<usize>(),
+            parts.join(", ")
+        );
+    }
+    ensure!(faults == 0, "{faults} differences are unexplained");
+    Ok(())
+}
