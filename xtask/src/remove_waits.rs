@@ -7,6 +7,9 @@ use anyhow::{Result, ensure};
 use madder_isa::{Inst, Opcode};
 use madder_object::{CodeObject, Symbol};
 
+/// What LLVM aligns loops to.
+const LOOP_ALIGN: u64 = 64;
+
 /// Removes each wait and each s_nop of some code objects in turn, and counts those that the checker then misses.
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,14 +24,24 @@ pub struct Args {
     verbose: bool,
 }
 
-/// The addresses and opcodes of a function's waits, without the padding at its end.
+/// The addresses and opcodes of a function's waits, without the padding that aligns a loop or ends the function.
 fn waits(object: &CodeObject, function: &Symbol) -> Vec<(u64, Opcode)> {
     let (code, mut offset, mut all) = (object.code(function), 0, Vec::new());
+    let mut aligned_goals = Vec::new();
     while let Ok(decoded) = madder_isa::decode(&code[offset..], object.target) {
         all.push((function.address + offset as u64, decoded.inst.opcode));
+        aligned_goals
+            .extend(decoded.branch_target(function.address + offset as u64).filter(|goal| goal % LOOP_ALIGN == 0));
         offset += decoded.size;
     }
-    while all.pop_if(|last| last.1 == Opcode::S_NOP).is_some() {}
+    let (mut next_work, is_nop) = (None, |opcode| opcode == Opcode::S_NOP);
+    for (address, opcode) in all.iter_mut().rev() {
+        if !is_nop(*opcode) {
+            next_work = Some(*address);
+        } else if next_work.is_none_or(|next| aligned_goals.contains(&next)) {
+            *opcode = Opcode::S_CODE_END;
+        }
+    }
     all.retain(|(_, opcode)| opcode.name().starts_with("s_wait") || *opcode == Opcode::S_NOP);
     all
 }

@@ -67,7 +67,10 @@ impl Addresses {
             }
             Opcode::S_ADD_U32 | Opcode::S_ADDC_U32 => {
                 let carry = if inst.opcode == Opcode::S_ADDC_U32 { self.carry } else { Some(false) };
-                let sum = first.zip(addend).zip(carry).map(|((first, addend), carry)| u64::from(first) + addend + u64::from(carry));
+                let sum = first
+                    .zip(addend)
+                    .zip(carry)
+                    .map(|((first, addend), carry)| u64::from(first) + addend + u64::from(carry));
                 self.carry = sum.map(|sum| sum >> 32 != 0);
                 sum
             }

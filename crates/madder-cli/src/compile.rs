@@ -1,6 +1,7 @@
 //! `madder compile`.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
@@ -8,16 +9,16 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use indicatif::{ParallelProgressIterator, ProgressBar, ProgressFinish};
-use madder::{Compiler, Emit, Options};
+use madder::{Compiler, Emit, Options, Output};
 use madder_object::CodeObject;
 use rayon::prelude::*;
 
-use crate::flags::{Flags, as_input};
+use crate::flags::{Flags, as_input, build_options_help};
 use crate::{input, output};
 
 /// Compile SPIR-V, WGSL, OpenCL C or GLSL to a code object
 #[derive(clap::Args)]
-#[command(group(clap::ArgGroup::new("destination").required(true)))]
+#[command(group(clap::ArgGroup::new("destination").required(true)), after_long_help = build_options_help())]
 pub struct Args {
     /// The inputs; - is standard input
     #[arg(required = true)]
@@ -31,15 +32,12 @@ pub struct Args {
     /// What to write
     #[arg(long, value_enum, default_value = "obj")]
     emit: Product,
-    /// How many threads [default: one for each core]
-    #[arg(long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    /// Write a rule for Make or Ninja that lists the files that were read
+    #[arg(long, value_name = "FILE")]
+    depfile: Option<PathBuf>,
     /// Compile this many times from the bytes, reusing only memory: for timing
     #[arg(long, value_name = "N", default_value = "1")]
     repeat: NonZeroU32,
-    /// Never reuse the result of an earlier run
-    #[arg(long)]
-    no_cache: bool,
     #[command(flatten)]
     flags: Flags,
 }
@@ -75,32 +73,52 @@ impl Product {
 
 pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
     let mut options = args.flags.options()?;
-    options.emit = args.emit.emit_and_extension().0;
-    let Some(path) = &args.output else { return compile_each(&args, &options) };
-    refuse_to_overwrite(&args.inputs, [path])?;
-    let bytes = compile(&args, &options, &mut Compiler::default(), &args.inputs)?;
-    output::write_to(path, &bytes, out)?;
+    if args.emit != Product::Obj {
+        options.emit = args.emit.emit_and_extension().0;
+    }
+    options.cache.take_if(|_| args.repeat.get() > 1);
+    refuse_to_overwrite(&args.inputs, args.output.iter().chain(&args.depfile))?;
+    let rules = match &args.output {
+        Some(path) => {
+            let compiled = compile(&args, &options, &mut Compiler::default(), &args.inputs)?;
+            output::write_to(path, &compiled.bytes, out)?;
+            rule(&args, path, &args.inputs, &compiled)
+        }
+        None => match compile_each(&args, options)? {
+            Some(rules) => rules,
+            None => return Ok(ExitCode::FAILURE),
+        },
+    };
+    args.depfile.iter().try_for_each(|path| output::write_to(path, rules.as_bytes(), out))?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn compile(args: &Args, options: &Options, compiler: &mut Compiler, paths: &[PathBuf]) -> Result<Vec<u8>> {
+/// A line for the dependency file.
+fn rule(args: &Args, destination: &Path, inputs: &[PathBuf], compiled: &Output) -> String {
+    let escape = |path: &Path| path.to_string_lossy().replace('$', "$$").replace('#', "\\#").replace(' ', "\\ ");
+    let files = inputs.iter().chain(&compiled.included).chain(&args.flags.pipeline).filter(|&path| path != "-");
+    format!("{}:{}\n", escape(destination), files.map(|path| format!(" {}", escape(path))).collect::<String>())
+}
+
+fn compile(args: &Args, options: &Options, compiler: &mut Compiler, paths: &[PathBuf]) -> Result<Output> {
     let contents = paths.iter().map(|path| input::read(path)).collect::<Result<Vec<_>>>()?;
     let inputs: Vec<_> = paths.iter().zip(&contents).map(|(path, bytes)| as_input(path, bytes)).collect();
-    let mut compile = || -> Result<Vec<u8>> {
+    let mut compile = || -> Result<Output> {
         for _ in 1..args.repeat.get() {
             compiler.compile(&inputs, options)?;
         }
-        let compiled = compiler.compile(&inputs, options)?;
+        let mut compiled = compiler.compile(&inputs, options)?;
         output::warn(&compiled.warnings);
-        Ok(match args.emit {
-            Product::Asm => madder_analysis::disassemble(&CodeObject::read(&compiled.bytes)?).into_bytes(),
-            _ => compiled.bytes,
-        })
+        if args.emit == Product::Asm {
+            compiled.bytes = madder_analysis::disassemble(&CodeObject::read(&compiled.bytes)?).into_bytes();
+        }
+        Ok(compiled)
     };
     compile().with_context(|| paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", "))
 }
 
-fn compile_each(args: &Args, options: &Options) -> Result<ExitCode> {
+/// Returns the rules for the dependency file, unless an input was refused.
+fn compile_each(args: &Args, mut options: Options) -> Result<Option<String>> {
     let folder = args.out_dir.as_deref().expect("clap requires a destination");
     let destination = |input: &PathBuf| {
         let name = Path::new(input.file_name().unwrap_or_default());
@@ -117,14 +135,22 @@ fn compile_each(args: &Args, options: &Options) -> Result<ExitCode> {
     std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
 
     let progress = ProgressBar::new(destinations.len() as u64).with_finish(ProgressFinish::AndClear);
-    let threads = rayon::ThreadPoolBuilder::new().num_threads(args.jobs.map_or(0, NonZeroUsize::get)).build()?;
-    let jobs = args.inputs.par_chunks(1).zip(&destinations).progress_with(progress);
-    let outcomes = jobs.map_init(Compiler::default, |compiler, (input, destination)| {
-        output::write_file(destination, &compile(args, options, compiler, input)?)
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(options.jobs.get().min(args.inputs.len())).build()?;
+    options.jobs = NonZeroUsize::new(options.jobs.get() / args.inputs.len()).unwrap_or(NonZeroUsize::MIN);
+    // The largest go first, so that no thread is left alone with one at the end.
+    let mut order: Vec<usize> = (0..destinations.len()).collect();
+    order.sort_by_cached_key(|&index| Reverse(args.inputs[index].metadata().map_or(0, |file| file.len())));
+    let jobs = order.into_iter().par_bridge().progress_with(progress);
+    let outcomes = jobs.map_init(Compiler::default, |compiler, index| {
+        let (input, destination) = (&args.inputs[index..=index], &destinations[index]);
+        let write = |compiled: Output| {
+            output::write_file(destination, &compiled.bytes).map(|()| rule(args, destination, input, &compiled))
+        };
+        (index, compile(args, &options, compiler, input).and_then(write))
     });
-    let errors: Vec<anyhow::Error> = threads.install(|| outcomes.filter_map(Result::err).collect());
-    errors.iter().for_each(output::report);
-    Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let outcomes: BTreeMap<usize, Result<String>> = threads.install(|| outcomes.collect());
+    outcomes.values().filter_map(|outcome| outcome.as_ref().err()).for_each(output::report);
+    Ok(outcomes.into_values().map(Result::ok).collect())
 }
 
 fn refuse_to_overwrite<'a>(inputs: &[PathBuf], outputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {

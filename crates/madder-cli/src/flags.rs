@@ -1,10 +1,12 @@
 //! The flags of every command that may compile its input.
 
+use std::fmt::Write;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use madder::{Compiler, Input, Language, MetadataForm, OptLevel, Options, Target, Wave};
+use madder::{BuildOption, Cache, Compiler, Goal, Input, Language, MetadataForm, OptLevel, Options, Target, Wave};
 use madder_object::CodeObject;
 
 use crate::{input, output};
@@ -14,7 +16,7 @@ use crate::{input, output};
 pub struct Flags {
     /// The processor, as `madder targets` lists them
     #[arg(long, default_value = "gfx1100")]
-    target: Target,
+    pub target: Target,
     /// Lanes in a wave [default: 32 where the target has it]
     #[arg(long, value_name = "32|64", value_parser = parse_wave)]
     wave: Option<Wave>,
@@ -23,7 +25,7 @@ pub struct Flags {
     abi: Option<Abi>,
     /// A PAL pipeline's state in TOML, as `--emit pipeline` writes it [default: inferred from the shaders]
     #[arg(long, value_name = "FILE")]
-    pipeline: Option<PathBuf>,
+    pub pipeline: Option<PathBuf>,
     /// How a PAL pipeline's metadata is written
     #[arg(long, value_enum, default_value = "named")]
     pal_metadata: Metadata,
@@ -33,13 +35,13 @@ pub struct Flags {
     /// Compile only this entry point; repeatable
     #[arg(long, value_name = "NAME")]
     entry: Vec<String>,
-    /// OpenCL build options, such as '-cl-mad-enable -D SIZE=4'
+    /// OpenCL build options, such as '-cl-mad-enable -D SIZE=4'; `madder compile --help` lists them
     #[arg(long, value_name = "STRING", allow_hyphen_values = true)]
     options: Vec<String>,
     /// Stray buffer loads give zero and stray stores are dropped; always so for WGSL
     #[arg(long)]
     robust: bool,
-    /// How much code may grow for speed [default: 2]
+    /// How hard to optimise [default: 2]
     #[arg(short = 'O', value_name = "0|1|2|3|s", value_parser = parse_level)]
     level: Option<OptLevel>,
     /// Define a macro for OpenCL C or GLSL
@@ -51,6 +53,56 @@ pub struct Flags {
     /// spirv, spvasm, wgsl, opencl or glsl [default: by content, then by extension]
     #[arg(long)]
     language: Option<Language>,
+    /// Spill rather than use more VGPRs
+    #[arg(long, value_name = "N")]
+    max_vgprs: Option<u32>,
+    /// Spill rather than use more SGPRs, not counting VCC
+    #[arg(long, value_name = "N")]
+    max_sgprs: Option<u32>,
+    /// Spill rather than let registers keep this many waves from a SIMD
+    #[arg(long, value_name = "WAVES")]
+    occupancy: Option<NonZeroU32>,
+    /// What the scheduler aims at [default: balanced]
+    #[arg(long, value_enum)]
+    schedule: Option<Schedule>,
+    /// Unroll a loop whole up to this cost [default: 300 at -O2]
+    #[arg(long, value_name = "N")]
+    unroll_threshold: Option<u32>,
+    /// Print the time of each phase
+    #[arg(long)]
+    time_phases: bool,
+    /// How many threads [default: one for each core]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Neither read nor write the cache
+    #[arg(long)]
+    no_cache: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Schedule {
+    /// The most waves, and then early loads
+    Balanced,
+    /// Early loads, even if they cost waves
+    Latency,
+    /// The fewest registers
+    Registers,
+    /// Balanced, without hints
+    Size,
+    /// The order of the source
+    Source,
+}
+
+/// The table of build options, for `--help`.
+pub fn build_options_help() -> String {
+    let (mut text, mut group) = (String::new(), "");
+    for option in BuildOption::all() {
+        if std::mem::replace(&mut group, option.group) != group {
+            _ = writeln!(text, "\nBuild options, for --options: {group}");
+        }
+        _ = writeln!(text, "  {}\n          {}", option.usages().collect::<Vec<_>>().join(", "), option.help);
+    }
+    text.split_off(1)
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -105,25 +157,49 @@ impl Flags {
         (options.wave, options.robust, options.source.language) = (self.wave, self.robust, self.language);
         (options.spec_constants, options.entries) = (self.spec.clone(), self.entry.clone());
         (options.source.defines, options.source.include_dirs) = (self.define.clone(), self.include.clone());
+        (options.max_vgprs, options.max_sgprs) = (self.max_vgprs, self.max_sgprs);
+        (options.min_waves, options.reports.phases) = (self.occupancy.map(NonZeroU32::get), self.time_phases);
+        let goals = [Goal::Balanced, Goal::Latency, Goal::Registers, Goal::Size, Goal::SourceOrder];
+        options.tuning.goal = self.schedule.map(|schedule| goals[schedule as usize]);
+        options.tuning.unroll_cost = self.unroll_threshold;
+        options.jobs = self.jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN);
+        options.cache = Cache::for_user();
         if let Err(error) = self.options.iter().try_for_each(|text| options.apply_build_options(text)) {
             clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{error}\n")).exit();
         }
         options.opt_level = self.level.unwrap_or(options.opt_level);
+        options.cache.take_if(|_| self.no_cache);
+        // These happen once, however many inputs there are.
+        for note in std::mem::take(&mut options.notes).iter().filter(|_| !options.hides_warnings) {
+            output::warn(&format!("warning: {note}\n"));
+        }
+        if let Some(cache) = &mut options.cache
+            && std::mem::take(&mut cache.is_wiped_first)
+        {
+            _ = cache.clear();
+        }
         Ok(options)
     }
 
     /// Reads a code object, or compiles any other input and says how long that took.
     pub fn load(&self, path: &Path) -> Result<(CodeObject, Option<Duration>)> {
+        let (bytes, time) = self.load_bytes(path, None)?;
+        Ok((CodeObject::read(&bytes).with_context(|| path.display().to_string())?, time))
+    }
+
+    /// The same as a file's bytes. A device that is to run them decides the target.
+    pub fn load_bytes(&self, path: &Path, device: Option<Target>) -> Result<(Vec<u8>, Option<Duration>)> {
         let bytes = input::read(path)?;
         let load = || -> Result<_> {
             if CodeObject::is_code_object(&bytes) {
-                return Ok((CodeObject::read(&bytes)?, None));
+                return Ok((bytes, None));
             }
-            let (options, start) = (self.options()?, Instant::now());
+            let (mut options, start) = (self.options()?, Instant::now());
+            options.target = device.unwrap_or(options.target);
             let compiled = Compiler::default().compile(&[as_input(path, &bytes)], &options)?;
             let elapsed = start.elapsed();
             output::warn(&compiled.warnings);
-            Ok((CodeObject::read(&compiled.bytes)?, Some(elapsed)))
+            Ok((compiled.bytes, Some(elapsed).filter(|_| !compiled.is_cached)))
         };
         load().with_context(|| path.display().to_string())
     }

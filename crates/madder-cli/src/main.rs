@@ -1,6 +1,7 @@
 //! The `madder` command. Each subcommand is a file with an `Args` and a `run`.
 
 mod asm;
+mod cache;
 mod check;
 mod compile;
 mod disasm;
@@ -9,6 +10,7 @@ mod input;
 mod opt;
 mod output;
 mod run;
+mod selftest;
 mod spirv;
 mod stats;
 mod targets;
@@ -32,6 +34,8 @@ enum Command {
     Val(val::Args),
     Opt(opt::Args),
     Targets(targets::Args),
+    Cache(cache::Args),
+    Selftest(selftest::Args),
 }
 
 impl Command {
@@ -52,6 +56,8 @@ impl Command {
             Self::Asm(args) => asm::run(args, out),
             Self::Val(args) => val::run(args),
             Self::Opt(args) => opt::run(args, out),
+            Self::Cache(args) => cache::run(args, out),
+            Self::Selftest(args) => selftest::run(args, out),
             Self::Targets(args) => targets::run(args, out),
         }
     }

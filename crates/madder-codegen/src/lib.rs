@@ -10,8 +10,10 @@ mod optimize;
 mod paths;
 mod prologue;
 mod registers;
+mod report;
 mod schedule;
 mod select;
+mod tuning;
 
 use std::ops::Range;
 
@@ -31,6 +33,8 @@ use crate::schedule::Budget;
 use crate::select::Linkage;
 
 pub use crate::launch::{Lanes, Launch};
+pub use crate::report::{Report, Stopwatch};
+pub use crate::tuning::{Floors, Goal, Tuning};
 
 /// The largest workgroup that a kernel without a required size must be able to run with.
 const DEFAULT_WORKGROUP_SIZE: u32 = 256;
@@ -46,6 +50,8 @@ pub struct Modes {
     pub preload_arguments: bool,
     /// Global loads and stores from a uniform base use buffer instructions.
     pub buffers_for_global: bool,
+    /// Every buffer is smaller than 4 GiB and is passed by its start, so offsets have 32 bits.
+    pub small_buffers: bool,
 }
 
 /// How to compile a kernel.
@@ -56,6 +62,8 @@ pub struct Options {
     pub modes: Modes,
     pub inline: InlineBudget,
     pub unroll: UnrollBudget,
+    pub tuning: Tuning,
+    pub floors: Floors,
     /// Spill rather than use more VGPRs than this.
     pub max_vgprs: Option<u32>,
     pub max_sgprs: Option<u32>,
@@ -79,6 +87,7 @@ pub enum Error {
 /// Compiles kernels one at a time, and keeps its memory for the next.
 #[derive(Default)]
 pub struct Codegen {
+    pub report: Report,
     optimizer: Optimizer,
     divergence: divergence::Divergence,
     scheduler: schedule::Scheduler,
@@ -128,6 +137,8 @@ impl Codegen {
         let Options { target, wave, .. } = *options;
         let mut info = initial_info(kernel, options)?;
         self.optimizer.optimize(module, kernel, options, &mut info)?;
+        self.report.stopwatch.lap("optimise");
+        info.lds_bytes = info.lds_bytes.max(options.floors.lds_bytes);
         check(target, "bytes of LDS", info.lds_bytes.into(), target.limits().lds_bytes)?;
         let has_dynamic_lds = info.signature.args.iter().any(|arg| arg.kind == ArgKind::DynamicSharedPointer);
         if info.split_workgroups && (info.lds_bytes > 0 || has_dynamic_lds) {
@@ -169,6 +180,7 @@ impl Codegen {
             }
             functions.truncate(job.first_function);
         }
+        raise_to_floors(&mut info, options, workgroup_size)?;
         let fits = |info: &KernelInfo| {
             info.vgprs <= vgprs_for(options, info.max_workgroup_size)
                 && info.agprs <= agprs_beside(info.vgprs, target, wave, info.max_workgroup_size)
@@ -206,13 +218,15 @@ impl Codegen {
                 *stack = Stack { lane: stack.lane.max(end.lane), byte: stack.byte.max(end.byte) };
             }
             (most_lanes, info.scratch_bytes) = (most_lanes.max(end.lane), info.scratch_bytes.max(end.byte));
+            self.report.stopwatch.lap("allocate");
             functions.push(self.emit(job, index, start, info)?);
+            self.report.stopwatch.lap("emit");
         }
         Ok(most_lanes)
     }
 
     fn select_and_allocate(&mut self, job: &Job, index: usize, info: &KernelInfo) -> Result<(), Error> {
-        let Options { target, wave, modes, .. } = *job.options;
+        let Options { target, wave, modes, tuning, .. } = *job.options;
         let (unit, callees) = (&self.optimizer.units()[index], &self.optimizer.callees[..]);
         let (function, divergence) = (&unit.function, &mut self.divergence);
         let source = Source { function, uses: &unit.uses, constant_data: &job.module.constant_data };
@@ -228,8 +242,12 @@ impl Codegen {
         let workgroup_size = job.kernel.workgroup_size.map_or(DEFAULT_WORKGROUP_SIZE, |size| size.iter().product());
         let usage = Usage { lds_bytes: info.lds_bytes, workgroup_size, ..Usage::default() };
         for is_frugal in [false, true] {
-            let budget = Budget { target, wave, usage, max_vgprs: job.limits[File::Vector as usize], is_frugal };
+            let is_large = tuning.frugal_above.is_some_and(|size| function.insts.len() > size as usize);
+            let is_frugal = is_frugal || is_large || tuning.goal == Goal::Registers;
+            let budget =
+                Budget { target, wave, usage, max_vgprs: job.limits[File::Vector as usize], is_frugal, tuning };
             self.scheduler.schedule(source, divergence, budget);
+            self.report.stopwatch.lap("schedule");
             let (code, state, float_mode) = (&mut self.code, &mut self.selection, job.kernel.float_mode);
             select::Selector {
                 source,
@@ -238,6 +256,7 @@ impl Codegen {
                 target,
                 wave,
                 modes,
+                tuning,
                 float_mode,
                 linkage,
                 info,
@@ -245,9 +264,19 @@ impl Codegen {
                 state,
             }
             .select(&self.scheduler.order);
-            if self.allocator.measure(&mut self.code, job.limits) {
+            self.report.stopwatch.lap("select");
+            let fits = self.allocator.measure(&mut self.code, job.limits);
+            self.report.stopwatch.lap("allocate");
+            if fits || is_frugal {
                 break;
             }
+        }
+        if self.report.lists_pressure {
+            let (order, vgprs) = self.scheduler.pressure_of_result(source, divergence);
+            self.report.note_pressure(function, order, vgprs);
+        }
+        if self.report.lists_peaks {
+            self.report.note_peaks(function, self.allocator.peaks());
         }
         let allocated = self.allocator.allocate(&mut self.code, target, wave, job.limits, job.reserved);
         allocated.map_err(|file| Error::Registers {
@@ -299,7 +328,12 @@ impl Codegen {
             && info.scratch_bytes == 0
             && job.reserved.end_with_calls.is_none();
         let long_branch_sgprs = Some(spare_sgprs);
-        let emitting = madder_emit::Options { is_kernel, release_vgprs, long_branch_sgprs, ..Default::default() };
+        let schedule = job.options.tuning.schedules_late;
+        let mut emitting =
+            madder_emit::Options { is_kernel, schedule, release_vgprs, long_branch_sgprs, ..Default::default() };
+        if matches!(job.options.tuning.goal, Goal::Size) {
+            (emitting.delays, emitting.release_vgprs) = (madder_emit::Delays::Never, false);
+        }
         let output = emitter.finish(target, wave, &emitting)?;
 
         info.vgprs = info.vgprs.max(output.min_vgprs);
@@ -310,6 +344,29 @@ impl Codegen {
         let name = if is_kernel { own_name.clone() } else { format!("{}.{index}.{own_name}", job.kernel.name) };
         Ok(madder_object::Function { name, code: output.code.clone(), fixups: output.fixups.clone(), kernel: None })
     }
+}
+
+fn raise_to_floors(info: &mut KernelInfo, options: &Options, workgroup_size: u32) -> Result<(), Error> {
+    let Options { target, wave, floors, tuning, .. } = *options;
+    info.scratch_bytes = info.scratch_bytes.next_multiple_of(tuning.stack_alignment);
+    check(target, "SGPRs", floors.sgprs.into(), target.usable_sgprs())?;
+    info.sgprs = info.sgprs.max(target.declared_sgprs(floors.sgprs));
+    if floors.vgprs > info.vgprs {
+        check(
+            target,
+            "VGPRs for each work-item of a workgroup",
+            floors.vgprs.into(),
+            vgprs_for(options, workgroup_size),
+        )?;
+        check(
+            target,
+            "AGPRs beside its VGPRs",
+            info.agprs.into(),
+            agprs_beside(floors.vgprs, target, wave, workgroup_size),
+        )?;
+        info.vgprs = floors.vgprs;
+    }
+    Ok(())
 }
 
 /// The most VGPRs with which a workgroup of this size still fits.

@@ -71,6 +71,7 @@ impl Optimizer {
     ) -> Result<(), TooLarge> {
         (self.builder.float_mode, self.builder.workgroup_size) = (kernel.float_mode, kernel.workgroup_size);
         self.lowerer.begin_kernel(module, kernel, info);
+        self.expander.limit_promotion(options.tuning.promotion);
         (self.unit_count, self.needs) = (0, Needs::default());
         let functions = self.expander.begin_kernel(module, kernel.function, options.inline);
         functions.iter().for_each(|&number| self.callees[number as usize].first_byte = None);
@@ -105,19 +106,23 @@ impl Optimizer {
 
         builder.speculation_budget = 0;
         let expanded = self.expander.expand(builder, module, number, options.unroll)?;
-        builder.speculation_budget = SPECULATION_BUDGET;
-        let rules = memory_rules(options.target);
-        let context = Context { b: builder, target: options.target, rules, info, needs: &mut self.needs };
+        builder.speculation_budget = if options.tuning.converts_branches { SPECULATION_BUDGET } else { 0 };
+        let mut rules = memory_rules(options.target);
+        let context = Context { b: builder, target: options.target, options, rules, info, needs: &mut self.needs };
         let end = self.lowerer.lower(context, expanded, module, first_byte, &mut self.lowered);
         unit.uses.count(&self.lowered);
 
         let lowered = Source { function: &self.lowered, uses: &unit.uses, constant_data: &module.constant_data };
+        rules.spaces.iter_mut().for_each(|space| space.widest = space.widest.min(options.tuning.merged_bytes));
+        rules.reorders = options.tuning.analyses_aliases;
         self.merger.merge(builder, lowered, rules, &mut unit.function);
         unit.uses.count(&unit.function);
 
         let merged = Source { function: &unit.function, uses: &unit.uses, constant_data: &module.constant_data };
         let [halves, singles] = [Feature::Packed16, Feature::PackedF32].map(|feature| options.target.has(feature));
-        if self.packer.pack(builder, merged, PackingRules { halves, singles }, &mut self.lowered) {
+        if options.tuning.packs
+            && self.packer.pack(builder, merged, PackingRules { halves, singles }, &mut self.lowered)
+        {
             std::mem::swap(&mut unit.function, &mut self.lowered);
             unit.uses.count(&unit.function);
         }

@@ -126,6 +126,7 @@ pub(crate) fn memory_rules(target: Target) -> MemoryRules {
             rules(Space::Private, widest_private, Feature::UnalignedScratch),
             rules(Space::Generic, widest_generic, Feature::UnalignedScratch),
         ],
+        reorders: true,
         negative_reach: target.limits().global_offset.min.unsigned_abs(),
     }
 }

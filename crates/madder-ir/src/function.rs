@@ -73,6 +73,8 @@ pub struct Function {
     pub slots: Vec<Layout>,
     /// It was built without the rules, and so may hold forms that passes do not expect.
     pub is_verbatim: bool,
+    /// Its calls stay calls, whatever its size.
+    pub is_outlined: bool,
 }
 
 impl Index<Value> for Function {
@@ -88,6 +90,7 @@ impl Function {
     /// Empties it, keeping its memory.
     pub fn clear(&mut self) {
         self.name.clear();
+        self.is_outlined = false;
         self.insts.clear();
         self.facts.clear();
         self.lists.clear();

@@ -242,6 +242,13 @@ impl Signature {
         self.args.iter().filter(|arg| !arg.is_hidden())
     }
 
+    /// The position of the buffer whose length in bytes `arg` holds, if its name tells which.
+    pub fn measured_buffer(&self, arg: &Arg) -> Option<usize> {
+        let name = arg.name.as_deref()?.strip_suffix(".length")?;
+        let mut named = self.explicit().enumerate().filter(|(_, other)| other.name.as_deref() == Some(name));
+        named.next().filter(|_| named.next().is_none()).map(|(index, _)| index)
+    }
+
     fn explicit_end(&self) -> u32 {
         self.explicit().next_back().map_or(0, |arg| arg.offset + arg.size)
     }

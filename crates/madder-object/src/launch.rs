@@ -41,6 +41,9 @@ pub enum ArgValue<'a> {
 /// Why a launch does not fit its kernel.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LaunchError {
+    /// No sizes, or too many.
+    #[error("a launch has one, two or three dimensions")]
+    Dimensions,
     /// Too many or too few arguments.
     #[error("the kernel takes {expected} arguments, but {given} were given")]
     ArgumentCount {
@@ -76,7 +79,31 @@ pub struct PackedLaunch {
     pub lds_bytes: u32,
 }
 
+/// The most work-items in a workgroup whose size is left to us.
+const DEFAULT_WORKGROUP: u32 = 64;
+
 impl KernelInfo {
+    /// The grid of these sizes, if they have one to three dimensions. Without `local`, a workgroup has the size that the
+    /// kernel requires, or else the largest up to 64 that divides the grid.
+    pub fn grid(&self, global: &[u32], local: &[u32], offset: &[u64]) -> Result<Grid, LaunchError> {
+        fn padded<T: Copy>(sizes: &[T], filler: T) -> [T; 3] {
+            [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(filler))
+        }
+        let dimensions = global.len().max(local.len()).max(offset.len());
+        if global.is_empty() || dimensions > 3 {
+            return Err(LaunchError::Dimensions);
+        }
+        let local = match self.required_workgroup_size {
+            _ if !local.is_empty() => padded(local, 1),
+            Some(required) => required,
+            None => {
+                let mut sizes = 1..=self.max_workgroup_size.min(DEFAULT_WORKGROUP);
+                [sizes.rfind(|&size| global[0].is_multiple_of(size)).unwrap_or(1), 1, 1]
+            }
+        };
+        Ok(Grid { dimensions: dimensions as u8, global: padded(global, 1), local, offset: padded(offset, 0) })
+    }
+
     /// Lays out `values` and the hidden arguments. Those that do not follow from the grid come from `runtime`.
     pub fn pack(
         &self,

@@ -8,8 +8,8 @@
 use madder_ir::{Builder, Function, Module, Op, Uses, Value, Values};
 
 use crate::inline::{CallGraph, InlineBudget};
-use crate::promote::Promoter;
-use crate::unroll::{Known, UnrollBudget, Unroller};
+use crate::promote::{Promoter, PromotionLimits};
+use crate::unroll::{Known, PartialUnroll, UnrollBudget, Unroller};
 use crate::{Replay, Source};
 
 const MAX_ROUNDS: usize = 8;
@@ -52,9 +52,17 @@ struct Round {
     frames: Vec<Frame>,
     promoter: Promoter,
     unroller: Unroller,
+    /// Whether this round unrolls loops in part, and how many more copies of the open one's body are due.
+    is_partial: bool,
+    extra_copies: u32,
 }
 
 impl Expander {
+    /// Sets what private memory moves to registers from now on.
+    pub fn limit_promotion(&mut self, limits: PromotionLimits) {
+        self.round.promoter.limits = limits;
+    }
+
     /// Forgets the previous module.
     pub fn begin_module(&mut self, module: &Module) {
         self.module_uses.resize_with(module.functions.len(), Default::default);
@@ -84,6 +92,7 @@ impl Expander {
         budget: UnrollBudget,
     ) -> Result<Source<'a>, TooLarge> {
         let (mut current, module_uses, calls) = (Some(root as usize), &self.module_uses[..], &self.calls);
+        self.round.is_partial = false;
         for round in 0..MAX_ROUNDS {
             let sources = Sources { module, module_uses, calls, previous: &self.previous, uses: &self.uses };
             let source = sources.get(current);
@@ -98,6 +107,15 @@ impl Expander {
             if !has_work {
                 break;
             }
+            let results = self.round.run(builder, &sources, current, budget)?;
+            builder.finish(&results, &mut self.previous);
+            self.uses.count(&self.previous);
+            current = None;
+        }
+        if budget.partial != PartialUnroll::Never {
+            let sources = Sources { module, module_uses, calls, previous: &self.previous, uses: &self.uses };
+            self.round.promoter.clear();
+            self.round.is_partial = true;
             let results = self.round.run(builder, &sources, current, budget)?;
             builder.finish(&results, &mut self.previous);
             self.uses.count(&self.previous);
@@ -188,7 +206,7 @@ impl Round {
     }
 
     fn copy_body(&mut self, builder: &mut Builder, sources: &Sources, depth: usize, budget: UnrollBudget) -> Pause {
-        let Round { frames, promoter, unroller } = self;
+        let Round { frames, promoter, unroller, is_partial, extra_copies } = self;
         let source = sources.get(frames[depth].function);
         let Frame { next, replay, arguments, slots, loops, .. } = &mut frames[depth];
         let function = source.function;
@@ -199,7 +217,12 @@ impl Round {
             match inst.op {
                 _ if !source.is_needed(value) => {}
                 Op::End => replay.copy(builder, source, value),
+                Op::Repeat if *extra_copies > 0 && builder.is_reachable() => {
+                    (*extra_copies, *next) = (*extra_copies - 1, inst.target().0 + 1);
+                    carry(builder, replay, source, inst.target(), value);
+                }
                 Op::Repeat => {
+                    *extra_copies = 0;
                     let (start, due) = (inst.target(), loops.last_mut().expect("a `repeat` closes a loop"));
                     if *due == 0 {
                         replay.copy(builder, source, value);
@@ -230,6 +253,7 @@ impl Round {
                     } else {
                         let vars = promoter.written_in(builder, source, value);
                         replay.begin_loop(builder, source, value, vars);
+                        *extra_copies = if *is_partial && has_room { budget.extra_copies(source, value) } else { 0 };
                     }
                 }
                 Op::Call if !sources.calls.stays(inst.target().index()) => {

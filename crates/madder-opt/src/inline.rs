@@ -14,11 +14,24 @@ pub struct InlineBudget {
     pub growth: u64,
     /// A function with more dwords of arguments or of results is always inlined.
     pub max_passed_dwords: u32,
+    /// A larger function stays, even if the whole would be small.
+    pub max_callee: u64,
+    /// So does one whose copies after the first would be larger than this.
+    pub max_added: u64,
+    /// Whether a function that stays may call others.
+    pub allows_nesting: bool,
 }
 
 impl InlineBudget {
     /// Leaves no calls.
-    pub const EVERYTHING: InlineBudget = InlineBudget { base: u64::MAX, growth: 0, max_passed_dwords: 0 };
+    pub const EVERYTHING: InlineBudget = InlineBudget {
+        base: u64::MAX,
+        growth: 0,
+        max_passed_dwords: 0,
+        max_callee: u64::MAX,
+        max_added: u64::MAX,
+        allows_nesting: true,
+    };
 }
 
 /// Once there are calls anyway, the aim is this fraction of the budget.
@@ -77,6 +90,20 @@ impl CallGraph {
         if self.size_with(module, u64::MAX, budget) > allowed {
             THRESHOLDS.iter().any(|&threshold| self.size_with(module, threshold, budget) <= allowed / SHARE_WITH_CALLS);
         }
+        if !budget.allows_nesting {
+            self.inline_into_callees();
+        }
+    }
+
+    fn inline_into_callees(&mut self) {
+        let mut is_nested = vec![false; self.nodes.len()];
+        for caller in self.reachable.iter().rev().map(|&index| index as usize) {
+            let node = &mut self.nodes[caller];
+            if is_nested[caller] || node.stays {
+                node.stays &= !is_nested[caller];
+                node.callees.iter().for_each(|&callee| is_nested[callee as usize] = true);
+            }
+        }
     }
 
     fn find_reachable(&mut self, kernel: u32) {
@@ -109,7 +136,12 @@ impl CallGraph {
                 callees.filter(|callee| !callee.stays).fold(own, |size, callee| size.saturating_add(callee.size));
             let node = &mut self.nodes[index];
             node.size = size;
-            node.stays = size > threshold && node.call_sites > 1 && node.passed_dwords <= budget.max_passed_dwords;
+            let is_too_large = size > threshold && node.call_sites > 1
+                || size > budget.max_callee
+                || size.saturating_mul(node.call_sites.saturating_sub(1).into()) > budget.max_added;
+            node.stays = (is_too_large || module.functions[index].is_outlined)
+                && node.call_sites > 0
+                && node.passed_dwords <= budget.max_passed_dwords;
             if node.stays || node.call_sites == 0 {
                 total = total.saturating_add(size);
             }

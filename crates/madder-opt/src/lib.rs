@@ -18,5 +18,6 @@ pub use expand::{Expander, TooLarge};
 pub use inline::InlineBudget;
 pub use merge::{MemoryRules, Merger, SpaceRules, alignment, join, may_alias};
 pub use pack::{Packer, PackingRules};
+pub use promote::PromotionLimits;
 pub use replay::{Replay, Source};
-pub use unroll::UnrollBudget;
+pub use unroll::{PartialUnroll, UnrollBudget};

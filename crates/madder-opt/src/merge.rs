@@ -18,6 +18,8 @@ pub struct MemoryRules {
     pub spaces: [SpaceRules; 4],
     /// A global access can subtract anything below this power of two from its address.
     pub negative_reach: u32,
+    /// Whether an access may move past another that cannot touch the same bytes.
+    pub reorders: bool,
 }
 
 /// The accesses that one address space takes.
@@ -172,7 +174,7 @@ impl Merger {
                     }
                     _ => may_alias(function, value, first),
                 };
-                conflicts || group.members.len() == MAX_GROUP_SIZE
+                conflicts || !rules.reorders && !accepts(group) || group.members.len() == MAX_GROUP_SIZE
             });
             let position = self.open.iter().position(accepts).unwrap_or_else(|| {
                 if self.open.len() == MAX_OPEN_GROUPS {

@@ -9,9 +9,23 @@ use madder_ir::{Builder, IntCond, Op, Type, Value, Var};
 use crate::{Replay, Source};
 
 const MAX_SLOT_BYTES: u32 = 16 << 10;
-/// A longer chain of selections costs more than scratch memory does.
-const MAX_PLACES: u32 = 16;
 const NO_SLOT: u32 = u32::MAX;
+
+/// What is too large to move into variables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PromotionLimits {
+    /// The largest slot, at most 16 KiB.
+    pub bytes: u32,
+    /// The most places that a computed offset may reach.
+    pub places: u32,
+}
+
+impl Default for PromotionLimits {
+    fn default() -> Self {
+        // A longer chain of selections costs more than scratch memory does.
+        PromotionLimits { bytes: MAX_SLOT_BYTES, places: 16 }
+    }
+}
 
 /// An address within a slot: `constant`, plus any multiple of `stride` if that is not zero.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +52,7 @@ struct Dword {
 
 #[derive(Debug, Default)]
 pub(crate) struct Promoter {
+    pub limits: PromotionLimits,
     /// For an address its place, and for an access the place that it touches.
     places: Vec<Place>,
     slots: Vec<SlotPlan>,
@@ -61,7 +76,7 @@ impl Promoter {
             return false;
         }
         for &layout in &function.slots {
-            let (size, stays_in_memory) = (layout.size, layout.size > MAX_SLOT_BYTES);
+            let (size, stays_in_memory) = (layout.size, layout.size > self.limits.bytes.min(MAX_SLOT_BYTES));
             self.slots.push(SlotPlan { size, is_used: false, stays_in_memory, first_dword: self.dwords.len() });
             let count = if stays_in_memory { 0 } else { size.div_ceil(4) as usize };
             self.dwords.extend(std::iter::repeat_n(Dword { piece_bytes: 4, first_var: None }, count));
@@ -110,7 +125,7 @@ impl Promoter {
 
     fn note_access(&mut self, place: Place, ty: Type, allow_computed_offsets: bool) {
         let slot = &mut self.slots[place.slot as usize];
-        let too_many_places = || !allow_computed_offsets || slot.size / place.stride > MAX_PLACES;
+        let too_many_places = || !allow_computed_offsets || slot.size / place.stride > self.limits.places;
         slot.stays_in_memory |= ty > Type::B64 || place.stride != 0 && too_many_places();
         let slot = *slot;
         for offset in offsets(place, slot.size, ty).filter(|_| !slot.stays_in_memory) {

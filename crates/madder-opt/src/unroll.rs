@@ -16,6 +16,36 @@ pub struct UnrollBudget {
     pub private_array: u32,
     /// For a loop that the program asks to have unrolled.
     pub requested: u32,
+    pub partial: PartialUnroll,
+}
+
+/// How often the body of an innermost loop that stays a loop is repeated inside it. Each copy keeps its exits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PartialUnroll {
+    /// Once.
+    #[default]
+    Never,
+    /// As often as the budget for plain loops allows, up to eight times.
+    WithinBudget,
+    /// This many times.
+    Times(u32),
+}
+
+impl UnrollBudget {
+    /// The copies of a loop's body to add inside it.
+    pub(crate) fn extra_copies(self, source: Source, start: Value) -> u32 {
+        let function = source.function;
+        let body = || (start.0 + 1..function[start].target().0).map(|value| function[Value(value)].op);
+        if LoopHint::from_attr(function[start].attr) == LoopHint::DontUnroll || body().any(|op| op == Op::Loop) {
+            return 0;
+        }
+        let copies = match self.partial {
+            PartialUnroll::Never => 1,
+            PartialUnroll::WithinBudget => (self.plain / body().map(Op::cost).sum::<u32>().max(1)).min(8),
+            PartialUnroll::Times(count) => count.min(MAX_PARTIAL_SIZE / body().count().max(1) as u32),
+        };
+        copies.saturating_sub(1)
+    }
 }
 
 /// What is known of a value from before the loop.
@@ -28,6 +58,8 @@ pub(crate) enum Known {
 }
 
 const MAX_ROUNDS: u32 = 4096;
+/// The most instructions that a loop grows to by partial unrolling.
+const MAX_PARTIAL_SIZE: u32 = 1 << 16;
 /// A counter that is shifted runs out within this many rounds. One that lasts longer is taken to move steadily.
 const SIMULATED_ROUNDS: u32 = 34;
 /// A request is not granted for more rounds than this, unless an array moves to registers: the copies save little

@@ -48,7 +48,8 @@ impl SystemValues {
             slot::BARYCENTRICS + 6,
         ];
         let mut values = SystemValues {
-            enabled: 0, has_rates,
+            enabled: 0,
+            has_rates,
             samples,
             per_sample: samples > 1 && at_sample.iter().any(|&slot| survey.reads(slot)),
         };
@@ -231,7 +232,11 @@ impl Assembly<'_> {
         let (survey, shader, generation) = (&body.survey, body.shader(), self.options.target.generation());
         let dual_source = survey.output_locations >> (slot::SECONDARY / 4) & 1 != 0;
         let user = UserSgprs::plan(HardwareStage::Ps, &[], &[body], self.description, self.options)?;
-        let system = SystemValues::plan(survey, self.description.samples.unwrap_or(1), generation >= 10 && !is_gfx10_1(self.options.target));
+        let system = SystemValues::plan(
+            survey,
+            self.description.samples.unwrap_or(1),
+            generation >= 10 && !is_gfx10_1(self.options.target),
+        );
         // From GFX11 on the lanes of a quad hold its parameters between them.
         let needs_quads = survey.needs_quads || generation >= 11 && (dual_source || !varyings.interpolants.is_empty());
 

@@ -15,7 +15,10 @@ fn the_manuals_example_reads_back_as_it_is_written() {
 
 #[test]
 fn line_ends_a_bom_and_the_case_of_formats_change_nothing() {
-    let saved = format!("\u{feff}{}", manual_example().replace('\n', "\r\n").replace("R8G8B8A8_UNORM", "vk_format_r8g8b8a8_unorm"));
+    let saved = format!(
+        "\u{feff}{}",
+        manual_example().replace('\n', "\r\n").replace("R8G8B8A8_UNORM", "vk_format_r8g8b8a8_unorm")
+    );
     assert_eq!(saved.parse::<Description>().unwrap(), manual_example().parse().unwrap());
 }
 
@@ -46,7 +49,17 @@ fn channels_lie_where_vulkan_puts_them() {
         assert_eq!(format.channels, channels.map(|(start, bits)| Channel { start, bits }), "{name}");
         assert_eq!((format.bytes(), format.to_string().as_str()), (bytes, name));
     }
-    for name in ["", "R8", "R8R8_UNORM", "R8G16_UNORM", "R32_UNORM", "R8_SFLOAT", "R5G6B5_UNORM", "R5G6B5_UNORM_PACK32", "D32_SFLOAT"] {
+    for name in [
+        "",
+        "R8",
+        "R8R8_UNORM",
+        "R8G16_UNORM",
+        "R32_UNORM",
+        "R8_SFLOAT",
+        "R5G6B5_UNORM",
+        "R5G6B5_UNORM_PACK32",
+        "D32_SFLOAT",
+    ] {
         assert!(name.parse::<Format>().is_err(), "{name}");
     }
 }

@@ -9,6 +9,7 @@ mod wgsl;
 use std::path::{Path, PathBuf};
 
 use madder_spirv::{binary, text};
+pub use tools::{include_folders, programs};
 
 /// The form of an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +82,8 @@ pub struct Options {
     pub clang_arguments: Vec<String>,
     /// The clang to use instead of one from `PATH`.
     pub clang: Option<PathBuf>,
+    /// Have the compilers record the source line of each instruction.
+    pub debug_info: bool,
     /// Values of WGSL `override` declarations, by `@id` or by name.
     pub overrides: Vec<(String, f64)>,
 }
@@ -117,6 +120,8 @@ pub struct Source {
     pub language: Language,
     /// What the front end printed although it succeeded.
     pub warnings: String,
+    /// The files that it included.
+    pub included: Vec<PathBuf>,
 }
 
 fn without_bom(bytes: &[u8]) -> &[u8] {
@@ -127,7 +132,7 @@ fn without_bom(bytes: &[u8]) -> &[u8] {
 pub fn to_spirv(bytes: &[u8], path: Option<&Path>, options: &Options, words: &mut Vec<u32>) -> Result<Source, Error> {
     let language = options.language.or_else(|| Language::recognise(bytes, path)).ok_or(Error::Unrecognised)?;
     let source = without_bom(bytes);
-    let mut warnings = String::new();
+    let mut known = Source { language, warnings: String::new(), included: Vec::new() };
     match language {
         Language::Spirv => binary::read_words(bytes, words)?,
         Language::SpirvText => *words = text::assemble(&String::from_utf8_lossy(source))?,
@@ -135,8 +140,8 @@ pub fn to_spirv(bytes: &[u8], path: Option<&Path>, options: &Options, words: &mu
         Language::Wgsl => *words = wgsl::compile(&String::from_utf8_lossy(source), path, options)?,
         #[cfg(not(feature = "wgsl"))]
         Language::Wgsl => return Err(Error::Missing("this build reads no WGSL; build it with the `wgsl` feature")),
-        Language::OpenclC => binary::read_words(&tools::opencl(source, path, options, &mut warnings)?, words)?,
-        Language::Glsl => binary::read_words(&tools::glsl(source, path, options, &mut warnings)?, words)?,
+        Language::OpenclC => binary::read_words(&tools::opencl(source, path, options, &mut known)?, words)?,
+        Language::Glsl => binary::read_words(&tools::glsl(source, path, options, &mut known)?, words)?,
     }
-    Ok(Source { language, warnings })
+    Ok(known)
 }

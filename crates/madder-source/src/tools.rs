@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Error, GLSL_STAGES, Options};
+use crate::{Error, GLSL_STAGES, Language, Options, Source};
 
 /// The extensions that madder implements, as clang's option spells them.
 const OPENCL_EXTENSIONS: &str = "-cl-ext=-all,+cl_khr_fp16,+cl_khr_fp64,+cl_khr_subgroups,\
@@ -34,10 +34,36 @@ fn run(command: &mut Command, log: &mut String) -> Result<(), Error> {
     Err(Error::Refused { tool, message: if printed.is_empty() { output.status.to_string() } else { printed } })
 }
 
-fn preprocessor_arguments(path: Option<&Path>, options: &Options) -> Vec<OsString> {
+/// Where `#include` looks, for an input that came from `path`.
+pub fn include_folders<'a>(path: Option<&'a Path>, options: &'a Options) -> impl Iterator<Item = &'a Path> {
     let own = path.and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let folders = std::iter::once(own).chain(options.include_dirs.iter().map(PathBuf::as_path));
-    let includes = folders.map(|folder| OsString::from_iter(["-I".as_ref(), folder.as_os_str()]));
+    std::iter::once(own).chain(options.include_dirs.iter().map(PathBuf::as_path))
+}
+
+/// The programs that would compile a language, as far as they are installed.
+pub fn programs(language: Language, options: &Options) -> Vec<PathBuf> {
+    match language {
+        Language::OpenclC => {
+            let (clang, translator) = find_clang(options).unzip();
+            let clang = clang.map(|clang| clang.to_str().filter(|_| !clang.exists()).and_then(find).unwrap_or(clang));
+            clang.into_iter().chain(translator.flatten()).collect()
+        }
+        Language::Glsl => find_glslang().into_iter().collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The prerequisites of a rule for Make, but for the first, which is the input.
+fn included_files(rule: &str) -> Vec<PathBuf> {
+    let list = rule.split_once(": ").map_or("", |(_, list)| list).replace("\\\r\n", " ").replace("\\\n", " ");
+    // No name has a NUL, so that can stand for an escaped space.
+    let list = list.replace("\\ ", "\0").replace("\\#", "#").replace("\\:", ":").replace("$$", "$");
+    list.split_ascii_whitespace().skip(1).map(|name| name.replace('\0', " ").into()).collect()
+}
+
+fn preprocessor_arguments(path: Option<&Path>, options: &Options) -> Vec<OsString> {
+    let includes =
+        include_folders(path, options).map(|folder| OsString::from_iter(["-I".as_ref(), folder.as_os_str()]));
     includes.chain(options.defines.iter().map(|define| format!("-D{define}").into())).collect()
 }
 
@@ -54,13 +80,14 @@ fn find_clang(options: &Options) -> Option<(PathBuf, Option<PathBuf>)> {
     clangs.min_by_key(|(_, translator)| translator.is_none())
 }
 
-pub fn opencl(source: &[u8], path: Option<&Path>, options: &Options, log: &mut String) -> Result<Vec<u8>, Error> {
+pub fn opencl(source: &[u8], path: Option<&Path>, options: &Options, known: &mut Source) -> Result<Vec<u8>, Error> {
+    let log = &mut known.warnings;
     let (clang, translator) = find_clang(options).ok_or(Error::Missing(
         "OpenCL C needs clang on PATH: install clang and llvm-spirv of one version \
          (on Debian, clang-15 and llvm-spirv-15), or clang 20 or later",
     ))?;
     let scratch = tempfile::tempdir()?;
-    let [input, bitcode, output] = ["in.cl", "in.bc", "out.spv"].map(|name| scratch.path().join(name));
+    let [input, bitcode, output, rule] = ["in.cl", "in.bc", "out.spv", "in.d"].map(|name| scratch.path().join(name));
     let name = path.map_or("<stdin>".into(), Path::to_string_lossy);
     let name = name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
     fs::write(&input, [format!("#line 1 \"{name}\"\n").as_bytes(), source].concat())?;
@@ -72,6 +99,7 @@ pub fn opencl(source: &[u8], path: Option<&Path>, options: &Options, log: &mut S
         command.arg("-cl-std=CL1.2");
     }
     command.args(preprocessor_arguments(path, options)).args(&options.clang_arguments).arg(&input);
+    command.args(options.debug_info.then_some("-gline-tables-only")).args(["-MMD", "-MT", "out", "-MF"]).arg(&rule);
     if let Some(translator) = translator {
         // Unlike -O0, this marks no function as one that may not be inlined.
         command.args(["--target=spir64", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o"]).arg(&bitcode);
@@ -80,20 +108,27 @@ pub fn opencl(source: &[u8], path: Option<&Path>, options: &Options, log: &mut S
     } else {
         run(command.args(["--target=spirv64", "-fintegrated-objemitter", "-o"]).arg(&output), log)?;
     }
+    known.included = included_files(&String::from_utf8_lossy(&fs::read(rule)?));
     Ok(fs::read(output)?)
 }
 
-pub fn glsl(source: &[u8], path: Option<&Path>, options: &Options, log: &mut String) -> Result<Vec<u8>, Error> {
-    let glslang = find("glslang").or_else(|| find("glslangValidator"));
-    let glslang = glslang.ok_or(Error::Missing("GLSL needs glslang on PATH: install it (on Debian, glslang-tools)"))?;
+fn find_glslang() -> Option<PathBuf> {
+    find("glslang").or_else(|| find("glslangValidator"))
+}
+
+pub fn glsl(source: &[u8], path: Option<&Path>, options: &Options, known: &mut Source) -> Result<Vec<u8>, Error> {
+    let glslang =
+        find_glslang().ok_or(Error::Missing("GLSL needs glslang on PATH: install it (on Debian, glslang-tools)"))?;
     let scratch = tempfile::tempdir()?;
-    let [input, output] = ["in", "out.spv"].map(|name| scratch.path().join(name));
+    let [input, output, rule] = ["in", "out.spv", "in.d"].map(|name| scratch.path().join(name));
     fs::write(&input, source)?;
     let name = path.and_then(Path::file_name).unwrap_or_default().to_string_lossy();
     let stage = name.split('.').skip(1).find(|part| GLSL_STAGES.contains(part)).unwrap_or("comp");
 
     let mut command = Command::new(glslang);
     command.args(["-V", "--quiet", "--target-env", "vulkan1.2", "--stdin", "-S", stage, "-o"]).arg(&output);
-    run(command.args(preprocessor_arguments(path, options)).stdin(File::open(input)?), log)?;
+    command.args(options.debug_info.then_some("-g")).arg("--depfile").arg(&rule);
+    run(command.args(preprocessor_arguments(path, options)).stdin(File::open(input)?), &mut known.warnings)?;
+    known.included = included_files(&String::from_utf8_lossy(&fs::read(rule)?));
     Ok(fs::read(output)?)
 }

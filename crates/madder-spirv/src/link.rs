@@ -135,3 +135,16 @@ fn append(
     }
     Ok(())
 }
+
+/// The names of a module's entry points.
+pub fn entry_points(words: &[u32]) -> Vec<String> {
+    let header = instructions(words).map_while(Result::ok).take_while(|(_, inst)| inst.opcode() != op::Function);
+    header.filter(|(_, inst)| inst.opcode() == op::EntryPoint).map(|(_, inst)| inst.string(3)).collect()
+}
+
+/// The names that a module imports, and those that it exports.
+pub fn linkage_names(words: &[u32]) -> Result<[Vec<String>; 2]> {
+    let mut symbols = Symbols::default();
+    symbols.add(words, 0)?;
+    Ok([symbols.imports.into_iter().map(|(name, _)| name).collect(), symbols.exports.into_keys().collect()])
+}

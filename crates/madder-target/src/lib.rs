@@ -191,6 +191,11 @@ impl Target {
         self.xnack
     }
 
+    /// The same target with `xnack+`, where the processor has that setting.
+    pub const fn with_xnack(self) -> Self {
+        Self { xnack: if self.has(Feature::Xnack) { Some(true) } else { None }, ..self }
+    }
+
     /// The `sramecc` setting; `None` if code must run either way or the processor lacks it.
     pub const fn sramecc(self) -> Option<bool> {
         self.sramecc

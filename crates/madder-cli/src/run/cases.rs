@@ -7,11 +7,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use madder_emu::MAX_MEMORY_BYTES;
-use madder_object::CodeObject;
 use serde::Deserialize;
 
 use super::element::Element;
-use super::launch::{Checks, Shape, launch};
+use super::launch::{Machine, Shape};
 use super::values::{Array, Value};
 
 /// What an output buffer starts as, so that a missing store shows.
@@ -60,13 +59,7 @@ enum Tolerance {
     Abs(f64),
 }
 
-pub fn run(
-    object: &CodeObject,
-    path: &Path,
-    checks: &Checks,
-    has_exact_bounds: bool,
-    out: &mut dyn Write,
-) -> Result<ExitCode> {
+pub fn run(machine: &Machine, path: &Path, has_exact_bounds: bool, out: &mut dyn Write) -> Result<ExitCode> {
     let read =
         || -> Result<Vec<Case>> { Ok(serde_json::from_str(fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?) };
     let cases = read().with_context(|| path.display().to_string())?;
@@ -74,9 +67,9 @@ pub fn run(
     for case in &cases {
         let is_forgiven = |error: &anyhow::Error| {
             let is_fault = matches!(error.downcast_ref(), Some(madder_emu::Error::Fault(_)));
-            is_fault && !has_exact_bounds && case.run(object, checks, BUFFER_ALIGNMENT, &mut std::io::sink()).is_ok()
+            is_fault && !has_exact_bounds && case.run(machine, BUFFER_ALIGNMENT, &mut std::io::sink()).is_ok()
         };
-        match case.run(object, checks, 1, out) {
+        match case.run(machine, 1, out) {
             Ok(()) => writeln!(out, "PASS {}", case.name)?,
             Err(error) if is_forgiven(&error) => {
                 writeln!(out, "PASS {}, but only with padded buffers: {error:#}", case.name)?
@@ -92,7 +85,7 @@ pub fn run(
 }
 
 impl Case {
-    fn run(&self, object: &CodeObject, checks: &Checks, granule: usize, out: &mut dyn Write) -> Result<()> {
+    fn run(&self, machine: &Machine, granule: usize, out: &mut dyn Write) -> Result<()> {
         let size: u64 = self.args.iter().filter_map(|arg| arg.bytes).map(u64::from).sum();
         ensure!(size <= MAX_MEMORY_BYTES, "the arguments need more than the emulator's {MAX_MEMORY_BYTES} bytes");
         let shape = Shape {
@@ -101,7 +94,7 @@ impl Case {
             offset: self.offset.clone().unwrap_or_default(),
         };
         let values: Vec<_> = self.args.iter().map(|arg| arg.value(granule)).collect();
-        let outcome = launch(object, &self.kernel, &shape, &values, checks, out)?;
+        let outcome = machine.launch(&self.kernel, &shape, &values, out)?;
         for (index, (arg, found)) in self.args.iter().zip(&outcome.buffers).enumerate() {
             arg.check(found.as_deref().unwrap_or_default()).with_context(|| format!("argument {index}"))?;
         }

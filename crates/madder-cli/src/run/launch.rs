@@ -1,15 +1,13 @@
-//! One launch on a fresh emulator.
+//! One launch, on a fresh emulator or on a GPU.
 
 use std::io::Write;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use madder_emu::{ArgValue, Emulator, Grid, Statistics};
 use madder_object::{CodeObject, KernelInfo};
+use madder_runtime::{Argument, Loaded};
 
 use super::values::Value;
-
-/// The most work-items in a workgroup whose size is left to us.
-const DEFAULT_WORKGROUP: u32 = 64;
 
 /// The size of a launch. Each list has up to three entries.
 #[derive(Clone, clap::Args)]
@@ -28,6 +26,7 @@ pub struct Shape {
 
 /// How strict the emulator is.
 #[derive(clap::Args)]
+#[group(conflicts_with = "device")]
 pub struct Checks {
     /// Fail if waves race on local memory, or if not all work-items reach the same barrier
     #[arg(long)]
@@ -54,29 +53,10 @@ impl Checks {
 
 pub struct Outcome {
     pub grid: Grid,
-    pub statistics: Statistics,
+    /// What the emulator executed.
+    pub statistics: Option<Statistics>,
     /// The final contents of each argument that is a buffer or an image.
     pub buffers: Vec<Option<Vec<u8>>>,
-}
-
-impl Shape {
-    fn grid(&self, info: &KernelInfo) -> Result<Grid> {
-        fn padded<T: Copy>(sizes: &[T], filler: T) -> [T; 3] {
-            [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(filler))
-        }
-        let dimensions = self.global.len().max(self.local.len()).max(self.offset.len());
-        ensure!(!self.global.is_empty() && dimensions <= 3, "a launch has one, two or three dimensions");
-        let global = padded(&self.global, 1);
-        let local = match info.required_workgroup_size {
-            _ if !self.local.is_empty() => padded(&self.local, 1),
-            Some(required) => required,
-            None => {
-                let mut sizes = 1..=info.max_workgroup_size.min(DEFAULT_WORKGROUP);
-                [sizes.rfind(|&size| global[0].is_multiple_of(size)).unwrap_or(1), 1, 1]
-            }
-        };
-        Ok(Grid { dimensions: dimensions as u8, global, local, offset: padded(&self.offset, 0) })
-    }
 }
 
 /// What people call the argument at `index`.
@@ -87,8 +67,46 @@ pub fn argument_label(info: &KernelInfo, index: usize) -> String {
     }
 }
 
+/// What runs the kernels of a code object.
+pub enum Machine<'a> {
+    Emulator(&'a CodeObject, &'a Checks),
+    Gpu(Loaded<'a>),
+}
+
+impl Machine<'_> {
+    pub fn launch(&self, kernel: &str, shape: &Shape, values: &[Value], out: &mut dyn Write) -> Result<Outcome> {
+        match self {
+            Machine::Emulator(object, checks) => emulate(object, kernel, shape, values, checks, out),
+            Machine::Gpu(loaded) => launch_on_gpu(loaded, kernel, shape, values, out),
+        }
+    }
+}
+
+fn launch_on_gpu(
+    loaded: &Loaded,
+    kernel: &str,
+    shape: &Shape,
+    values: &[Value],
+    out: &mut dyn Write,
+) -> Result<Outcome> {
+    let grid = loaded.kernel(kernel)?.info.grid(&shape.global, &shape.local, &shape.offset)?;
+    let mut buffers: Vec<_> = values.iter().map(|value| Some(value.contents()?.bytes.clone())).collect();
+    let mut arguments = Vec::new();
+    for pair in values.iter().zip(&mut buffers) {
+        arguments.push(match pair {
+            (Value::Scalar(bytes), _) => Argument::Value(bytes),
+            (Value::Local(size), _) => Argument::Lds(*size),
+            (Value::Null, _) => Argument::Buffer(&mut []),
+            (Value::Buffer(_), Some(bytes)) => Argument::Buffer(bytes),
+            _ => bail!("images and samplers can be given only to the emulator"),
+        });
+    }
+    loaded.launch(kernel, &grid, &mut arguments)?.lines().try_for_each(|line| writeln!(out, "{line}"))?;
+    Ok(Outcome { grid, statistics: None, buffers })
+}
+
 /// What the kernel prints goes to `out`, even if it then faults.
-pub fn launch(
+fn emulate(
     object: &CodeObject,
     kernel: &str,
     shape: &Shape,
@@ -98,7 +116,7 @@ pub fn launch(
 ) -> Result<Outcome> {
     let mut emulator = checks.emulator(object)?;
     let info = &emulator.kernel(kernel)?.info;
-    let grid = shape.grid(info)?;
+    let grid = info.grid(&shape.global, &shape.local, &shape.offset)?;
     let (mut arguments, mut buffers) = (Vec::new(), vec![None; values.len()]);
     let mut images = vec![None; values.len()];
     for (index, value) in values.iter().enumerate() {
@@ -124,5 +142,5 @@ pub fn launch(
         (_, image) => Option::map(image, |image| emulator.image_contents(image)),
     };
     let buffers = buffers.into_iter().zip(images).map(contents).collect();
-    Ok(Outcome { grid, statistics: statistics?, buffers })
+    Ok(Outcome { grid, statistics: Some(statistics?), buffers })
 }

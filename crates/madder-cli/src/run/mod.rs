@@ -1,4 +1,4 @@
-//! `madder run`: runs a kernel or a pipeline on the emulator.
+//! `madder run`: runs a kernel or a pipeline on the emulator, or a kernel on a GPU.
 
 mod cases;
 mod draw;
@@ -16,9 +16,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use madder_emu::{Emulator, Statistics};
 use madder_object::{Arg, ArgKind, CodeObject, Kernel};
+use madder_runtime::Gpu;
 use madder_target::Usage;
 
-use self::launch::{Checks, Outcome, Shape, argument_label, launch};
+use self::launch::{Checks, Machine, Outcome, Shape, argument_label};
 use self::values::{Array, Value};
 
 /// How many elements are printed from each end of a long buffer.
@@ -47,7 +48,7 @@ With -o or --workgroups, the arguments are a pipeline's other shaders, and what 
 
 What is left out is made up: a sheet that fills the frame, identity matrices, ones, and patterns in images.";
 
-/// Run a kernel on the emulator, or draw with a graphics pipeline
+/// Run a kernel on the emulator or on a GPU, or draw with a graphics pipeline
 #[derive(clap::Args)]
 #[command(after_help = ARGUMENT_HELP, allow_negative_numbers = true)]
 pub struct Args {
@@ -62,6 +63,9 @@ pub struct Args {
     /// Fail a case that passes only if its buffers are padded to a multiple of 128 bytes
     #[arg(long, requires = "cases")]
     exact_bounds: bool,
+    /// Run on this GPU through ROCr, and compile for it [default: 0]
+    #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "0", conflicts_with = "target")]
+    device: Option<usize>,
     /// The kernel to run, if there are several
     #[arg(long, value_name = "NAME", conflicts_with = "cases")]
     kernel: Option<String>,
@@ -87,6 +91,7 @@ fn parse_save(text: &str) -> Result<(String, PathBuf)> {
 
 pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
     let run_pipeline = |out| {
+        ensure!(args.device.is_none(), "a PAL pipeline runs only on the emulator");
         let outcome =
             args.drawing.run(&args.file, &args.arguments, &args.flags.options()?, &args.checks, args.full, out);
         outcome.map(|()| ExitCode::SUCCESS)
@@ -94,13 +99,20 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
     if args.drawing.is_wanted() {
         return run_pipeline(out);
     }
-    let (object, compile_time) = args.flags.load(&args.file)?;
+    let gpu = args.device.map(Gpu::open).transpose()?;
+    let (bytes, compile_time) = args.flags.load_bytes(&args.file, gpu.as_ref().map(Gpu::target))?;
+    let file = || args.file.display().to_string();
+    let object = CodeObject::read(&bytes).with_context(file)?;
     if object.pipeline.is_some() && args.cases.is_none() {
         return run_pipeline(out);
     }
-    Emulator::new(&object).with_context(|| args.file.display().to_string())?;
+    Emulator::new(&object).with_context(file)?;
+    let machine = match &gpu {
+        Some(gpu) => Machine::Gpu(gpu.load(&bytes).with_context(file)?),
+        None => Machine::Emulator(&object, &args.checks),
+    };
     if let Some(path) = &args.cases {
-        return cases::run(&object, path, &args.checks, args.exact_bounds, out);
+        return cases::run(&machine, path, args.exact_bounds, out);
     }
     let kernel = match (&args.kernel, &object.kernels[..]) {
         (Some(name), _) => Emulator::new(&object)?.kernel(name)?,
@@ -117,7 +129,7 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
     if shape.global.is_empty() {
         shape.global = default_size(kernel, &values);
     }
-    let outcome = launch(&object, &kernel.name, &shape, &values, &args.checks, out)?;
+    let outcome = machine.launch(&kernel.name, &shape, &values, out)?;
     for (index, (value, bytes)) in values.iter().zip(&outcome.buffers).enumerate() {
         let (Some(before), Some(bytes)) = (value.contents(), bytes) else { continue };
         let after = Array { element: before.element, shape: before.shape.clone(), bytes: bytes.clone() };
@@ -135,17 +147,12 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The buffer whose length in bytes the argument holds, if its name tells which.
-fn measured_buffer(arg: &Arg, declared: &[&Arg]) -> Option<usize> {
-    let name = arg.name.as_deref()?.strip_suffix(".length")?;
-    let mut named = (0..declared.len()).filter(|&index| declared[index].name.as_deref() == Some(name));
-    named.next().filter(|_| named.next().is_none())
-}
-
 fn parse_arguments(kernel: &Kernel, texts: &[String]) -> Result<Vec<Value>> {
     let declared: Vec<_> = kernel.info.signature.explicit().collect();
-    let required =
-        declared.iter().rposition(|arg| measured_buffer(arg, &declared).is_none()).map_or(0, |last| last + 1);
+    let required = declared
+        .iter()
+        .rposition(|arg| kernel.info.signature.measured_buffer(arg).is_none())
+        .map_or(0, |last| last + 1);
     if !(required..=declared.len()).contains(&texts.len()) {
         let describe = |(index, arg): (usize, &&Arg)| {
             let what = match arg.kind {
@@ -166,7 +173,7 @@ fn parse_arguments(kernel: &Kernel, texts: &[String]) -> Result<Vec<Value>> {
     };
     let mut values = texts.iter().zip(&declared).enumerate().map(parse).collect::<Result<Vec<_>>>()?;
     for arg in &declared[texts.len()..] {
-        let buffer = measured_buffer(arg, &declared).and_then(|index| values.get(index)?.contents());
+        let buffer = kernel.info.signature.measured_buffer(arg).and_then(|index| values.get(index)?.contents());
         let bytes = buffer.map_or(0, |array| array.bytes.len() as u32);
         values.push(Value::Scalar(bytes.to_le_bytes().into()));
     }
@@ -214,7 +221,7 @@ fn print_figures(object: &CodeObject, kernel: &Kernel, outcome: &Outcome, out: &
     writeln!(out, "registers: {} VGPRs, {} SGPRs", info.vgprs, info.sgprs)?;
     writeln!(out, "memory:    {} bytes of LDS, {} bytes of scratch", info.lds_bytes, info.scratch_bytes)?;
     writeln!(out, "occupancy: {waves} of {most} waves per SIMD")?;
-    print_statistics(outcome.statistics, out)
+    outcome.statistics.map_or(Ok(()), |statistics| print_statistics(statistics, out))
 }
 
 fn print_statistics(statistics: Statistics, out: &mut dyn Write) -> Result<()> {

@@ -2,11 +2,15 @@
 
 use madder_ir::{Access, AtomicOp, Builtin, Inst, IntCond, LoopHint, Op, Scope, Space, Type, Value, Values};
 use madder_isa::Accepts;
+use madder_object::{Arg, ArgKind};
 use madder_opt::{alignment, join, split_address};
 use madder_target::Feature;
 
 use super::Context;
 use crate::paths::Path;
+
+/// How deep into a sum its buffer is looked for.
+const MAX_SUM_DEPTH: u32 = 6;
 
 impl Context<'_> {
     pub(super) fn cast(&mut self, op: Op, space: Space, address: Value) -> Value {
@@ -39,10 +43,30 @@ impl Context<'_> {
         self.builtin(if space == Space::Shared { Builtin::SharedAperture } else { Builtin::PrivateAperture })
     }
 
+    /// An address as a buffer argument and the low word of what is added to it.
+    fn within_buffer(&mut self, address: Value, depth: u32) -> Option<(Value, Value)> {
+        let inst = self.b.function()[address];
+        let is_it = |arg: &Arg| (arg.offset, arg.kind) == (inst.number(), ArgKind::GlobalBuffer);
+        if inst.op == Op::KernelArg && self.info.signature.args.iter().any(is_it) {
+            return Some((address, self.b.u32(0)));
+        }
+        let [a, b, _] = Some(inst.args).filter(|_| inst.op == Op::IAdd && depth > 0)?;
+        let ((buffer, offset), step) =
+            [(a, b), (b, a)].into_iter().find_map(|(base, step)| Some((self.within_buffer(base, depth - 1)?, step)))?;
+        let low = self.b.extract(Type::B32, step, 0);
+        Some((buffer, self.b.iadd(offset, low)))
+    }
+
     pub(super) fn access(&mut self, inst: Inst, mut operands: Values) -> Value {
         let access = inst.access();
         if access.space == Space::Generic && !self.target.has(Feature::FlatAddressing) {
             return self.access_by_cases(inst, &operands);
+        }
+        if self.options.modes.small_buffers
+            && access.space == Space::Global
+            && let Some((buffer, offset)) = self.within_buffer(operands[0], MAX_SUM_DEPTH)
+        {
+            (operands[0], operands[1]) = (buffer, self.b.iadd(offset, operands[1]));
         }
         let address = split_address(self.b, operands[0], operands[1]);
         operands[..2].copy_from_slice(&address);

@@ -21,6 +21,7 @@ pub(crate) use self::integer::dot_opcode;
 pub(crate) struct Context<'a> {
     pub b: &'a mut Builder,
     pub target: Target,
+    pub options: &'a crate::Options,
     pub rules: MemoryRules,
     /// Gathers the arguments and the memory that the kernel uses.
     pub info: &'a mut KernelInfo,
@@ -32,6 +33,7 @@ pub(crate) struct Context<'a> {
 struct Frame {
     offsets: Vec<Option<u32>>,
     size: u32,
+    least_align: u32,
 }
 
 impl Frame {
@@ -45,7 +47,7 @@ impl Frame {
         *self.offsets[variable as usize].get_or_insert_with(|| {
             let Layout { size, align } = layouts[variable as usize];
             // More alignment than was asked for lets accesses merge.
-            let align = align.max(1 << (size | 16).trailing_zeros());
+            let align = align.max(1 << (size | 16).trailing_zeros()).max(self.least_align);
             let offset = self.size.checked_next_multiple_of(align).unwrap_or(u32::MAX);
             self.size = offset.saturating_add(size);
             offset
@@ -97,6 +99,7 @@ impl Lowerer {
         let (function, target, wave) = (source.function, context.target, context.info.wave);
         self.replay.begin(function);
         self.private.clear(function.slots.len(), first_byte);
+        self.private.least_align = context.options.tuning.stack_alignment;
         let is_one_wave = context.b.workgroup_size.is_some_and(|size| size.iter().product::<u32>() <= wave.lanes());
         for value in function.values().filter(|&value| source.is_needed(value)) {
             let (inst, b) = (function[value], &mut *context.b);

@@ -61,6 +61,11 @@ impl Allocator {
         FILES.into_iter().all(|file| self.liveness.peak(file) <= limits[file as usize])
     }
 
+    /// The most registers of each file that are live at once in measured code.
+    pub(crate) fn peaks(&self) -> [u32; 2] {
+        FILES.map(|file| self.liveness.peak(file))
+    }
+
     /// Allocates measured code within `limits`, or names the file that is too small for some instruction.
     pub(crate) fn allocate(
         &mut self,
@@ -82,7 +87,7 @@ impl Allocator {
             self.reserved_vgprs = reserved.end_with_calls.unwrap_or(self.first_lane_vgpr + lane_vgprs);
             let free_vgprs = limits[1].checked_sub(self.reserved_vgprs).ok_or(File::Vector)?;
             let room = [limits[0].saturating_sub(reserved.sgprs().len() as u32), free_vgprs + reserved.first_vgpr];
-            let peaks = FILES.map(|file| self.liveness.peak(file));
+            let peaks = self.peaks();
             let crowded = match FILES.into_iter().find(|&file| peaks[file as usize] > room[file as usize]) {
                 Some(file) => file,
                 None => {

@@ -27,6 +27,7 @@ enum State {
 
 #[derive(Debug, Default)]
 pub(super) struct Batcher {
+    pub tuning: crate::Tuning,
     states: Vec<State>,
 }
 
@@ -68,7 +69,8 @@ impl Batcher {
         let function = subject.source.function;
         let mut loads = SmallVec::new();
         let mut stores = SmallVec::<Value, MAX_STORES_PASSED>::new();
-        let (mut in_flight, mut room) = ([0; 2], i32::MAX);
+        let (mut in_flight, mut room, mut is_past_barrier) = ([0; 2], i32::MAX, false);
+        let most_stores = if self.tuning.analyses_aliases { MAX_STORES_PASSED } else { 0 };
         for (position, &value) in given.iter().enumerate().take(LOOK_AHEAD) {
             if self.states[value.index()] == State::Placed {
                 continue;
@@ -79,8 +81,12 @@ impl Batcher {
             self.states[value.index()] = if is_ready && inst.op.is_pure() { State::Pending } else { State::Blocked };
             match inst.op.effect() {
                 Effect::Computed | Effect::Pure | Effect::Convergent => {}
-                _ if is_plain(function, value, Op::Store) && stores.len() < MAX_STORES_PASSED => stores.push(value),
+                _ if is_plain(function, value, Op::Store) && stores.len() < most_stores => stores.push(value),
+                _ if self.tuning.loads_past_barriers && matches!(inst.op, Op::Barrier | Op::Fence) => {
+                    is_past_barrier = true
+                }
                 _ if !is_movable_load(function, value) => break,
+                _ if is_past_barrier && !(inst.op == Op::Load && inst.access().invariant) => {}
                 _ if is_ready && !stores.iter().any(|&store| must_follow(function, value, store)) => {
                     let (file, dwords) = (subject.file(value), subject.dwords(value));
                     in_flight[file] += dwords;

@@ -14,6 +14,7 @@ use madder_opt::Source;
 use madder_target::{Target, Usage, Wave};
 
 use crate::divergence::{Divergence, Variation};
+use crate::{Goal, Tuning};
 
 /// VGPRs for what the estimate misses: copies, constants and the gaps between tuples.
 const UNSEEN_VGPRS: i32 = 5;
@@ -32,6 +33,7 @@ pub(crate) struct Budget {
     pub max_vgprs: u32,
     /// The kernel would otherwise spill, so nothing is spent.
     pub is_frugal: bool,
+    pub tuning: Tuning,
 }
 
 impl Budget {
@@ -39,6 +41,7 @@ impl Budget {
     fn ceiling(&self, peak: i32) -> i32 {
         let vgprs = ((peak + UNSEEN_VGPRS + LEAST_IN_FLIGHT) as u32).max(LEAST_VGPRS);
         let waves = self.target.occupancy(self.wave, Usage { vgprs, ..self.usage }).waves;
+        let waves = if self.tuning.goal == Goal::Latency { 1 } else { waves };
         let most = self.target.max_vgprs_for_waves(self.wave, waves).min(self.max_vgprs);
         if self.is_frugal { 0 } else { most as i32 - UNSEEN_VGPRS }
     }
@@ -105,6 +108,9 @@ impl Scheduler {
             }
         }
         let subject = Subject { source, divergence, is_offset_field };
+        if budget.tuning.goal == Goal::SourceOrder && !budget.is_frugal {
+            return;
+        }
 
         let mut peak = pressure.estimate(subject, order);
         if peak + LEAST_IN_FLIGHT > budget.ceiling(0) {
@@ -113,7 +119,7 @@ impl Scheduler {
             peak = pressure.estimate(subject, order);
         }
         let ceiling = budget.ceiling(peak);
-        if has_loops && !budget.is_frugal {
+        if has_loops && !budget.is_frugal && budget.tuning.hoists {
             hoister.plan(subject, order, pressure, ceiling - LEAST_IN_FLIGHT, moves);
             if !moves.is_empty() {
                 apply_moves(moves, order, previous);
@@ -121,7 +127,14 @@ impl Scheduler {
             }
         }
         std::mem::swap(order, previous);
+        batcher.tuning = budget.tuning;
         batcher.run(subject, previous, &mut pressure.at, ceiling, order);
+    }
+
+    /// The last schedule, and the estimate of the live VGPRs at each of its positions.
+    pub(crate) fn pressure_of_result(&mut self, source: Source, divergence: &Divergence) -> (&[Value], &[i32]) {
+        self.pressure.estimate(Subject { source, divergence, is_offset_field: &self.is_offset_field }, &self.order);
+        (&self.order, &self.pressure.at)
     }
 }
 

@@ -174,7 +174,7 @@ impl Selector<'_> {
         let inst = &self.function[value];
         let [a, b, c] = inst.args;
         match inst.op {
-            Op::And => {
+            Op::And if self.tuning.selects_bit_fields => {
                 let mask = self.function.constant(b).filter(|mask| (mask + 1).is_power_of_two() && mask >> 31 == 0)?;
                 let [whole, offset, _] = self.function.args_of(a, Op::LShr)?;
                 match self.function.constant(offset) {
@@ -247,7 +247,9 @@ impl Selector<'_> {
             return None;
         }
         let orders = [(a, b), (b, a)];
-        if let Some([mask, set, clear]) = orders.into_iter().find_map(|(x, y)| self.as_bit_select(inst.op, x, y)) {
+        if let Some([mask, set, clear]) = orders.into_iter().find_map(|(x, y)| self.as_bit_select(inst.op, x, y))
+            && self.tuning.selects_bit_fields
+        {
             return Some(self.op(V_BFI_B32, [mask, set, clear]));
         }
         if let Some((opcode, sources)) = self.fusion(value).or_else(|| self.as_median(value)) {
@@ -271,8 +273,9 @@ impl Selector<'_> {
             |&(_, wanted, opcode)| {
                 [(a, b), (b, a)].into_iter().find_map(|(inner, other)| {
                     let [x, y, _] = self.function[inner].args;
+                    let is_in_reach = self.is_nearby(inner) || self.tuning.fuses_across_blocks;
                     let is_candidate =
-                        self.narrowest_op(inner) == wanted && self.is_nearby(inner) && self.is_vector(self.loc(inner));
+                        self.narrowest_op(inner) == wanted && is_in_reach && self.is_vector(self.loc(inner));
                     // A shift by a constant costs its other users nothing, and they may all absorb it.
                     let is_free =
                         || self.source.uses.of(inner) == 1 || wanted == Op::Shl && self.function.constant(y).is_some();

@@ -92,12 +92,15 @@ impl Selector<'_> {
             }
             _ => false,
         });
-        let partner = (0..self.state.unpaired.len()).rev().filter(|_| may_pair).find_map(|index| {
-            let earlier = self.state.unpaired[index].piece;
-            let layout = pair_layout(earlier.offset, piece.offset, size)
-                .filter(|_| (earlier.ty, earlier.base) == (piece.ty, piece.base))?;
-            Some((index, layout))
-        });
+        let partner = (0..self.state.unpaired.len())
+            .rev()
+            .filter(|_| may_pair && self.tuning.merged_bytes > 4)
+            .find_map(|index| {
+                let earlier = self.state.unpaired[index].piece;
+                let layout = pair_layout(earlier.offset, piece.offset, size)
+                    .filter(|_| (earlier.ty, earlier.base) == (piece.ty, piece.base))?;
+                Some((index, layout))
+            });
         if let Some((index, layout)) = partner {
             let earlier = self.state.unpaired.remove(index);
             self.code.insts[earlier.position].kind = Kind::Removed;

@@ -39,9 +39,9 @@ use madder_target::{Target, Wave};
 pub(crate) use self::calls::Linkage;
 use self::emit::Loc;
 pub(crate) use self::float::scalar_float_opcode;
-use crate::Modes;
 use crate::divergence::Divergence;
 use crate::mir::Code;
+use crate::{Modes, Tuning};
 
 #[derive(Clone, Copy, Debug)]
 struct Selected {
@@ -84,6 +84,7 @@ pub(crate) struct Selector<'a> {
     pub target: Target,
     pub wave: Wave,
     pub modes: Modes,
+    pub tuning: Tuning,
     pub float_mode: FloatMode,
     pub linkage: Linkage<'a>,
     pub info: &'a KernelInfo,

@@ -9,7 +9,7 @@ mod arguments;
 use std::path::Path;
 
 pub use arguments::*;
-use madder::{Compiler, Emit, Error, Input, OptLevel, Options, Target, Wave};
+use madder::{Compiler, Emit, Error, Input, OptLevel, Options, Output, Target, Wave};
 use madder_emu::{Emulator, Grid};
 use madder_object::CodeObject;
 use madder_target::Feature;
@@ -40,6 +40,24 @@ pub fn spirv(name: &str, source: &str, options: &mut Options) -> Vec<u8> {
     options.emit = Emit::Spirv;
     let input = Input { bytes: source.as_bytes(), path: Some(Path::new(name)) };
     Compiler::default().compile(&[input], options).unwrap_or_else(|error| panic!("{error}")).bytes
+}
+
+/// The options for gfx1100, or for the processor that is the first word, with these build options.
+pub fn options(text: &str) -> Options {
+    let (target, text) =
+        if text.starts_with("gfx") { text.split_once(' ').unwrap_or((text, "")) } else { ("gfx1100", text) };
+    let mut options = Options::new(target.parse().unwrap());
+    options.apply_build_options(text).unwrap_or_else(|error| panic!("{error}"));
+    options
+}
+
+/// Compiles a source whose file name tells its language.
+pub fn build(name: &str, source: impl AsRef<[u8]>, text: &str) -> Result<Output, Error> {
+    Compiler::default().compile(&[Input { bytes: source.as_ref(), path: Some(Path::new(name)) }], &options(text))
+}
+
+pub fn assembly(output: &Output) -> String {
+    madder_analysis::disassemble(&CodeObject::read(&output.bytes).unwrap())
 }
 
 impl Program {

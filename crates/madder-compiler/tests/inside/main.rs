@@ -3,6 +3,10 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod cache;
 mod kernels;
+mod library;
+mod options;
 mod shaders;
+mod tuning;
 mod wgsl;

@@ -10,6 +10,7 @@ mod glsl_subgroups;
 mod opencl;
 mod opencl_groups;
 mod opencl_images;
+mod options;
 
 use harness::{Program, spirv};
 use madder::{Options, Target};

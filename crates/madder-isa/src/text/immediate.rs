@@ -92,6 +92,9 @@ fn hardware_register(arguments: &str, target: Target) -> Option<i32> {
 pub(super) fn parse(opcode: Opcode, terms: &[&str], target: Target) -> Option<i32> {
     let mut imm = match opcode {
         Opcode::S_WAITCNT => Waitcnt::NONE.pack(target),
+        Opcode::S_WAITCNT_DEPCTR if target.instruction_set() < InstructionSet::Gfx10_3 => {
+            DepCtr::HOLD_CNT.drain(DepCtr::NO_WAIT)
+        }
         Opcode::S_WAITCNT_DEPCTR => DepCtr::NO_WAIT,
         _ => 0,
     };

@@ -127,7 +127,7 @@ impl Cx<'_> {
                 types[index] = self.b.ty(operands[index]);
             }
             ensure!(function.accepts(&types[..roles.len()]), "the operands have the wrong types");
-            let values = Math::new(self.b, environment).call(function, &operands[..roles.len()]);
+            let values = self.call_math(function, &operands[..roles.len()], environment);
             results.iter_mut().zip(values).for_each(|(list, value)| list.push(value));
         }
         let [mut results, mut seconds] = results;

@@ -3,6 +3,7 @@
 use madder_ir::{IntCond, Label, LoopHint, Type, Value, Var};
 
 use super::ids::Id;
+use super::outline::{OUTLINED, Outlined};
 use super::pointers::Target;
 use super::scan::{Block, Function};
 use super::signature::Environment;
@@ -27,6 +28,7 @@ pub struct Frame {
     pub written_back: Vec<u32>,
     /// The functions that are called, in the order of their numbers.
     pub called: Vec<u32>,
+    pub outlined: Vec<Outlined>,
     /// For each phi of the module, its variables in the function being emitted.
     phis: Vec<Span>,
     /// For each position, the block that ends there.
@@ -40,6 +42,7 @@ impl Frame {
         self.environment = Environment::default();
         self.pointers.clear();
         self.called.clear();
+        self.outlined.clear();
     }
 }
 
@@ -52,7 +55,10 @@ impl Cx<'_> {
             self.emit_function(self.globals.entries[kernel].function, Some(kernel))?;
         }
         while let Some(&function) = self.frame.called.get(self.module.functions.len() - self.globals.entries.len()) {
-            self.emit_function(function, None)?;
+            match function.checked_sub(OUTLINED) {
+                Some(index) => self.module.functions.push(self.frame.outlined[index as usize].body.clone()),
+                None => self.emit_function(function, None)?,
+            }
         }
         Ok(())
     }
@@ -64,7 +70,10 @@ impl Cx<'_> {
         self.b.finish(&results, &mut emitted);
         match kernel {
             Some(kernel) => emitted.name += &self.module.kernels[kernel].name,
-            None => emitted.name = self.name_of(function.id).unwrap_or_else(|| format!("function{}", function.id)),
+            None => {
+                emitted.name =
+                    self.name_of(function.id).unwrap_or_else(|| format!("function{}", self.module.functions.len()))
+            }
         }
         self.module.functions.push(emitted);
         Ok(())

@@ -26,6 +26,7 @@ mod interface;
 mod library;
 mod linear;
 mod memory;
+mod outline;
 mod pointers;
 mod printf;
 mod sampling;
@@ -76,6 +77,14 @@ pub struct Options {
     pub flush_denormals: bool,
     /// Every workgroup of a launch is full. Always so for shaders and for OpenCL C before 2.0.
     pub uniform_workgroups: bool,
+    /// Whether every float division by a constant is a multiplication, or none is; else those that stay accurate.
+    pub multiply_by_reciprocals: Option<bool>,
+    /// The larger built-in functions become functions that are called.
+    pub outline_library: bool,
+    /// A larger variable is in memory.
+    pub max_promoted_bytes: u32,
+    /// So is one of more scalars that calls would have to copy in and out.
+    pub max_passed_scalars: u32,
 }
 
 impl Default for Options {
@@ -94,6 +103,10 @@ impl Default for Options {
             exact_divide_sqrt: false,
             flush_denormals: false,
             uniform_workgroups: false,
+            multiply_by_reciprocals: None,
+            outline_library: false,
+            max_promoted_bytes: u32::MAX,
+            max_passed_scalars: 64,
         }
     }
 }

@@ -14,9 +14,8 @@ use crate::binary::Inst;
 use crate::error::{Result, ensure, invalid, unsupported};
 use crate::grammar::{Shape, decoration, loop_control, memory_access, op, parameter_attribute, storage_class};
 
-/// The most scalars in a variable that stays out of memory, and in one that calls must copy in and out.
+/// The most scalars in a variable that stays out of memory.
 const MAX_PROMOTED: u32 = 1024;
-const MAX_PASSED: u32 = 64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Progress {
@@ -203,10 +202,14 @@ impl Cx<'_> {
     pub(super) fn add_root(&mut self, id: u32, initializer: u32) -> u32 {
         let (index, entry) = (self.scan.roots.len() as u32, self.ids.get_mut(id));
         entry.root = index;
-        let limit = if entry.def == Def::Local { MAX_PROMOTED } else { MAX_PASSED };
+        let limit =
+            if entry.def == Def::Local { MAX_PROMOTED } else { self.options.max_passed_scalars.min(MAX_PROMOTED) };
         let ty = &self.types[entry.ty];
-        let in_memory =
-            self.types[ty.element].scalars > limit || ty.is_untyped || self.ids.has(id, decoration::Volatile);
+        // Logical pointers and handles have no form in memory.
+        let pointee = &self.types[ty.element];
+        let is_plain = !matches!(pointee.class, Class::Pointer | Class::Image | Class::Sampler | Class::SampledImage);
+        let is_too_large = pointee.scalars > limit || pointee.layout.size > self.options.max_promoted_bytes;
+        let in_memory = is_too_large && is_plain || ty.is_untyped || self.ids.has(id, decoration::Volatile);
         let only_value = if initializer == 0 { 0 } else { self.as_table(initializer) };
         let (seen_by_call, listed_at) = (NONE, NONE);
         self.scan.roots.push(Root {
@@ -392,7 +395,8 @@ impl Cx<'_> {
         if self.points_to_local(ty) {
             let root = self.add_root(id, 0) as usize;
             self.scan.roots[root].only_value = NONE;
-            self.scan.roots[root].in_memory |= self.types[self.types[ty].element].scalars > MAX_PASSED;
+            self.scan.roots[root].in_memory |=
+                self.types[self.types[ty].element].scalars > self.options.max_passed_scalars;
         }
         Ok(())
     }
