@@ -12,8 +12,9 @@ use crate::{Optimiser, Passes};
 
 /// A function this small costs no more than a call.
 const SMALL: usize = 8;
-/// Legalising may inline this many times the budget, since the module is of no use otherwise.
-const LEGALISING_FACTOR: usize = 64;
+/// OpenCL's compilers make real calls and weigh them by themselves, so larger functions than this are left to them.
+const SMALL_IN_KERNELS: usize = 16;
+const EXHAUSTIVE_FACTOR: usize = 32;
 
 #[derive(Clone, Default)]
 struct Node {
@@ -148,18 +149,13 @@ impl Optimiser<'_> {
     fn pay_for(&mut self, function: &Function, copies: usize) -> bool {
         let m = &*self.m;
         let size = function.insts().filter(|&id| m.debug_op(id).is_none()).count();
-        let has_handles = || {
-            function
-                .parameters
-                .iter()
-                .chain([&function.id])
-                .any(|&id| m[m[id].ty].op != op::TypeVoid && !m.is_data(m[id].ty))
-        };
         let is_leaf = || function.insts().all(|id| m[id].op != op::FunctionCall);
+        let is_asked = m.literal(function.id, 0) & function_control::Inline != 0;
         let cost = match size {
             ..=SMALL if is_leaf() => 0,
-            _ if self.has(Passes::LEGALISE) && has_handles() => (size * copies).div_ceil(LEGALISING_FACTOR),
-            _ => size * copies,
+            _ if self.has(Passes::EXHAUSTIVE) => (size * copies).div_ceil(EXHAUSTIVE_FACTOR),
+            _ if m.traits.is_shader || is_asked || size <= SMALL_IN_KERNELS => size * copies,
+            _ => return false,
         };
         self.inline_budget.checked_sub(cost).inspect(|&left| self.inline_budget = left).is_some()
     }

@@ -145,6 +145,7 @@ impl<'a> Optimiser<'a> {
             self.join_blocks(function);
             has_changed |= self.unroll(function) | self.convert_ifs(function);
         }
+        self.bypass_empty_blocks(function);
         self.narrow_loads(function);
         self.hoist(function);
     }

@@ -13,6 +13,8 @@ use crate::module::{Block, Function, Id, Module};
 use crate::{Optimiser, Passes};
 
 const MAX_TURNS: usize = 1024;
+/// A loop that would grow by more keeps its request, for the driver, which knows the registers.
+const MAX_GROWTH: usize = 512;
 /// How many of a loop's phis are followed, and through how many instructions.
 const MAX_COUNTERS: usize = 8;
 const MAX_DEPTH: u32 = 4;
@@ -137,7 +139,8 @@ impl Optimiser<'_> {
             };
             let size: usize =
                 blocks[shape.header..shape.merge].iter().map(|block| block.phis.len() + block.body.len() + 2).sum();
-            if let Some(left) = self.unroll_budget.checked_sub(size * turns.saturating_sub(free)) {
+            let growth = Some(size * turns.saturating_sub(free)).filter(|&growth| growth <= MAX_GROWTH || self.has(Passes::EXHAUSTIVE));
+            if let Some(left) = growth.and_then(|growth| self.unroll_budget.checked_sub(growth)) {
                 (self.unroll_budget, at) = (left, shape.merge);
                 chosen.push((shape, turns));
             }

@@ -55,8 +55,10 @@ bitflags::bitflags! {
 
         /// Lets inlining and unrolling make the module larger, within a budget.
         const GROW = 1 << 27;
+        /// Gives inlining a far larger budget, in kernels too, and unrolls large loops as well.
+        const EXHAUSTIVE = 1 << 28;
         /// Takes images, samplers and pointers out of variables and calls, and then checks the result.
-        const LEGALISE = 1 << 28;
+        const LEGALISE = 1 << 29;
     }
 }
 
@@ -71,7 +73,7 @@ impl Passes {
     /// `-O`.
     pub const PERFORMANCE: Passes = passes!(SIZE GROW);
     /// `--legalize-hlsl`.
-    pub const HLSL: Passes = passes!(PERFORMANCE LEGALISE NARROW_LOADS);
+    pub const HLSL: Passes = passes!(PERFORMANCE EXHAUSTIVE LEGALISE NARROW_LOADS);
     pub(crate) const IN_FUNCTIONS: Passes = Passes::from_bits_retain(Passes::GROW.bits() - Passes::TIDY.bits());
 
     /// The flags of `spirv-opt` that have passes here, without their dashes.
@@ -101,11 +103,11 @@ impl Passes {
         ("fold-spec-const-op-composite", passes!(FOLD_SPEC)),
         ("freeze-spec-const", passes!(FREEZE)),
         ("if-conversion", passes!(CONVERT_IFS)),
-        ("inline-entry-points-exhaustive", passes!(INLINE GROW)),
-        ("inline-entry-points-opaque", passes!(INLINE GROW)),
+        ("inline-entry-points-exhaustive", passes!(INLINE GROW EXHAUSTIVE)),
+        ("inline-entry-points-opaque", passes!(INLINE GROW EXHAUSTIVE)),
         ("local-redundancy-elimination", passes!(NUMBER)),
         ("loop-invariant-code-motion", passes!(HOIST)),
-        ("loop-unroll", passes!(UNROLL GROW FOLD JOIN_BLOCKS)),
+        ("loop-unroll", passes!(UNROLL GROW EXHAUSTIVE FOLD JOIN_BLOCKS)),
         ("merge-blocks", passes!(JOIN_BLOCKS)),
         ("merge-return", passes!(MERGE_RETURNS)),
         ("private-to-local", passes!(LOCALISE)),
