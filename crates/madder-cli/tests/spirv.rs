@@ -43,3 +43,21 @@ fn val_is_silent_about_valid_modules_and_names_each_invalid_one() {
     assert_eq!(madder(folder.path(), "val --max-struct-members 1 a.spv").0, 1);
     assert_eq!(madder(folder.path(), "val --target-env metal a.spv").0, 2);
 }
+
+#[test]
+fn opt_takes_the_flags_of_spirv_opt() {
+    let folder = folder();
+    let read = |name: &str| fs::read(folder.path().join(name)).unwrap();
+    assert_eq!(madder(folder.path(), "opt -O --strip-debug a.spv --compact-ids -o b.spv"), (0, String::new()));
+    assert!(read("b.spv").len() < read("a.spv").len());
+    let config =
+        "\u{feff}# for shipping\r\n-O --strip-debug\r\n--set-spec-const-default-value=\"98:1 99:2\" --compact-ids\r\n";
+    fs::write(folder.path().join("flags"), config).unwrap();
+    assert_eq!(madder(folder.path(), "opt -Oconfig=flags --target-env=vulkan1.3 a.spv -o c.spv"), (0, String::new()));
+    assert_eq!(read("b.spv"), read("c.spv"));
+
+    let (status, message) = madder(folder.path(), "opt --loop-fusion a.spv -o d.spv");
+    assert!(status == 2 && message.contains("nothing that does what spirv-opt's --loop-fusion"), "{message}");
+    let (status, message) = madder(folder.path(), "opt -Os --max-id-bound=5 a.spv -o d.spv");
+    assert!(status == 1 && message.contains("the limit is 5") && !folder.path().join("d.spv").exists(), "{message}");
+}

@@ -139,7 +139,8 @@ impl Optimiser<'_> {
             };
             let size: usize =
                 blocks[shape.header..shape.merge].iter().map(|block| block.phis.len() + block.body.len() + 2).sum();
-            let growth = Some(size * turns.saturating_sub(free)).filter(|&growth| growth <= MAX_GROWTH || self.has(Passes::EXHAUSTIVE));
+            let growth = Some(size * turns.saturating_sub(free))
+                .filter(|&growth| growth <= MAX_GROWTH || self.has(Passes::EXHAUSTIVE));
             if let Some(left) = growth.and_then(|growth| self.unroll_budget.checked_sub(growth)) {
                 (self.unroll_budget, at) = (left, shape.merge);
                 chosen.push((shape, turns));

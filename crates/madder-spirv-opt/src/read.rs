@@ -202,12 +202,17 @@ impl Reader {
 
     fn function(&mut self, head: Id, ids: &mut Range<Id>, first_function: Id) -> Result<Function, Error> {
         let (mut function, mut open) = (Function { id: head, ..Function::default() }, None::<Block>);
+        // Parameters may be declared to the debugger before the first block.
+        let mut early = Vec::new();
         let end = loop {
             let id = self.next(ids).ok_or_else(|| malformed("a function does not end"))?;
             match (self.m[id].op, &mut open) {
                 (op::FunctionEnd, None) => break id,
                 (op::FunctionParameter, None) => function.parameters.push(id),
-                (op::Label, None) => open = Some(Block { label: id, ..Block::default() }),
+                (op::ExtInst, None) if self.m.debug_op(id).is_some() => early.push(id),
+                (op::Label, None) => {
+                    open = Some(Block { label: id, body: std::mem::take(&mut early), ..Block::default() })
+                }
                 (op::Function..=op::FunctionEnd | op::Label, _) | (_, None) => {
                     return Err(malformed("an instruction is out of place in a function"));
                 }

@@ -60,19 +60,30 @@ impl Optimiser<'_> {
         let (blocks, mut has_changed) = (&mut function.blocks, false);
         for header in (0..blocks.len()).filter(|_| self.passes.contains(Passes::JOIN_BLOCKS)) {
             let (m, flow, Block { label, merge, end, .. }) = (&mut *self.m, &self.flow, &blocks[header]);
-            if m[*end].op != op::BranchConditional || m[*merge].op == op::LoopMerge || m.traits.is_shader && *merge == 0 {
+            if m[*end].op != op::BranchConditional || m[*merge].op == op::LoopMerge || m.traits.is_shader && *merge == 0
+            {
                 continue;
             }
             for operand in [1, 2] {
                 let (at, other, own_merge) = (m.block_named(*end, operand), m.arg(*end, 3 - operand), m.arg(*merge, 0));
                 let (arm, has_one_entry) = (&blocks[at as usize], |at: u32| flow.graph.predecessors.of(at).len() == 1);
-                let is_empty = m[arm.end].op == op::Branch && arm.merge == 0 && arm.body.is_empty() && arm.phis.is_empty();
+                let is_empty =
+                    m[arm.end].op == op::Branch && arm.merge == 0 && arm.body.is_empty() && arm.phis.is_empty();
                 let target = m.arg(arm.end, 0);
-                let owner = flow.positions.get(m[target].block as usize).and_then(|position| blocks.get(position.owner as usize));
-                let can_be_left = owner.is_some_and(|owner| m[owner.merge].op == op::LoopMerge || m[owner.end].op == op::Switch);
+                let owner = flow
+                    .positions
+                    .get(m[target].block as usize)
+                    .and_then(|position| blocks[..header].get(position.owner as usize));
+                let can_be_left =
+                    owner.is_some_and(|owner| m[owner.merge].op == op::LoopMerge || m[owner.end].op == op::Switch);
                 let breaks = can_be_left && other == own_merge && has_one_entry(m[other].block);
                 let is_plain = has_one_entry(at) && flow.positions[at as usize].owner == NONE && at as usize > header;
-                if is_empty && is_plain && target != other && m[target].block > at && (*merge == 0 || target == own_merge || breaks) {
+                if is_empty
+                    && is_plain
+                    && target != other
+                    && m[target].block > at
+                    && (*merge == 0 || target == own_merge || breaks)
+                {
                     m.set_arg(*end, operand, target);
                     m.replace(arm.label, *label);
                     blocks[at as usize] = Block::default();

@@ -202,7 +202,8 @@ impl Module<'_> {
     /// Measures the lines of a `DebugSource` or of its continuation.
     fn note_source(&mut self, inst: Inst) {
         let text = match inst.word(4) {
-            SOURCE if inst.word(OPERANDS + 1) != 0 => {
+            // Slang gives an empty text where it has none.
+            SOURCE if self.inst(inst.word(OPERANDS + 1)).string_bytes(2).next().is_some() => {
                 self.last_source = inst.word(2);
                 self.inst(inst.word(OPERANDS + 1))
             }

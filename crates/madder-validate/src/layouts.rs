@@ -105,9 +105,7 @@ impl Module<'_> {
             if storage == sc::Workgroup { options.workgroup_scalar_block_layout } else { options.scalar_block_layout };
         let is_uniform = storage == sc::Uniform && !self.is_decorated(ty.id, dec::BufferBlock);
         match () {
-            _ if options.skip_block_layout || !self.is_vulkan() && storage != sc::PhysicalStorageBuffer => {
-                Rules::Complete
-            }
+            _ if options.skip_block_layout || !self.is_vulkan() => Rules::Complete,
             _ if is_scalar => Rules::Scalar,
             _ if is_uniform && !options.uniform_buffer_standard_layout => Rules::Extended,
             _ => Rules::Base,

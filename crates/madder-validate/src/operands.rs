@@ -177,6 +177,7 @@ impl Module<'_> {
         let is_allowed = match opcode {
             op::Phi..=op::Switch => def.is(op::Label),
             op::ExtInst | op::ExtInstWithForwardRefsKHR => at == 3 || self.is_description(inst),
+            _ if among!(self.inst(inst.word(at)).opcode(), op: ConstantStringAMDX SpecConstantStringAMDX) => true,
             op::Load | op::Store if def.is(op::AliasScopeListDeclINTEL) => true,
             _ if def.class & class::TYPE != 0 => is_annotation(opcode) || takes_type(opcode, at),
             _ => is_annotation(opcode) || opcode >= 4096 && !def.is(op::Label),

@@ -351,7 +351,7 @@ impl Module<'_> {
         };
         let sequence = |shape, count, holds| {
             let traits = shape | inner.traits & INHERITED;
-            Ty { traits, element: inner.id, count, holds: holds | inner.holds, depth: 0, ..*inner }
+            Ty { traits, element: inst.word(2), count, holds: holds | inner.holds, depth: 0, ..*inner }
         };
         let vector = |shape, count, holds| {
             let ty = sequence(shape, count, holds | if count > 4 { holds::LONG_VECTOR } else { 0 });

@@ -8,6 +8,7 @@ use madder::{Options, Wave};
 use madder_emu::{ImageKind, ImageLayout};
 use madder_spirv::binary::{instructions, read_words, to_bytes};
 use madder_spirv::grammar::{loop_control, op};
+use madder_spirv_opt::{Passes, optimize};
 use serde::Deserialize;
 
 use super::emulate::{Code, Results};
@@ -37,6 +38,9 @@ pub struct Args {
     /// Take lavapipe, its libraries and Vulkan's headers from this unpacked Debian tree
     #[arg(long, value_name = "FOLDER")]
     sysroot: Option<PathBuf>,
+    /// Compare what lavapipe gives before and after `madder opt -O` instead
+    #[arg(long)]
+    optimiser: bool,
 }
 
 /// A line of the manifest.
@@ -102,6 +106,10 @@ impl Shader<'_> {
             Ok(trials) => trials,
             Err(verdict) => return Ok((verdict, 0.0)),
         };
+        if self.args.optimiser {
+            let verdict = self.before_and_after(&words, &module, &bindings, code, &maker, &trials)?;
+            return Ok((verdict, trials[0].coverage));
+        }
         let mut agreements: Vec<Option<Agreement>> = trials.iter().map(|_| None).collect();
         let is_settled =
             |agreement: &Option<Agreement>| matches!(agreement, Some(Agreement::Identical | Agreement::Close));
@@ -138,6 +146,34 @@ impl Shader<'_> {
         };
         let verdict = trials.iter().zip(agreements).filter_map(verdict).reduce(Verdict::max);
         Ok((verdict.unwrap_or(Verdict::Skipped("lavapipe crashes or hangs".into(), failure)), trials[0].coverage))
+    }
+
+    /// The emulator only says how much rounding matters here, and whether a launch has races.
+    fn before_and_after(
+        &self,
+        words: &[u32],
+        module: &Module,
+        bindings: &[Binding],
+        code: Code,
+        maker: &Maker,
+        trials: &[Trial],
+    ) -> Result<Verdict> {
+        let optimised = optimize(words, &madder_spirv_opt::Options::new(Passes::PERFORMANCE))?;
+        let mut verdict = Verdict::skipped("lavapipe crashes or hangs");
+        for setup in self.setups(module).iter().rev() {
+            let run = |words| self.on_lavapipe(words, setup, bindings, code.parameters, trials);
+            let Ok(before) = run(words) else { continue };
+            let Ok(after) = run(&optimised) else { return Ok(Verdict::Wrong("lavapipe fails only afterwards".into())) };
+            for ((Trial { launch, results, .. }, expected), found) in trials.iter().zip(&before).zip(&after) {
+                let evidence = Evidence { parameters: code.parameters, launch, expected, found };
+                let agreement =
+                    evidence.weigh(RULES, results, || code.with_other_rounding(launch, RULES, INSTRUCTION_LIMIT));
+                let flaw = || code.flaw(launch, results, INSTRUCTION_LIMIT);
+                verdict = verdict.max(Verdict::of(agreement, maker.describe(launch), flaw));
+            }
+            break;
+        }
+        Ok(verdict)
     }
 
     /// lavapipe's widest subgroups come first. Then the shader is told of them, as its application would tell it. Its
