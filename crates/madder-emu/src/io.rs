@@ -18,6 +18,8 @@ pub(crate) mod target {
     pub const NOTHING: u32 = 9;
     pub const POSITIONS: Range<u32> = 12..17;
     pub const PRIMITIVE: u32 = 20;
+    /// From GFX11 on, both colours for blending: of the even pixel of each pair, and of the odd.
+    pub const BLEND_SOURCES: Range<u32> = 21..23;
     pub const PARAMETERS: Range<u32> = 32..64;
 }
 
@@ -56,6 +58,14 @@ impl Io {
     /// The last export to `target` that `lane` took part in.
     pub fn exported(&self, target: u32, lane: usize) -> Option<&Export> {
         self.exports.iter().rfind(|export| export.target == target && export.lanes >> lane & 1 != 0)
+    }
+
+    /// What a pixel has exported to a target.
+    pub fn pixel_export(&self, to: u32, lane: usize) -> Option<[u32; 4]> {
+        let paired = self.exported(target::BLEND_SOURCES.start + lane as u32 % 2, lane).filter(|_| to < 2);
+        paired
+            .map(|export| export.values(lane & !1 | to as usize))
+            .or_else(|| Some(self.exported(to, lane)?.values(lane)))
     }
 }
 

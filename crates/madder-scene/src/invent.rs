@@ -196,6 +196,7 @@ impl Scene {
         is_linear: true,
         is_normalised: true,
         compare: Compare::LessOrEqual,
+        bias: 0,
     };
 
     /// What a pipeline's vertices make, as a list.

@@ -119,15 +119,15 @@ impl Scene {
         const MAX_ENTRIES: usize = 128;
         let mut draw =
             Draw { entries: vec![0; MAX_ENTRIES], depth_test: self.depth_test, ..Draw::new(self.work.clone()) };
+        let pushed = &mut draw.entries[description.push_constant_entry.map_or(MAX_ENTRIES, |first| first as usize)..];
+        for (entry, bytes) in pushed.iter_mut().zip(self.push_constants.chunks(4)) {
+            *entry = bytes.iter().rfold(0, |high, &low| high << 8 | u32::from(low));
+        }
         let mut placed = Vec::new();
         for set in &description.sets {
             let table = self.table(emulator, description, set.number, &mut placed)?;
             draw.entries[set.entry as usize] =
                 emulator.allocate_table(&format!("the table of set {}", set.number), &table)?;
-        }
-        let pushed = &mut draw.entries[description.push_constant_entry.map_or(MAX_ENTRIES, |first| first as usize)..];
-        for (entry, bytes) in pushed.iter_mut().zip(self.push_constants.chunks(4)) {
-            *entry = bytes.iter().rfold(0, |high, &low| high << 8 | u32::from(low));
         }
         for buffer in &description.buffers {
             let Some(bytes) = self.vertex_buffers.get(&buffer.binding) else { continue };

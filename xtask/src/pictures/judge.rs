@@ -17,6 +17,19 @@ const VARIED: (usize, f64) = (16, 0.1);
 /// Up, down and toward zero.
 const OTHER_ROUNDINGS: [u8; 3] = [1, 2, 3];
 
+/// Vulkan lets the level of detail be off by a sixteenth, and lavapipe's logarithm uses most of that.
+const LEVEL_ERRORS: [i16; 2] = [-16, 16];
+
+/// Another way in which a right implementation could draw.
+#[derive(Clone, Copy)]
+pub enum Variant {
+    Usual,
+    /// Of every `f32` operation.
+    Rounding(u8),
+    /// Of every sampler, in 256ths of a level.
+    Bias(i16),
+}
+
 #[derive(Clone, Debug)]
 pub enum Verdict {
     Same {
@@ -70,37 +83,50 @@ pub fn variety(pictures: &[Picture]) -> f64 {
     pictures[..(pictures.len() - 1).max(1)].iter().map(of).fold(0.0, f64::max)
 }
 
-/// The first attachment in which a sample differs by more than this share of the tolerance.
-fn differing(a: &[Picture], b: &[Picture], sample: usize, share: f64) -> Option<usize> {
-    (0..a.len()).find(|&index| {
-        let tolerance = match a[index].format.encoding {
-            _ if index == a.len() - 1 => DEPTH_TOLERANCE,
+/// The first attachment in which a sample of `pictures` lies further than this share of the tolerance outside the range
+/// that `others` span.
+fn differing(pictures: &[Picture], others: &[&[Picture]], sample: usize, share: f64) -> Option<usize> {
+    (0..pictures.len()).find(|&index| {
+        let tolerance = match pictures[index].format.encoding {
+            _ if index == pictures.len() - 1 => DEPTH_TOLERANCE,
             Encoding::Uint | Encoding::Sint => 0.0,
             _ => COLOR_TOLERANCE,
         };
-        let agree = |(&x, y): (&f64, f64)| {
-            x == y || x.is_nan() && y.is_nan() || (x - y).abs() <= share * tolerance * x.abs().max(1.0)
+        let is_within = |(channel, &value): (usize, &f64)| {
+            let (margin, range) = (
+                share * tolerance * value.abs().clamp(1.0, f64::MAX),
+                others.iter().map(|other| other[index].values[sample][channel]),
+            );
+            range.clone().any(|other| other.is_nan() && value.is_nan())
+                || range.clone().any(|other| other <= value + margin)
+                    && range.clone().any(|other| other >= value - margin)
         };
-        !a[index].values[sample].iter().zip(b[index].values[sample]).all(agree)
+        !pictures[index].values[sample].iter().enumerate().all(is_within)
     })
 }
 
-/// `redraw` draws our pictures again with another rounding of `f32`.
-pub fn weigh(expected: &[Picture], found: &[Picture], redraw: impl Fn(u8) -> Result<Vec<Picture>>) -> Verdict {
+pub fn weigh(expected: &[Picture], found: &[Picture], redraw: impl Fn(Variant) -> Result<Vec<Picture>>) -> Verdict {
     let samples = expected[0].values.len();
-    let mut strays: Vec<_> = (0..samples).filter(|&sample| differing(expected, found, sample, 1.0).is_some()).collect();
-    let (count, allowed) = (strays.len(), (STRAY_SHARE * samples as f64) as usize);
+    let allowed = (STRAY_SHARE * samples as f64) as usize;
+    let mut strays: Vec<_> =
+        (0..samples).filter(|&sample| differing(expected, &[found], sample, 1.0).is_some()).collect();
+    if strays.len() > allowed
+        && let [Ok(finer), Ok(coarser)] = LEVEL_ERRORS.map(|bias| redraw(Variant::Bias(bias)))
+    {
+        strays.retain(|&sample| differing(expected, &[&finer, found, &coarser], sample, 1.0).is_some());
+    }
+    let count = strays.len();
     if count <= allowed {
         return Verdict::Same { strays: count, is_varied: variety(expected) >= 0.25 };
     }
-    for other in OTHER_ROUNDINGS.into_iter().filter_map(|rounding| redraw(rounding).ok()) {
-        strays.retain(|&sample| differing(found, &other, sample, 0.5).is_none());
+    for other in OTHER_ROUNDINGS.into_iter().filter_map(|rounding| redraw(Variant::Rounding(rounding)).ok()) {
+        strays.retain(|&sample| differing(found, &[&other], sample, 0.5).is_none());
         if strays.len() <= allowed {
             return Verdict::Chaotic(count);
         }
     }
     let sample = strays[strays.len() / 2];
-    let index = differing(expected, found, sample, 1.0).unwrap_or(0);
+    let index = differing(expected, &[found], sample, 1.0).unwrap_or(0);
     let (pixel, width) = (sample as u32 / expected[0].samples, expected[0].size[0]);
     let [theirs, ours] = [expected, found].map(|pictures| pictures[index].values[sample]);
     Verdict::Different(format!(

@@ -13,10 +13,10 @@ use anyhow::{Result, ensure};
 use madder::{Compiler, Description, Input, Options, Target, Wave};
 use madder_emu::Emulator;
 use madder_object::CodeObject;
-use madder_scene::{Interface, Picture, Scene};
+use madder_scene::{Interface, Picture, Resource, Scene};
 use wildmatch::WildMatch;
 
-use self::judge::Verdict;
+use self::judge::{Variant, Verdict};
 use self::lavapipe::Lavapipe;
 use self::subjects::Subject;
 
@@ -79,11 +79,17 @@ impl Compiled {
         Ok(Self { object: CodeObject::read(&output.bytes)?, description: output.pipeline.unwrap_or_default() })
     }
 
-    /// `rounding` replaces that of every `f32` operation.
-    fn draw(&self, scene: &Scene, rounding: Option<u8>) -> Result<Drawn> {
-        let mut object = self.object.clone();
-        for kernel in &mut object.kernels {
-            kernel.info.float_mode.round_32 = rounding.unwrap_or(kernel.info.float_mode.round_32);
+    fn draw(&self, scene: &Scene, variant: Variant) -> Result<Drawn> {
+        let (mut object, mut scene) = (self.object.clone(), scene.clone());
+        if let Variant::Rounding(rounding) = variant {
+            object.kernels.iter_mut().for_each(|kernel| kernel.info.float_mode.round_32 = rounding);
+        }
+        for resource in scene.resources.values_mut().flatten() {
+            if let (Resource::Image(_, _, sampler) | Resource::Sampler(sampler), Variant::Bias(bias)) =
+                (resource, variant)
+            {
+                sampler.bias = bias;
+            }
         }
         let mut emulator = Emulator::new(&object)?;
         (emulator.instruction_limit, emulator.check_races) = (INSTRUCTION_LIMIT, true);
@@ -124,15 +130,13 @@ fn compare(subject: &Subject, lavapipe: &Lavapipe, args: &Args) -> Result<Vec<(V
         }
         let (scene, expected) = reference.as_ref().expect("it has just been drawn");
         let finding = madder_analysis::check(&compiled.object).into_iter().next();
-        verdicts.push(match (finding, compiled.draw(scene, None)) {
+        verdicts.push(match (finding, compiled.draw(scene, Variant::Usual)) {
             (Some(finding), _) => (Verdict::Failed(finding.to_string()), 0.0),
             (_, Err(error)) => (Verdict::Failed(error.to_string()), 0.0),
             (_, Ok(drawn)) => {
                 save(target.name(), &drawn.pictures)?;
                 (
-                    judge::weigh(expected, &drawn.pictures, |rounding| {
-                        Ok(compiled.draw(scene, Some(rounding))?.pictures)
-                    }),
+                    judge::weigh(expected, &drawn.pictures, |variant| Ok(compiled.draw(scene, variant)?.pictures)),
                     drawn.coverage,
                 )
             }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use fastrand::Rng;
 use madder_scene::{Interface, Scene};
 
-use super::judge::variety;
+use super::judge::{Variant, variety};
 use super::subjects::{DrawState, Subject};
 use super::{Args, Compiled};
 
@@ -24,8 +24,8 @@ fn seed(random: &mut Rng, style: u32) -> u32 {
 fn climb(mut seeds: Vec<u32>, mut score: impl FnMut(&[u32]) -> (f64, u64)) -> Vec<u32> {
     let mut random = Rng::with_seed(2);
     let (mut best, mut spent) = score(&seeds);
-    for _ in (0..MAX_TRIES).take_while(|_| !seeds.is_empty()).collect::<Vec<_>>() {
-        if best >= 1.98 || spent > MAX_INSTRUCTIONS {
+    for _ in 0..MAX_TRIES {
+        if seeds.is_empty() || best >= 1.98 || spent > MAX_INSTRUCTIONS {
             break;
         }
         let mut changed = seeds.clone();
@@ -56,7 +56,7 @@ pub fn scene(subject: &Subject, interface: &Interface, compiled: &Compiled, args
     }
     let path = args.output.join(format!("{}.json", subject.name));
     let kept = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Vec<u32>>(&bytes).ok());
-    let score = |seeds: &[u32]| match compiled.draw(&scene(SEARCH_SIDE, seeds), None) {
+    let score = |seeds: &[u32]| match compiled.draw(&scene(SEARCH_SIDE, seeds), Variant::Usual) {
         Ok(drawn) => (variety(&drawn.pictures).min(1.0) + drawn.coverage, drawn.instructions),
         Err(_) => (0.0, MAX_INSTRUCTIONS / 20),
     };

@@ -118,6 +118,7 @@ impl StageOp {
         let (target, flags, generation) = (self.0.imm as u32, self.0.flags, wave.target.generation());
         let is_position = target::POSITIONS.contains(&target);
         let is_allowed = match wave.io.stage {
+            Some(Ps) if target::BLEND_SOURCES.contains(&target) => generation >= 11,
             Some(Ps) => target <= target::DEPTH || target == target::NOTHING && generation < 11,
             Some(Vs | Gs) if target::PARAMETERS.contains(&target) => generation < 11,
             Some(stage @ (Vs | Gs)) => is_position || target == target::PRIMITIVE && stage == Gs,

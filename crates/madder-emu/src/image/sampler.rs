@@ -65,6 +65,8 @@ pub struct Sampler {
     pub is_normalised: bool,
     /// For the instructions that compare depths.
     pub compare: Compare,
+    /// What is added to the level of detail, in 256ths.
+    pub bias: i16,
 }
 
 const UNNORMALISED_BIT: u32 = 15;
@@ -80,7 +82,9 @@ impl Sampler {
     /// The four words of its descriptor.
     pub fn descriptor(self, target: Target) -> [u32; 4] {
         let modes = (self.address_mode as u32 * 0o111) | (self.compare as u32) << 12;
-        let filters = (u32::from(self.is_linear) * 0b101) << 20 | (1 + u32::from(self.is_linear)) << 26;
+        let filters = (u32::from(self.is_linear) * 0b101) << 20
+            | (1 + u32::from(self.is_linear)) << 26
+            | self.bias as u32 & 0x3fff;
         [modes | u32::from(!self.is_normalised) << UNNORMALISED_BIT, 0xfff << detail_bits(target), filters, 0]
     }
 }

@@ -9,9 +9,6 @@ use super::{Drawing, Result, require};
 use crate::Error;
 use crate::dispatch::points;
 
-/// Three SGPRs with the counts of workgroups, and one with the first entry of the task rings.
-const WORKGROUP_COUNTS: UserData = UserData::Other(0x1000_0012);
-const RING_INDEX: UserData = UserData::Other(0x1000_0013);
 const MAX_WORKGROUPS: u64 = 1 << 22;
 
 fn check_counts(counts: [u32; 3]) -> Result<()> {
@@ -28,10 +25,10 @@ impl Drawing<'_, '_> {
         if self.emulator.object.stage(HardwareStage::Cs).is_none() {
             return self.run_meshes(counts, 0);
         }
-        // The ring goes round twice in its first entries, and the mark of a finished entry changes each time.
+        // The mark of a finished entry changes each time that the ring goes round, as it does after the first.
         let first_entry = 2 * TASK_RING_ENTRIES as u32 - 1;
-        self.give(WORKGROUP_COUNTS, &counts);
-        self.give(RING_INDEX, &[first_entry]);
+        self.give(UserData::MeshDimensions, &counts);
+        self.give(UserData::MeshRingIndex, &[first_entry]);
         let mut launch = self.emulator.compute_launch(&self.driver, counts)?;
         for (index, group) in (first_entry..).zip(points(counts)) {
             let entry = index % TASK_RING_ENTRIES as u32;
@@ -64,8 +61,8 @@ impl Drawing<'_, '_> {
             "GS_FAST_LAUNCH={mode} is not emulated on {}",
             self.target
         );
-        self.give(WORKGROUP_COUNTS, &counts);
-        self.give(RING_INDEX, &[ring_index]);
+        self.give(UserData::MeshDimensions, &counts);
+        self.give(UserData::MeshRingIndex, &[ring_index]);
         for (index, [x, y, z]) in (0..).zip(points(counts)) {
             let mut inputs = GroupInputs { vertices: 1, primitives: 1, ..GroupInputs::default() };
             if generation >= 11 {
@@ -79,7 +76,9 @@ impl Drawing<'_, '_> {
                 (inputs.fifth_sgpr, inputs.sixth_sgpr) = (Some(x | y << 16), z);
             } else {
                 // To the hardware, each workgroup is one vertex of a draw, and every lane is told its number.
-                inputs.threads = registers.get(ge_ngg_subgrp_cntl::PRIM_AMP_FACTOR);
+                inputs.threads = registers
+                    .get(ge_ngg_subgrp_cntl::PRIM_AMP_FACTOR)
+                    .max(registers.get(vgt_gs_max_vert_out::MAX_VERT_OUT));
                 inputs.vgprs = vec![(5, vec![Some(index); inputs.threads as usize])];
             }
             self.run_primitive_shader(inputs)?;

@@ -194,7 +194,7 @@ impl Drawing<'_, '_> {
         let kernel = self.emulator.stage(HardwareStage::Ps)?;
         let is_padded = !self.target.has(Feature::UserSgprInit16Bug)
             || kernel.info.wave.lanes() == 64
-            || kernel.descriptor.user_sgpr_count() >= 15;
+            || self.metadata.user_data(HardwareStage::Ps, self.target).len() >= 15;
         require!(is_padded, "a wave32 pixel shader on {} must have 16 SGPRs set up", self.target);
         let mut starting = self.start_wave(kernel, 0)?;
         let all_samples = (1 << self.frame.samples()) - 1;
@@ -292,8 +292,11 @@ impl Drawing<'_, '_> {
         require!(is_ended, "the pixel shader ends without an export that is marked as the last");
         require!(has_room || generation >= 10, "a pixel shader with no room for an export hangs");
         for export in io.exports.iter().filter(|export| export.channels.iter().any(Option::is_some)) {
-            let format =
-                if target::COLORS.contains(&export.target) { self.color_format(export.target) } else { depth_format };
+            let format = match export.target {
+                target::DEPTH => depth_format,
+                to if target::BLEND_SOURCES.contains(&to) => self.color_format(to - target::BLEND_SOURCES.start),
+                to => self.color_format(to % target::COLORS.end),
+            };
             require!(format != 0, "there is an export to target {}, whose format is zero", export.target);
             let is_compressed = generation < 11 && (4..=8).contains(&format);
             require!(
@@ -316,7 +319,7 @@ impl Drawing<'_, '_> {
     fn write_fragment(&mut self, io: &Io, lane: usize, fragment: Fragment) -> Result<()> {
         use db_shader_control::*;
         let registers = self.registers;
-        let exported = |target: u32| io.exported(target, lane).map(|export| export.values(lane));
+        let exported = |target: u32| io.pixel_export(target, lane);
         let depth_format = registers.get(spi_shader_z_format::Z_EXPORT_FORMAT);
         let wanted =
             [Z_EXPORT_ENABLE, STENCIL_TEST_VAL_EXPORT_ENABLE, MASK_EXPORT_ENABLE].map(|field| registers.has(field));

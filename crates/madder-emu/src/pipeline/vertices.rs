@@ -1,5 +1,7 @@
 //! Starts the last stage before the rasteriser: the legacy vertex stage, or NGG's primitive shader.
 
+use std::ops::Range;
+
 use madder_object::pal::registers::*;
 use madder_object::pal::{HardwareStage, Metadata};
 
@@ -19,6 +21,8 @@ pub(super) struct GroupInputs {
     pub threads: u32,
     pub vertices: u32,
     pub primitives: u32,
+    /// What a geometry shader may emit, which its group is told in place of `vertices`.
+    pub output_vertices: Option<u32>,
     /// By number, what each thread finds in a VGPR.
     pub vgprs: Vec<(u32, Vec<Option<u32>>)>,
     /// The offset in the ring of patches, or two of a mesh workgroup's ids.
@@ -88,11 +92,13 @@ impl Drawing<'_, '_> {
             "{} has no such vertex stage",
             self.target
         );
-        let trim = |input: &Input<_>| Input {
-            corners: if has_geometry { input.corners.clone() } else { without_adjacency(&input.corners) },
-            id: input.id,
+        let has_ids = !is_ngg && registers.has(vgt_primitiveid_en::PRIMITIVEID_EN);
+        let prepare = |Input { corners, id }: &Input<VertexIds>| {
+            let mut corners = if has_geometry { corners.clone() } else { without_adjacency(corners) };
+            corners.iter_mut().filter(|_| has_ids).for_each(|ids| ids[2] = Some(*id));
+            Input { corners, id: *id }
         };
-        let primitives: Vec<_> = primitives.iter().map(trim).collect();
+        let primitives: Vec<_> = primitives.iter().map(prepare).collect();
         let (most_vertices, most_primitives) = match is_ngg {
             true => (
                 registers.get(vgt_gs_onchip_cntl::ES_VERTS_PER_SUBGRP),
@@ -104,11 +110,19 @@ impl Drawing<'_, '_> {
         while !rest.is_empty() {
             let batch = next_batch(&mut rest, most_vertices as usize, most_primitives as usize);
             require!(!batch.primitives.is_empty(), "a group has no room for one primitive");
-            if is_ngg {
-                self.run_primitive_shader(self.group_inputs(&batch, patches)?)
+            if !is_ngg {
+                self.run_vertex_stage(&batch)?;
+                continue;
+            }
+            let count = if registers.has(vgt_gs_instance_cnt::ENABLE) {
+                registers.get(vgt_gs_instance_cnt::CNT).max(1)
             } else {
-                self.run_vertex_stage(&batch)
-            }?;
+                1
+            };
+            let together = if registers.has(vgt_gs_instance_cnt::EN_MAX_VERT_OUT_PER_GS_INSTANCE) { 1 } else { count };
+            for first in (0..count).step_by(together as usize) {
+                self.run_primitive_shader(self.group_inputs(&batch, first..first + together, patches)?)?;
+            }
         }
         Ok(())
     }
@@ -151,7 +165,12 @@ impl Drawing<'_, '_> {
         }
     }
 
-    fn group_inputs(&self, batch: &Batch<VertexIds>, patches: Option<u32>) -> Result<GroupInputs> {
+    fn group_inputs(
+        &self,
+        batch: &Batch<VertexIds>,
+        invocations: Range<u32>,
+        patches: Option<u32>,
+    ) -> Result<GroupInputs> {
         let (registers, is_packed) = (self.registers, self.target.generation() >= 12);
         let has_geometry = registers.has(vgt_shader_stages_en::GS_EN);
         let source = registers.get(vgt_shader_stages_en::ES_EN);
@@ -170,12 +189,10 @@ impl Drawing<'_, '_> {
             "the pipeline was built for primitives of {} corners, not {corners}",
             (kind + 1).min(3)
         );
-        let invocations =
-            if registers.has(vgt_gs_instance_cnt::ENABLE) { registers.get(vgt_gs_instance_cnt::CNT).max(1) } else { 1 };
         let described: Vec<_> = batch
             .primitives
             .iter()
-            .flat_map(|input| (0..invocations).map(|invocation| self.primitive_vgprs(input, invocation)))
+            .flat_map(|input| invocations.clone().map(|invocation| self.primitive_vgprs(input, invocation)))
             .collect();
         let (vertices, primitives) = (batch.vertices.len() as u32, described.len() as u32);
         require!(
@@ -197,16 +214,11 @@ impl Drawing<'_, '_> {
         let most = Some(registers.get(ge_ngg_subgrp_cntl::THDS_PER_SUBGRP))
             .filter(|&most| most > 0)
             .unwrap_or(MAX_GROUP_THREADS);
-        let threads =
-            vertices.max(primitives).max((primitives * registers.get(ge_ngg_subgrp_cntl::PRIM_AMP_FACTOR)).min(most));
-        Ok(GroupInputs {
-            threads,
-            vertices,
-            primitives,
-            vgprs: of_primitives.chain(of_vertices).collect(),
-            fifth_sgpr: patches,
-            sixth_sgpr: 0,
-        })
+        let output_vertices = has_geometry.then(|| primitives * registers.get(vgt_gs_max_vert_out::MAX_VERT_OUT));
+        let amplified = (primitives * registers.get(ge_ngg_subgrp_cntl::PRIM_AMP_FACTOR)).min(most);
+        let threads = vertices.max(primitives).max(amplified).max(output_vertices.unwrap_or(0));
+        let vgprs = of_primitives.chain(of_vertices).collect();
+        Ok(GroupInputs { threads, vertices, primitives, output_vertices, vgprs, fifth_sgpr: patches, sixth_sgpr: 0 })
     }
 
     pub(super) fn run_primitive_shader(&mut self, inputs: GroupInputs) -> Result<()> {
@@ -225,7 +237,8 @@ impl Drawing<'_, '_> {
         for index in 0..threads.div_ceil(lanes) {
             let mut starting = self.start_wave(kernel, index)?;
             starting.wave.io.attribute_ring = ring..ring + u64::from(ring_bytes);
-            starting.set_sgpr(2, self.groups & 0xfff | vertices << 12 | primitives << 22);
+            starting
+                .set_sgpr(2, self.groups & 0xfff | inputs.output_vertices.unwrap_or(vertices) << 12 | primitives << 22);
             starting.set_sgpr(
                 3,
                 share(vertices, index, lanes)

@@ -1,11 +1,11 @@
 //! From what a compiler knows of a pipeline to the values of registers.
 
-use madder_target::{Target, Wave};
+use madder_target::{InstructionSet, Target, Wave};
 
 use super::registers::*;
 use super::{
-    FragmentState, HardwareStage, Interpolant, Metadata, Pipeline, PrimitiveShader, Registers, Stage, StageMetadata,
-    VertexState,
+    ApiStage, Field, FragmentState, GeometryState, HardwareStage, Interpolant, MeshState, Metadata, PatchState,
+    Pipeline, PrimitiveShader, Registers, Stage, StageMetadata, VertexState,
 };
 use crate::{Inputs, KernelInfo, Program};
 
@@ -31,12 +31,16 @@ impl Metadata {
             let info = program.functions[stage.function].kernel.as_ref().expect("a stage says what it uses");
             metadata.add_stage(stage, info, target);
         }
+        if let Some(patches) = pipeline.patches {
+            metadata.registers.set_patches(patches, metadata.stages.contains_key(&HardwareStage::Hs), target);
+        }
         if let Some(vertices) = &pipeline.vertices {
-            metadata.registers.set_vertex_stage(vertices, target);
+            let is_tessellated = pipeline.stages.iter().any(|stage| stage.api_stages.contains(&ApiStage::Domain));
+            metadata.registers.set_vertex_stage(vertices, is_tessellated, target);
             metadata.registers.set_vertex_exports(vertices, target);
         }
         if let Some(fragments) = &pipeline.fragments {
-            metadata.registers.set_fragment_inputs(fragments);
+            metadata.registers.set_fragment_inputs(fragments, target);
             metadata.registers.set_fragment_exports(fragments, target);
             metadata.registers.set_depth_control(fragments);
         }
@@ -83,31 +87,71 @@ impl Metadata {
 }
 
 impl Registers {
-    fn set_vertex_stage(&mut self, vertices: &VertexState, target: Target) {
-        let generation = target.generation();
-        self.set(vgt_shader_stages_en::MAX_PRIMGRP_IN_WAVE, if generation >= 9 { 2u32 } else { 0 });
-        let grouping = if generation >= 9 { ia_multi_vgt_param_piped::ADDRESS } else { ia_multi_vgt_param::ADDRESS };
-        self.set(vertex_grouping::PRIMGROUP_SIZE.at(grouping), 127u32);
-        self.set(vgt_reuse_off::REUSE_OFF, vertices.writes_viewport);
-        match vertices.primitive_shader {
-            Some(shader) => {
-                self.set(spi_shader_pgm_rsrc2_gs::ES_VGPR_COMP_CNT, vertices.last_vertex_vgpr);
-                self.set_primitive_shader(shader, target);
-            }
-            None => self.set(spi_shader_pgm_rsrc1_vs::VGPR_COMP_CNT, vertices.last_vertex_vgpr),
+    fn set_all(&mut self, values: impl IntoIterator<Item = (Field, u32)>) {
+        values.into_iter().for_each(|(field, value)| self.set(field, value));
+    }
+
+    fn set_patches(&mut self, patches: PatchState, has_control_stage: bool, target: Target) {
+        const TRAPEZOIDS: u32 = 3;
+        let topology = match patches.domain {
+            _ if patches.point_mode => 0,
+            0 => 1,
+            _ => 2 + u32::from(!patches.clockwise),
+        };
+        self.set_all([
+            (vgt_tf_param::TYPE, patches.domain),
+            (vgt_tf_param::PARTITIONING, [0, 3, 2][patches.spacing as usize]),
+            (vgt_tf_param::TOPOLOGY, topology),
+            (vgt_tf_param::DISTRIBUTION_MODE, TRAPEZOIDS),
+            (vgt_ls_hs_config::NUM_PATCHES, patches.patches),
+            (vgt_ls_hs_config::HS_NUM_INPUT_CP, patches.input_control_points),
+            (vgt_ls_hs_config::HS_NUM_OUTPUT_CP, patches.output_control_points),
+            (vgt_hos_min_tess_level::MIN_TESS, 1f32.to_bits()),
+            (vgt_hos_max_tess_level::MAX_TESS, 64f32.to_bits()),
+            (vgt_shader_stages_en::LS_EN, (target.generation() < 12).into()),
+            (vgt_shader_stages_en::HS_EN, 1),
+            (vgt_shader_stages_en::DYNAMIC_HS, (target.generation() < 12).into()),
+            // The ids of patches are right only if no group spans two instances.
+            (vertex_grouping::SWITCH_ON_EOI.at(ia_multi_vgt_param_piped::ADDRESS), 1),
+        ]);
+        if has_control_stage {
+            self.set(spi_shader_pgm_rsrc1_hs::LS_VGPR_COMP_CNT, patches.last_vertex_vgpr);
+            self.set(spi_shader_pgm_rsrc2_hs::OC_LDS_EN, true);
         }
     }
 
-    fn set_primitive_shader(&mut self, shader: PrimitiveShader, target: Target) {
-        const REAL_VERTICES: u32 = 2;
+    fn set_vertex_stage(&mut self, vertices: &VertexState, is_tessellated: bool, target: Target) {
+        let generation = target.generation();
+        let grouping = if generation >= 9 { ia_multi_vgt_param_piped::ADDRESS } else { ia_multi_vgt_param::ADDRESS };
+        self.set_all([
+            (vgt_shader_stages_en::MAX_PRIMGRP_IN_WAVE, if generation >= 9 { 2 } else { 0 }),
+            (vertex_grouping::PRIMGROUP_SIZE.at(grouping), 127),
+            (vgt_reuse_off::REUSE_OFF, vertices.writes_viewport.into()),
+            (vgt_primitiveid_en::PRIMITIVEID_EN, vertices.reads_primitive_id.into()),
+        ]);
+        let Some(shader) = vertices.primitive_shader else {
+            // The first of the geometry scenarios gives each primitive vertices of its own.
+            self.set(vgt_gs_mode::MODE, vertices.reads_primitive_id);
+            return self.set(spi_shader_pgm_rsrc1_vs::VGPR_COMP_CNT, vertices.last_vertex_vgpr);
+        };
+        self.set_primitive_shader(shader, vertices.reads_primitive_id, target);
+        self.set_all([
+            (vgt_shader_stages_en::ES_EN, if generation >= 12 { 0 } else { 2 - u32::from(is_tessellated) }),
+            (spi_shader_pgm_rsrc2_gs::ES_VGPR_COMP_CNT, vertices.last_vertex_vgpr),
+            (spi_shader_pgm_rsrc2_gs::OC_LDS_EN, is_tessellated.into()),
+        ]);
+        shader.geometry.into_iter().for_each(|geometry| self.set_geometry(geometry, shader.primitives));
+        shader.mesh.into_iter().for_each(|mesh| self.set_mesh(mesh, target));
+    }
+
+    fn set_primitive_shader(&mut self, shader: PrimitiveShader, reads_id: bool, target: Target) {
         const GEOMETRY_SCENARIO: u32 = 3;
         let has_unpacked_indices = target.generation() < 12;
-        for (field, value) in [
+        self.set_all([
             (vgt_shader_stages_en::PRIMGEN_EN, 1),
-            (vgt_shader_stages_en::ES_EN, if has_unpacked_indices { REAL_VERTICES } else { 0 }),
             (vgt_shader_stages_en::PRIMGEN_PASSTHRU_EN, (shader.passes_through && has_unpacked_indices).into()),
             (vgt_shader_stages_en::PRIMGEN_PASSTHRU_NO_MSG, (!shader.allocates).into()),
-            (spi_shader_pgm_rsrc1_gs::GS_VGPR_COMP_CNT, has_unpacked_indices.into()),
+            (spi_shader_pgm_rsrc1_gs::GS_VGPR_COMP_CNT, u32::from(has_unpacked_indices) + u32::from(reads_id)),
             (vgt_gs_mode::MODE, GEOMETRY_SCENARIO),
             (vgt_gs_mode::ONCHIP, 1),
             (vgt_gs_mode::GS_WRITE_OPTIMIZE, 1),
@@ -123,8 +167,50 @@ impl Registers {
             (ge_ngg_subgrp_cntl::THDS_PER_SUBGRP, MAX_GROUP_THREADS),
             (spi_shader_idx_format::IDX0_EXPORT_FORMAT, 1),
             (Metadata::primitive_field(target), shader.corners - 1),
-        ] {
-            self.set(field, value);
+        ]);
+    }
+
+    fn set_geometry(&mut self, geometry: GeometryState, primitives: u32) {
+        let (invocations, vertices) = (primitives * geometry.invocations, geometry.output_vertices.max(1));
+        self.set_all([
+            (vgt_shader_stages_en::GS_EN, 1),
+            (spi_shader_pgm_rsrc1_gs::GS_VGPR_COMP_CNT, geometry.last_vgpr),
+            (vgt_gs_onchip_cntl::GS_INST_PRIMS_IN_SUBGRP, invocations),
+            (vgt_gs_max_vert_out::MAX_VERT_OUT, vertices),
+            (ge_ngg_subgrp_cntl::PRIM_AMP_FACTOR, vertices),
+            (
+                ge_max_output_per_subgroup::MAX_VERTS_PER_SUBGROUP,
+                vertices * if geometry.splits_invocations { 1 } else { invocations },
+            ),
+            (vgt_gs_instance_cnt::ENABLE, (geometry.invocations > 1).into()),
+            (vgt_gs_instance_cnt::CNT, geometry.invocations),
+            (vgt_gs_instance_cnt::EN_MAX_VERT_OUT_PER_GS_INSTANCE, geometry.splits_invocations.into()),
+        ]);
+    }
+
+    fn set_mesh(&mut self, mesh: MeshState, target: Target) {
+        let has_payload = u32::from(mesh.writes_layer || mesh.writes_viewport);
+        self.set_all([
+            (vgt_shader_stages_en::GS_EN, 1),
+            (vgt_shader_stages_en::GS_FAST_LAUNCH, if target.generation() == 11 { 2 } else { 1 }),
+            (spi_shader_pgm_rsrc1_gs::GS_VGPR_COMP_CNT, 0),
+            (vgt_reuse_off::REUSE_OFF, 1),
+            (vgt_gs_max_vert_out::MAX_VERT_OUT, mesh.output_vertices.max(1)),
+            (ge_max_output_per_subgroup::MAX_VERTS_PER_SUBGROUP, mesh.output_vertices),
+            (ge_ngg_subgrp_cntl::PRIM_AMP_FACTOR, mesh.threads),
+            (ge_ngg_subgrp_cntl::THDS_PER_SUBGRP, mesh.threads),
+            (vgt_draw_payload_cntl::EN_PRIM_PAYLOAD, has_payload),
+            (spi_shader_idx_format::IDX0_EXPORT_FORMAT, 1 + has_payload),
+        ]);
+        if target.generation() >= 11 {
+            use spi_shader_gs_meshlet_dim::*;
+            let last_ids = mesh.workgroup_size.map(|size| size - 1);
+            self.set_all([MESHLET_NUM_THREAD_X, MESHLET_NUM_THREAD_Y, MESHLET_NUM_THREAD_Z].into_iter().zip(last_ids));
+            self.set_all([
+                (MESHLET_THREADGROUP_SIZE, mesh.threads - 1),
+                (spi_shader_gs_meshlet_exp_alloc::MAX_EXP_VERTS, mesh.output_vertices),
+                (spi_shader_gs_meshlet_exp_alloc::MAX_EXP_PRIMS, mesh.output_primitives),
+            ]);
         }
     }
 
@@ -144,9 +230,12 @@ impl Registers {
             (VS_OUT_CCDIST1_VEC_ENA, distances > 15),
             (
                 VS_OUT_MISC_SIDE_BUS_ENA,
-                has_misc || positions > 1 && target.instruction_set() >= madder_target::InstructionSet::Gfx10_3,
+                has_misc || positions > 1 && target.instruction_set() >= InstructionSet::Gfx10_3,
             ),
-            (spi_vs_out_config::NO_PC_EXPORT, vertices.parameters == 0 && target.generation() >= 10),
+            (
+                spi_vs_out_config::NO_PC_EXPORT,
+                vertices.parameters + vertices.primitive_parameters == 0 && target.generation() >= 10,
+            ),
             (pa_cl_clip_cntl::DX_LINEAR_ATTR_CLIP_ENA, true),
             (pa_cl_vte_cntl::VTX_W0_FMT, true),
             (pa_su_vtx_cntl::PIX_CENTER, true),
@@ -155,13 +244,14 @@ impl Registers {
         }
         (0..positions).for_each(|index| self.add(spi_shader_pos_format::ADDRESS, FOUR_COMPONENTS << (4 * index)));
         self.set(spi_vs_out_config::VS_EXPORT_COUNT, vertices.parameters.saturating_sub(1));
+        self.set(spi_vs_out_config::PRIM_EXPORT_COUNT, vertices.primitive_parameters);
         // The whole viewport transform, and positions that are rounded to even 256ths of a pixel.
         self.add(pa_cl_vte_cntl::ADDRESS, 0b11_1111);
         self.set(pa_su_vtx_cntl::ROUND_MODE, 2u32);
         self.set(pa_su_vtx_cntl::QUANT_MODE, 5u32);
     }
 
-    fn set_fragment_inputs(&mut self, fragments: &FragmentState) {
+    fn set_fragment_inputs(&mut self, fragments: &FragmentState, target: Target) {
         use spi_ps_input_cntl::*;
         const AT_SAMPLE: u32 = 2;
         self.add(spi_ps_input_ena::ADDRESS, fragments.input_vgprs);
@@ -172,7 +262,13 @@ impl Registers {
         // Otherwise a wave of fully covered pixels would have to take the centre's weights for the centroid's itself.
         let has_both = |centre: u32| fragments.input_vgprs >> centre & 3 == 3;
         self.set(spi_ps_in_control::BC_OPTIMIZE_DISABLE, has_both(1) || has_both(5));
-        self.set(spi_ps_in_control::NUM_INTERP, fragments.interpolants.len() as u32);
+        // RDNA 2 counts those of primitives, and later generations mark them.
+        let is_counted = |interpolant: &&Interpolant| {
+            matches!(interpolant, Interpolant::PerPrimitive(_)) && target.generation() == 10
+        };
+        let of_primitives = fragments.interpolants.iter().filter(is_counted).count() as u32;
+        self.set(spi_ps_in_control::NUM_INTERP, fragments.interpolants.len() as u32 - of_primitives);
+        self.set(spi_ps_in_control::NUM_PRIM_INTERP, of_primitives);
         for (index, &interpolant) in (0..).zip(&fragments.interpolants) {
             match interpolant {
                 Interpolant::Smooth(parameter)
@@ -180,6 +276,10 @@ impl Registers {
                 | Interpolant::PerPrimitive(parameter) => {
                     self.set(OFFSET.at(index), parameter);
                     self.set(FLAT_SHADE.at(index), matches!(interpolant, Interpolant::Flat(_)));
+                    self.set(
+                        PRIM_ATTR.at(index),
+                        matches!(interpolant, Interpolant::PerPrimitive(_)) && target.generation() >= 11,
+                    );
                 }
                 Interpolant::PointCoord => {
                     use spi_interp_control_0::*;
@@ -201,7 +301,7 @@ impl Registers {
         let (mut formats, mut masks) = (0, 0);
         for (index, color) in fragments.colors.iter().enumerate() {
             formats |= (if color.is_half { ALL_HALF } else { ALL_32 }) << (4 * index);
-            masks |= u32::from(color.mask) << (4 * color.attachment);
+            masks |= u32::from(color.mask) << (4 * if fragments.dual_source { index as u32 } else { color.attachment });
         }
         let depth_format = match () {
             () if fragments.writes_sample_mask => ALL_32,

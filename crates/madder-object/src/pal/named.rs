@@ -126,7 +126,8 @@ impl Metadata {
     fn put_graphics_facts(&self, pipeline: &mut Map) {
         let registers = &self.registers;
         if self.stages.contains_key(&HardwareStage::Ps) {
-            pipeline.put(".num_interpolants", registers.get(spi_ps_in_control::NUM_INTERP));
+            let counts = [spi_ps_in_control::NUM_INTERP, spi_ps_in_control::NUM_PRIM_INTERP];
+            pipeline.put(".num_interpolants", registers.get(counts[0]) + registers.get(counts[1]));
             pipeline.put(".ps_sample_mask", registers.has(db_shader_control::MASK_EXPORT_ENABLE));
             let is_dummy =
                 registers.word(spi_shader_col_format::ADDRESS) != 0 && registers.word(cb_shader_mask::ADDRESS) == 0;
