@@ -2,8 +2,10 @@
 
 mod accuracy;
 mod compare;
+mod embedding;
 mod host;
 mod isa_tables;
+mod kill_cache;
 mod pictures;
 mod random;
 mod random_opencl;
@@ -19,8 +21,10 @@ enum Task {
     CompareOpencl(compare::opencl::Args),
     ComparePictures(pictures::Args),
     CompareVulkan(compare::vulkan::Args),
+    Embedding(embedding::Args),
     /// Regenerates the opcode table by probing llvm-mc-22.
     IsaTables,
+    KillCache(kill_cache::Args),
     Random(random::Args),
     RandomOpencl(random_opencl::Args),
     Reassemble(reassemble::Args),
@@ -34,6 +38,8 @@ fn main() -> anyhow::Result<()> {
         Task::CompareOpencl(args) => compare::opencl::run(args),
         Task::ComparePictures(args) => pictures::run(args),
         Task::CompareVulkan(args) => compare::vulkan::run(args),
+        Task::Embedding(args) => embedding::run(args),
+        Task::KillCache(args) => kill_cache::run(args),
         Task::IsaTables => isa_tables::run(),
         Task::Random(args) => random::run(args),
         Task::RandomOpencl(args) => random_opencl::run(args),

@@ -64,6 +64,78 @@ fn a_refused_input_is_named_and_leaves_no_file() {
 }
 
 #[test]
+fn native_flags_are_other_spellings_of_build_options() {
+    let folder = folder();
+    let flags = "--max-vgprs 20 --max-sgprs 30 --occupancy 9 --schedule size --unroll-threshold 5 --time-phases";
+    let (status, phases) = compile(folder.path(), &format!("a.wgsl -o a {flags}"));
+    assert!(status == 0 && phases.contains("allocate"), "{phases}");
+    for flag in ["--max-vgprs 1", "--max-sgprs 1", "--options=-limit-vector-registers=1"] {
+        assert!(compile(folder.path(), &format!("a.wgsl -o a {flag}")).1.contains("raise the limit"), "{flag}");
+    }
+    assert_eq!(compile(folder.path(), "a.wgsl -o a --schedule source --options=-fno-sc-post-ra-sched").0, 0);
+    assert_eq!(compile(folder.path(), "a.wgsl -o b --options=-fsc-schedule-no-reorder").0, 0);
+    assert!(fs::read(folder.path().join("a")).unwrap() == fs::read(folder.path().join("b")).unwrap());
+}
+
+#[test]
+fn a_dependency_file_has_a_rule_for_each_output() {
+    let folder = folder();
+    fs::write(folder.path().join("$b#.wgsl"), SHADER).unwrap();
+    fs::write(folder.path().join("p.toml"), "").unwrap();
+    let rules = |arguments: &str| {
+        assert_eq!(compile(folder.path(), &format!("{arguments} --depfile d")), (0, String::new()));
+        fs::read_to_string(folder.path().join("d")).unwrap().replace("out\\", "out/")
+    };
+    assert_eq!(rules("a.wgsl --abi pal --entry first --pipeline p.toml -o a"), "a: a.wgsl p.toml\n");
+    assert_eq!(rules("a.wgsl $b#.wgsl --out-dir out"), "out/a.hsaco: a.wgsl\nout/$$b\\#.hsaco: $$b\\#.wgsl\n");
+}
+
+#[test]
+fn the_cache_is_on_by_default_and_can_be_shown_and_emptied() {
+    let folder = folder();
+    let madder = |arguments: &str| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_madder"));
+        let output = command
+            .args(arguments.split(' '))
+            .env("MADDER_CACHE_DIR", ".")
+            .current_dir(folder.path())
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{arguments}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    madder("compile a.wgsl -o a --options=-kernel-cache-enforce-miss --no-cache");
+    assert!(madder("cache info").contains("entries: 0"));
+    madder("compile a.wgsl -o a --entry first --options=-kernel-cache-enforce-miss");
+    assert!(madder("cache info").contains("entries: 1"));
+    let is_compiled = || madder("run a.wgsl --entry first u32:0@64").contains("compiled:");
+    assert!(!is_compiled() && madder("cache clear").starts_with("removed 1 entries") && is_compiled());
+    assert!(folder.path().join("a.wgsl").exists());
+}
+
+#[test]
+fn the_self_test_passes_on_the_emulator_and_says_when_there_is_no_runtime() {
+    let selftest = |flag| {
+        Command::new(env!("CARGO_BIN_EXE_madder"))
+            .args(["selftest", flag])
+            .env("MADDER_ROCR", "no-such-library")
+            .output()
+            .unwrap()
+    };
+    for flag in ["--target=gfx700", "--target=gfx942", "--target=gfx1201"] {
+        let output = selftest(flag);
+        assert!(
+            output.status.success(),
+            "{}{}",
+            String::from_utf8_lossy(&output.stdout),
+            String::from_utf8_lossy(&output.stderr)
+        );
+    }
+    let output = selftest("--device");
+    assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("install ROCm"));
+}
+
+#[test]
 fn wrong_usage_has_its_own_status_and_an_input_is_never_overwritten() {
     let folder = folder();
     for arguments in ["a.wgsl", "a.wgsl -o b --target gfx1", "a.wgsl -o b --wave 16", "a.wgsl -o b --options=-cl-no"] {
