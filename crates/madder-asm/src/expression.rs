@@ -219,7 +219,10 @@ impl Parser<'_, '_> {
             Some("~") => Value::of(!self.operand()?.number()?),
             Some("!") => Value::of((self.operand()?.number()? == 0).into()),
             Some("+") => self.operand()?,
-            Some(_) => Some(self.binary(0)?).filter(|_| self.takes(")")).ok_or_else(|| self.unexpected())?,
+            Some(_) => {
+                let inner = self.binary(0)?;
+                self.takes(")").then_some(inner).ok_or_else(|| self.unexpected())?
+            }
             None => self.word()?,
         };
         self.depth -= 1;

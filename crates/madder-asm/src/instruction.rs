@@ -12,8 +12,10 @@ impl Assembler {
     /// The number that the expression at the start of `text` gives, and the rest.
     fn folded<'a>(&mut self, text: &'a str) -> Option<(i64, &'a str)> {
         let (value, rest) = self.symbols.evaluate_start(text).ok()?;
-        Some((value.number().ok()?, rest))
-            .filter(|_| rest.chars().next().is_none_or(|c| c.is_whitespace() || ":,])".contains(c)))
+        rest.chars()
+            .next()
+            .is_none_or(|c| c.is_whitespace() || ":,])".contains(c))
+            .then_some((value.number().ok()?, rest))
     }
 
     /// Replaces the expressions in an operand and the modifiers after it: at its start, and after `[`, `(`, `:` or `,`.

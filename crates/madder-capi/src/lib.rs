@@ -140,8 +140,8 @@ pub unsafe extern "C" fn madder_module_parse(
     result: Out<Option<Box<Module>>>,
     message: Out<*mut c_char>,
 ) -> Status {
-    // SAFETY: the caller's inputs are null or valid for the call.
     create(result, message, || {
+        // SAFETY: the caller's inputs are null or valid for the call.
         Ok(Module::parse(&unsafe { read_inputs(inputs, input_count) }?, required(options, "options")?)?)
     })
 }

@@ -199,7 +199,7 @@ impl Flags {
             let compiled = Compiler::default().compile(&[as_input(path, &bytes)], &options)?;
             let elapsed = start.elapsed();
             output::warn(&compiled.warnings);
-            Ok((compiled.bytes, Some(elapsed).filter(|_| !compiled.is_cached)))
+            Ok((compiled.bytes, (!compiled.is_cached).then_some(elapsed)))
         };
         load().with_context(|| path.display().to_string())
     }

@@ -26,7 +26,7 @@ use clap::Parser;
 #[command(name = "madder", version)]
 enum Command {
     Compile(compile::Args),
-    Run(run::Args),
+    Run(Box<run::Args>),
     Check(check::Args),
     Stats(stats::Args),
     Disasm(disasm::Args),
@@ -49,7 +49,7 @@ impl Command {
     fn run(self, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
         match self {
             Self::Compile(args) => compile::run(args, out),
-            Self::Run(args) => run::run(args, out),
+            Self::Run(args) => run::run(*args, out),
             Self::Check(args) => check::run(args, out),
             Self::Stats(args) => stats::run(args, out),
             Self::Disasm(args) => disasm::run(args, out),

@@ -154,7 +154,7 @@ impl Compiler {
     /// Writes each form that the program takes to a file whose name starts with `prefix`.
     fn save_temporaries(&mut self, module: &Module, options: &Options, prefix: &Path) -> Result<(), Error> {
         let first_name = module.parts[0].path.as_ref().and_then(|path| path.file_stem());
-        let prefix = if prefix == "" { first_name.unwrap_or("madder".as_ref()) } else { prefix.as_os_str() };
+        let prefix = if prefix.is_empty() { first_name.unwrap_or("madder".as_ref()) } else { prefix.as_os_str() };
         let forms = [(Emit::Spirv, "spv"), (Emit::InputIr, "input.ir"), (Emit::Ir, "ir"), (Emit::Object, "s")];
         for (emit, extension) in forms {
             // Linked inputs and AMD IL have no SPIR-V of their own.

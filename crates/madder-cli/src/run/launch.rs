@@ -70,7 +70,7 @@ pub fn argument_label(info: &KernelInfo, index: usize) -> String {
 /// What runs the kernels of a code object.
 pub enum Machine<'a> {
     Emulator(&'a CodeObject, &'a Checks),
-    Gpu(Loaded<'a>),
+    Gpu(Box<Loaded<'a>>),
 }
 
 impl Machine<'_> {

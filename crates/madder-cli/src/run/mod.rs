@@ -108,7 +108,7 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
     }
     Emulator::new(&object).with_context(file)?;
     let machine = match &gpu {
-        Some(gpu) => Machine::Gpu(gpu.load(&bytes).with_context(file)?),
+        Some(gpu) => Machine::Gpu(gpu.load(&bytes).with_context(file)?.into()),
         None => Machine::Emulator(&object, &args.checks),
     };
     if let Some(path) = &args.cases {

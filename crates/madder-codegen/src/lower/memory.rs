@@ -50,7 +50,7 @@ impl Context<'_> {
         if inst.op == Op::KernelArg && self.info.signature.args.iter().any(is_it) {
             return Some((address, self.b.u32(0)));
         }
-        let [a, b, _] = Some(inst.args).filter(|_| inst.op == Op::IAdd && depth > 0)?;
+        let [a, b, _] = (inst.op == Op::IAdd && depth > 0).then_some(inst.args)?;
         let ((buffer, offset), step) =
             [(a, b), (b, a)].into_iter().find_map(|(base, step)| Some((self.within_buffer(base, depth - 1)?, step)))?;
         let low = self.b.extract(Type::B32, step, 0);

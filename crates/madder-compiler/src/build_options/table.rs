@@ -32,7 +32,7 @@ fn unsafe_math(o: &mut Options) {
 }
 
 fn aim(o: &mut Options, goal: Goal, is_on: bool) {
-    o.tuning.goal = if is_on { Some(goal) } else { o.tuning.goal.filter(|&set| set != goal) };
+    o.tuning.goal = if is_on { Some(goal) } else { o.tuning.goal.filter(|&chosen| chosen != goal) };
 }
 
 fn define(o: &mut Options, name: &str, is_on: bool) {
@@ -45,9 +45,13 @@ fn cache(o: &mut Options) -> Option<&mut Cache> {
     o.cache.as_mut()
 }
 
-/// For a setting that takes any text.
-fn any((): ()) -> Option<()> {
-    Some(())
+/// Stores a value, unless it could not be read.
+fn set<T>(place: &mut T, value: Option<T>) -> Option<()> {
+    value.map(|value| *place = value)
+}
+
+fn add<T>(list: &mut Vec<T>, value: Option<T>) -> Option<()> {
+    value.map(|value| list.push(value))
 }
 
 #[rustfmt::skip]
@@ -63,28 +67,28 @@ const TARGET: &[Row] = &[
         "The version of an HSA code object. Generic targets always get 6."),
     ("-abi", Text("hsa|pal", |o, text| matches!(text, "hsa" | "pal").then(|| o.abi = Some(if text == "hsa" { Abi::Hsa } else { Abi::Pal }))),
         "The calling convention."),
-    ("-just-kernel", Text("NAME", |o, name| any(o.entries.push(name.into()))), "Compile only this entry point; repeatable."),
+    ("-just-kernel", Text("NAME", |o, name| add(&mut o.entries, Some(name.into()))), "Compile only this entry point; repeatable."),
     ("-spec-constant", Text("ID=VALUE", |o, text| {
         let (id, value) = text.split_once('=')?;
-        any(o.spec_constants.push((id.parse().ok()?, value.into())))
+        add(&mut o.spec_constants, id.parse().ok().map(|id| (id, value.into())))
     }), "Set a specialisation constant; repeatable."),
     ("-frobust", Switch(|o, on| o.robust = on), "Stray buffer loads give zero, and stray stores are dropped."),
     ("-cl-uniform-work-group-size", Flag(|o| o.uniform_workgroups = true), "Every launch is a whole number of workgroups."),
-    ("-jobs", Text("N", |o, text| any(o.jobs = text.parse().ok()?)), "The most threads for the kernels of one module."),
+    ("-jobs", Text("N", |o, text| set(&mut o.jobs, text.parse().ok())), "The most threads for the kernels of one module."),
 ];
 
 #[rustfmt::skip]
 const SOURCE: &[Row] = &[
-    ("-D", Text("NAME[=VALUE]", |o, text| any(o.source.defines.push(text.into()))), "Define a macro."),
-    ("-I", Text("FOLDER", |o, text| any(o.source.include_dirs.push(text.into()))), "Look for included files here too."),
-    ("-x", Text("spirv|spvasm|wgsl|opencl|glsl", |o, text| any(o.source.language = Some(text.parse().ok()?))), "The language of the inputs."),
+    ("-D", Text("NAME[=VALUE]", |o, text| add(&mut o.source.defines, Some(text.into()))), "Define a macro."),
+    ("-I", Text("FOLDER", |o, text| add(&mut o.source.include_dirs, Some(text.into()))), "Look for included files here too."),
+    ("-x", Text("spirv|spvasm|wgsl|opencl|glsl", |o, text| set(&mut o.source.language, text.parse().ok().map(Some))), "The language of the inputs."),
     ("-w", Shared(|o| o.hides_warnings = true), "Give no warnings."),
     ("-Werror", Shared(|_| {}), "Make clang's warnings errors."),
     ("-g", Flag(|o| o.source.debug_info = true), "Keep source lines."),
-    ("-cl-std", Text("VERSION", |o, text| any(o.source.clang_arguments.push(format!("-cl-std={text}")))), "The version of OpenCL C; CL1.2 by default."),
+    ("-cl-std", Text("VERSION", |o, text| add(&mut o.source.clang_arguments, Some(format!("-cl-std={text}")))), "The version of OpenCL C; CL1.2 by default."),
     ("-cl-kernel-arg-info", Shared(|_| {}), "Keep the names of kernel arguments."),
     ("-cl-single-precision-constant", Shared(|_| {}), "Float literals are `float`, not `double`."),
-    ("-fe -cl --load-fe-dll --load-cl-dll", Text("PATH", |o, text| any(o.source.clang = Some(text.into()))), "The clang to run."),
+    ("-fe -cl --load-fe-dll --load-cl-dll", Text("PATH", |o, text| set(&mut o.source.clang, Some(Some(text.into())))), "The clang to run."),
 ];
 
 #[rustfmt::skip]
@@ -133,7 +137,7 @@ const SCHEDULING: &[Row] = &[
     ("-fsc-post-ra-sched", Switch(|o, on| o.tuning.schedules_late = Some(on)), "Reorder and pair instructions once they have registers; on by default."),
     ("-scras --sc-si-opt-reg-alloc-strategy", Text("0..4", |o, text| {
         let goals = [Goal::Balanced, Goal::Balanced, Goal::Registers, Goal::Size, Goal::Balanced];
-        any(o.tuning.goal = Some(*goals.get(text.parse::<usize>().ok()?)?))
+        set(&mut o.tuning.goal, goals.get(text.parse::<usize>().ok()?).copied().map(Some))
     }), "2 aims at the fewest registers, 3 at the fewest instructions, and the others at a balance."),
 ];
 
@@ -146,7 +150,7 @@ const MEMORY: &[Row] = &[
     ("-aa", Switch(|o, on| o.tuning.analyses_aliases = Some(on)), "Move accesses past others that cannot touch the same bytes; on by default."),
     ("-faa-for-barrier", Switch(|o, on| o.tuning.loads_past_barriers = on), "Move loads of read-only memory past barriers."),
     ("-stack-alignment", Text("1|2|4|..|4096", |o, text| {
-        any(o.tuning.stack_alignment = text.parse().ok().filter(|&bytes: &u32| bytes.is_power_of_two() && bytes <= 4096)?)
+        set(&mut o.tuning.stack_alignment, text.parse().ok().filter(|&bytes: &u32| bytes.is_power_of_two() && bytes <= 4096))
     }), "The least alignment of each variable in scratch."),
 ];
 
@@ -193,7 +197,7 @@ const SPIRV: &[Row] = &[
 #[rustfmt::skip]
 const CACHE: &[Row] = &[
     ("-kernel-cache", Switch(|o, on| if on { _ = cache(o) } else { o.cache = None }), "Use the user's cache; on by default on the command line."),
-    ("-kernel-cache-dir", Text("FOLDER", |o, text| any(cache(o)?.folder = text.into())), "Use the cache in this folder."),
+    ("-kernel-cache-dir", Text("FOLDER", |o, text| set(&mut o.cache.get_or_insert_with(|| Cache::new(text)).folder, Some(text.into()))), "Use the cache in this folder."),
     ("-kernel-cache-wipe", Flag(|o| cache(o).into_iter().for_each(|cache| cache.is_wiped_first = true)), "Empty the cache first."),
     ("-kernel-cache-enforce-miss", Flag(|o| cache(o).into_iter().for_each(|cache| cache.refills = true)), "Compile even if there is an entry, and keep the result."),
 ];
@@ -204,7 +208,7 @@ const REPORTS: &[Row] = &[
     ("-liveness", Switch(|o, on| o.reports.liveness = on), "Print the most registers that each function has live before spilling."),
     ("-prt-opt-liveness", Switch(|o, on| o.reports.ir_liveness = on), "Print the live VGPRs at each instruction of the optimised IR."),
     ("-fdebug-linker", Switch(|o, on| o.reports.linking = on), "Print where each imported name was found."),
-    ("-save-temps", OptionalText("PREFIX", |o, text| any(o.reports.save_temporaries = Some(text.into()))),
+    ("-save-temps", OptionalText("PREFIX", |o, text| set(&mut o.reports.save_temporaries, Some(Some(text.into())))),
         "Write the SPIR-V, the IR and the assembly to PREFIX.tmp.*; by default the input's name, in the current folder."),
 ];
 

@@ -96,7 +96,7 @@ impl Program {
 
     #[track_caller]
     pub fn assert_refused(&self, words: &str) {
-        let error = self.compile(&self.variants[0].1, Options::new(Target::GFX1100)).err().expect("it compiled");
+        let error = self.compile(&self.variants[0].1, Options::new(Target::GFX1100)).expect_err("it compiled");
         assert!(error.to_string().contains(words), "{error}");
     }
 

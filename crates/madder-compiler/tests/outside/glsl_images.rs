@@ -5,12 +5,14 @@ use madder_target::Feature;
 
 use crate::harness::*;
 
-const NEAREST: Argument = Argument::Sampler(Sampler {
-    address_mode: AddressMode::ClampToEdge,
-    is_linear: false,
-    is_normalised: true,
-    ..Sampler::default()
-});
+fn nearest() -> Argument {
+    Argument::Sampler(Sampler {
+        address_mode: AddressMode::ClampToEdge,
+        is_linear: false,
+        is_normalised: true,
+        ..Sampler::default()
+    })
+}
 
 fn shader(extensions: &str, source: &str) -> Program {
     crate::shader(extensions, source).needs(&[Feature::Images])
@@ -46,7 +48,7 @@ fn textures_are_fetched_sampled_and_gathered() {
             [at(0, 0), at(1, 0), at(0, -1), at(-3, 2)],
         ]
     };
-    program.run(64, 64, &[ramp(1), NEAREST, output((0..64).map(row))]);
+    program.run(64, 64, &[ramp(1), nearest(), output((0..64).map(row))]);
 }
 
 #[test]
@@ -62,9 +64,9 @@ fn lanes_may_index_arrays_of_textures_differently() {
                 textureLod(unsized[nonuniformEXT(id % 3)], vec2(1), 0).x);
         }",
     );
-    let table = Argument::Table(vec![ramp(300), NEAREST, ramp(400), NEAREST, ramp(500), NEAREST]);
+    let table = Argument::Table(vec![ramp(300), nearest(), ramp(400), nearest(), ramp(500), nearest()]);
     let expected = (0..64).map(|i| [100 + i % 2 * 100, 377 + i % 3 * 100].map(|n| n as f32));
-    program.run(64, 64, &[ramp(100), ramp(200), NEAREST, table, output(expected)]);
+    program.run(64, 64, &[ramp(100), ramp(200), nearest(), table, output(expected)]);
 }
 
 #[test]

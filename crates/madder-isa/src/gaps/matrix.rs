@@ -51,7 +51,7 @@ impl Pair<'_> {
             (Core::Double, 4) => 4,
             (Core::Double, _) => 8 << u8::from(self.is_cdna4()),
             (_, 4) => 2,
-            _ => side / 2 >> u8::from(is_fast),
+            _ => (side / 2) >> u8::from(is_fast),
         }
     }
 
