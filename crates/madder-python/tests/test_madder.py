@@ -77,7 +77,10 @@ def test_threads_share_a_module(tmp_path: Path) -> None:
 def test_the_gil_is_released() -> None:
     """With so long an interval, this thread runs again before the other ends only if that gives the lock up."""
     program, words = madder.compile(SHADER, "gfx1100", options=WGSL), np.zeros(1, np.uint32)
-    worker, interval = threading.Thread(target=lambda: madder.run(program, words, kernel="slow")), sys.getswitchinterval()
+    worker, interval = (
+        threading.Thread(target=lambda: madder.run(program, words, kernel="slow")),
+        sys.getswitchinterval(),
+    )
     sys.setswitchinterval(100)
     worker.start()
     was_running = words[0] == 0

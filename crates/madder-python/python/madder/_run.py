@@ -22,7 +22,7 @@ def _pack(value: Value, declared: Argument, position: int) -> bytes | int | None
         raise ValueError(f"argument {position} is an image or a sampler, which only `madder run` can pass")
     if value is None or isinstance(value, bytes):
         return value
-    if hasattr(value, "tobytes"):
+    if not isinstance(value, int | float) and hasattr(value, "dtype"):
         if not value.dtype.isnative or value.dtype.hasobject:
             raise TypeError(f"argument {position} must hold numbers in the host's byte order")
         return value.tobytes()
