@@ -55,7 +55,7 @@ impl Module<'_> {
                     "the message has another type"
                 )
             }
-            op::CooperativeMatrixReduceNV => {
+            op::CooperativeMatrixReduceEXT => {
                 let [to, from] = [result, first].map(|ty| [4, 5].map(|word| self.known(self.inst(ty.id).word(word))));
                 let is_kept = |side: usize, factor: u64| {
                     to[side].zip(from[side]).is_none_or(|(to, from)| to.wrapping_mul(factor) == from)
@@ -72,7 +72,7 @@ impl Module<'_> {
                     "the function must combine two components"
                 );
             }
-            op::CooperativeMatrixPerElementOpNV => {
+            op::CooperativeMatrixPerElementOpEXT => {
                 let &[returned, row, column, element, ..] = self.signature_of(inst.word(4)) else {
                     fail!("a parameter is missing")
                 };
