@@ -19,8 +19,21 @@ impl Line {
         &self.decoded.inst
     }
 
+    /// The instruction as text, with a label for where it branches to.
+    pub(crate) fn text(&self, target: Target, wave: Wave) -> String {
+        with_label(self.decoded.display(target, wave).to_string(), self.decoded.branch_target(self.address))
+    }
+
     pub(crate) fn falls_through(&self) -> bool {
         !self.inst().info().has(Props::NO_FALLTHROUGH)
+    }
+}
+
+/// The text of a branch, with the label of an address in place of its offset.
+pub(crate) fn with_label(text: String, destination: Option<u64>) -> String {
+    match destination.zip(text.rsplit_once(' ')) {
+        Some((label, (branch, _))) => format!("{branch} .L{label:x}"),
+        None => text,
     }
 }
 

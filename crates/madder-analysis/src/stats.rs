@@ -4,13 +4,15 @@ use std::fmt;
 
 use madder_isa::{Decoded, Latency};
 use madder_object::{CodeObject, Kernel};
-use madder_target::{Target, Usage};
-use serde::Serialize;
+use madder_target::Target;
+use serde::{Deserialize, Serialize};
 
 use crate::flow::Functions;
+use crate::live::Pressure;
+use crate::occupancy::{NextWave, Resident};
 
 /// Instructions by kind. Each is counted once, and a VOPD pair is one instruction.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mix {
     /// Vector arithmetic other than the next three.
     pub valu: u32,
@@ -37,35 +39,44 @@ pub struct Mix {
 }
 
 impl Mix {
-    fn counter(&mut self, decoded: &Decoded) -> &mut u32 {
+    /// The name of an instruction's kind, and its count.
+    pub(crate) fn counter(&mut self, decoded: &Decoded) -> (&'static str, &mut u32) {
         let info = decoded.inst.info();
         match info.latency {
-            _ if decoded.dual.is_some() => &mut self.dual,
-            Latency::Transcendental => &mut self.transcendental,
-            Latency::Matrix => &mut self.matrix,
-            Latency::Valu | Latency::Valu64 | Latency::ValuQuarter | Latency::Double => &mut self.valu,
-            Latency::Salu => &mut self.salu,
-            Latency::ScalarMemory => &mut self.smem,
-            Latency::VectorMemory | Latency::Export => &mut self.vmem,
-            Latency::Lds => &mut self.lds,
-            Latency::Branch => &mut self.branches,
-            Latency::Control if info.name.starts_with("s_wait") => &mut self.waits,
-            Latency::Control => &mut self.other,
+            _ if decoded.dual.is_some() => ("dual", &mut self.dual),
+            Latency::Transcendental => ("transcendental", &mut self.transcendental),
+            Latency::Matrix => ("matrix", &mut self.matrix),
+            Latency::Valu | Latency::Valu64 | Latency::ValuQuarter | Latency::Double => ("valu", &mut self.valu),
+            Latency::Salu => ("salu", &mut self.salu),
+            Latency::ScalarMemory => ("smem", &mut self.smem),
+            Latency::VectorMemory | Latency::Export => ("vmem", &mut self.vmem),
+            Latency::Lds => ("lds", &mut self.lds),
+            Latency::Branch => ("branches", &mut self.branches),
+            Latency::Control if info.name.starts_with("s_wait") => ("waits", &mut self.waits),
+            Latency::Control => ("other", &mut self.other),
         }
     }
 }
 
 /// The figures of one kernel. Those of its code include the functions that it calls.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KernelStats {
     /// The kernel's name.
     pub name: String,
+    /// The processor.
+    pub target: String,
     /// Lanes in a wave.
     pub wave: u32,
     /// VGPRs, as declared.
     pub vgprs: u32,
+    /// Accumulation registers, as declared.
+    pub agprs: u32,
     /// SGPRs, as declared.
     pub sgprs: u32,
+    /// The most VGPRs and accumulation registers that hold a value at once.
+    pub live_vgprs: u32,
+    /// The same for SGPRs, without VCC.
+    pub live_sgprs: u32,
     /// Spilled VGPRs, as declared.
     pub vgpr_spills: u32,
     /// Spilled SGPRs, as declared.
@@ -80,42 +91,32 @@ pub struct KernelStats {
     pub max_occupancy: u32,
     /// The resource that limits occupancy, or `none`.
     pub limiter: String,
+    /// What it would take to get more waves.
+    #[serde(flatten)]
+    pub next_wave: NextWave,
     /// The size of the code, without padding.
     pub code_bytes: u64,
     /// The number of instructions.
     pub instructions: u32,
+    /// An estimate for one wave that runs alone, and runs each instruction once.
+    pub estimated_cycles: u64,
+    /// The same without the waits for results, which other waves can fill.
+    pub estimated_issue_cycles: u64,
     /// The instructions by kind.
     #[serde(flatten)]
     pub mix: Mix,
 }
 
 impl KernelStats {
-    fn of(kernel: &Kernel, functions: &Functions, target: Target) -> Self {
-        let info = &kernel.info;
-        let occupancy_with = |workgroup_size| {
-            target.occupancy(
-                info.wave,
-                Usage {
-                    vgprs: target.allocated_vgprs(info.vgprs, info.agprs),
-                    sgprs: info.sgprs,
-                    lds_bytes: info.lds_bytes,
-                    workgroup_size,
-                },
-            )
-        };
-        let largest = info.max_workgroup_size.clamp(1, target.limits().max_workgroup_size);
-        let occupancy = match info.required_workgroup_size {
-            Some(size) => occupancy_with(size.into_iter().fold(1, u32::saturating_mul)),
-            None => {
-                let sizes = (info.wave.lanes()..largest).step_by(info.wave.lanes() as usize);
-                sizes
-                    .map(occupancy_with)
-                    .fold(occupancy_with(largest), |best, other| if other.waves > best.waves { other } else { best })
-            }
-        };
+    pub(crate) fn of(kernel: &Kernel, functions: &Functions, target: Target) -> Self {
+        let (info, resident) = (&kernel.info, Resident { info: &kernel.info, target });
+        let occupancy = resident.occupancy(resident.usage());
         let mut stats = Self {
             name: kernel.name.clone(),
+            target: target.to_string(),
             wave: info.wave.lanes(),
+            agprs: info.agprs,
+            next_wave: resident.next_wave(),
             vgprs: info.vgprs,
             sgprs: info.sgprs,
             vgpr_spills: info.vgpr_spills,
@@ -125,14 +126,18 @@ impl KernelStats {
             occupancy: occupancy.waves,
             max_occupancy: target.limits().waves_per_simd,
             limiter: occupancy.limiter.to_string(),
-            code_bytes: 0,
-            instructions: 0,
-            mix: Mix::default(),
+            ..Self::default()
         };
-        for line in functions.reachable_from(kernel.entry).iter().flat_map(|function| &function.lines) {
-            stats.code_bytes += line.decoded.size as u64;
-            stats.instructions += 1;
-            *stats.mix.counter(&line.decoded) += 1;
+        for function in functions.reachable_from(kernel.entry) {
+            let (live, (issue, cycles)) = (Pressure::of(function).most(), crate::cycles::estimate(function, target));
+            (stats.live_vgprs, stats.live_sgprs) = (stats.live_vgprs.max(live.vgprs), stats.live_sgprs.max(live.sgprs));
+            stats.estimated_cycles += cycles;
+            stats.estimated_issue_cycles += issue;
+            for line in &function.lines {
+                stats.code_bytes += line.decoded.size as u64;
+                stats.instructions += 1;
+                *stats.mix.counter(&line.decoded).1 += 1;
+            }
         }
         stats
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use madder_analysis::{Rule, check, disassemble, stats};
+use madder_analysis::{Rule, check, disassemble, disassemble_with_live_registers, stats};
 use madder_object::{CodeObject, Fixup, FixupKind, Function, KernelInfo, Place, Program};
 use madder_target::Wave::{self, W32, W64};
 use madder_target::{Feature, Target};
@@ -33,7 +33,7 @@ fn roomy(wave: Wave) -> KernelInfo {
 }
 
 fn kernel(code: Vec<u32>, info: KernelInfo) -> Function {
-    Function { name: "k".into(), code, fixups: Vec::new(), kernel: Some(info) }
+    Function { name: "k".into(), code, fixups: Vec::new(), positions: Vec::new(), kernel: Some(info) }
 }
 
 fn link(functions: Vec<Function>) -> CodeObject {
@@ -205,4 +205,44 @@ fn random_code_is_judged_without_a_panic() {
         assert!(!check(&object).is_empty());
         assert!(stats(&object)[0].instructions > 0 && disassemble(&object).contains(".long"));
     }
+}
+
+/// The live VGPRs at each instruction.
+fn live_vgprs(text: &str) -> Vec<u32> {
+    let listing = disassemble_with_live_registers(&link(vec![kernel(assemble(text, W32), roomy(W32))]));
+    let count = |line: &str| line.split_once(" VGPRs ")?.0.rsplit(' ').next()?.parse().ok();
+    listing.lines().filter(|line| line.starts_with("    ")).filter_map(count).collect()
+}
+
+#[test]
+fn a_register_is_live_from_its_write_to_its_last_read_on_any_path() {
+    let straight = "v_mov_b32 v1, 1; v_mov_b32 v9, 2; v_add_f32 v2, v1, v0; ds_store_b32 v0, v2; s_endpgm";
+    assert_eq!(live_vgprs(straight), [2, 3, 3, 2, 0]);
+    // v1 is last read at the top of the loop, and the next turn needs it again.
+    let round = "v_mov_b32 v1, 1; top:; v_add_f32 v2, v1, v1; ds_store_b32 v2, v2; s_cbranch_scc1 top; s_endpgm";
+    assert_eq!(live_vgprs(round), [1, 2, 2, 1, 0]);
+}
+
+#[test]
+fn the_advised_saving_is_the_least_that_gives_more_waves() {
+    let figures = |vgprs, lds_bytes| {
+        let info = KernelInfo { vgprs, lds_bytes, required_workgroup_size: Some([64, 1, 1]), ..roomy(W32) };
+        stats(&link(vec![kernel(assemble("s_endpgm", W32), info)])).remove(0)
+    };
+    for (vgprs, lds) in [(20, 0), (97, 0), (256, 0), (20, 20_000), (180, 8192)] {
+        let (now, next) = (figures(vgprs, lds).occupancy, figures(vgprs, lds).next_wave);
+        assert_eq!(next.next_occupancy == 0, now == 16);
+        let (vgprs, lds) = (vgprs - next.save_vgprs, lds - next.save_lds_bytes);
+        assert_eq!(figures(vgprs, lds).occupancy, next.next_occupancy.max(now));
+        assert!(next.save_vgprs == 0 || figures(vgprs + 1, lds).occupancy == now);
+        assert!(next.save_lds_bytes == 0 || figures(vgprs, lds + 1).occupancy == now);
+    }
+}
+
+#[test]
+fn cycles_are_lost_only_where_a_result_is_awaited() {
+    let cycles = |text: &str| stats(&link(vec![kernel(assemble(text, W32), roomy(W32))]))[0].estimated_cycles;
+    assert_eq!(cycles("v_mov_b32 v1, 1; v_mov_b32 v2, v0; s_endpgm"), 3);
+    assert_eq!(cycles("v_mov_b32 v1, 1; v_mov_b32 v2, v1; s_endpgm"), 7);
+    assert!(cycles("global_load_b32 v1, v0, s[0:1]; v_mov_b32 v2, v1; s_endpgm") > 300);
 }

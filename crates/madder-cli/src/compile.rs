@@ -153,7 +153,7 @@ fn compile_each(args: &Args, mut options: Options) -> Result<Option<String>> {
     Ok(outcomes.into_values().map(Result::ok).collect())
 }
 
-fn refuse_to_overwrite<'a>(inputs: &[PathBuf], outputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+pub fn refuse_to_overwrite<'a>(inputs: &[PathBuf], outputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
     let existing: HashMap<_, _> =
         outputs.into_iter().filter_map(|path| Some((path.canonicalize().ok()?, path))).collect();
     let mut inputs = inputs.iter().filter(|_| !existing.is_empty());

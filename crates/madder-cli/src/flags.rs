@@ -14,9 +14,9 @@ use crate::{input, output};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Compiling")]
 pub struct Flags {
-    /// The processor, as `madder targets` lists them
-    #[arg(long, default_value = "gfx1100")]
-    pub target: Target,
+    /// The processor, as `madder targets` lists them; stats, diff, disasm and report take a list [default: gfx1100]
+    #[arg(long = "target", value_name = "TARGET", value_delimiter = ',')]
+    pub targets: Vec<Target>,
     /// Lanes in a wave [default: 32 where the target has it]
     #[arg(long, value_name = "32|64", value_parser = parse_wave)]
     wave: Option<Wave>,
@@ -44,13 +44,16 @@ pub struct Flags {
     /// How hard to optimise [default: 2]
     #[arg(short = 'O', value_name = "0|1|2|3|s", value_parser = parse_level)]
     level: Option<OptLevel>,
-    /// Define a macro for OpenCL C or GLSL
+    /// Record the source line of each instruction; the code stays the same
+    #[arg(short = 'g')]
+    lines: bool,
+    /// Define a macro for OpenCL C, GLSL, HLSL or Slang
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     define: Vec<String>,
     /// Look for included files in this folder too
     #[arg(short = 'I', value_name = "FOLDER")]
     include: Vec<PathBuf>,
-    /// spirv, spvasm, wgsl, opencl or glsl [default: by content, then by extension]
+    /// spirv, spvasm, wgsl, opencl, glsl, hlsl or slang [default: by content, then by extension]
     #[arg(long)]
     language: Option<Language>,
     /// Spill rather than use more VGPRs
@@ -146,7 +149,15 @@ fn parse_level(text: &str) -> Result<OptLevel> {
 impl Flags {
     /// Exits with the status for wrong usage if the build options are malformed.
     pub fn options(&self) -> Result<Options> {
-        let mut options = Options::new(self.target);
+        if self.targets.len() > 1 {
+            clap::Error::raw(clap::error::ErrorKind::TooManyValues, "this command takes one --target\n").exit();
+        }
+        self.options_for_first_target()
+    }
+
+    pub fn options_for_first_target(&self) -> Result<Options> {
+        let mut options = Options::new(self.targets.first().copied().unwrap_or(Target::GFX1100));
+        (options.source.debug_info, options.source.hlsl_entry) = (self.lines, self.entry.first().cloned());
         options.abi = self.abi.map(|abi| [madder::Abi::Hsa, madder::Abi::Pal][abi as usize]);
         options.metadata =
             [MetadataForm::Named, MetadataForm::Registers, MetadataForm::Pairs][self.pal_metadata as usize];
@@ -182,12 +193,7 @@ impl Flags {
     }
 
     /// Reads a code object, or compiles any other input and says how long that took.
-    pub fn load(&self, path: &Path) -> Result<(CodeObject, Option<Duration>)> {
-        let (bytes, time) = self.load_bytes(path, None)?;
-        Ok((CodeObject::read(&bytes).with_context(|| path.display().to_string())?, time))
-    }
-
-    /// The same as a file's bytes. A device that is to run them decides the target.
+    /// A device that is to run it decides the target.
     pub fn load_bytes(&self, path: &Path, device: Option<Target>) -> Result<(Vec<u8>, Option<Duration>)> {
         let bytes = input::read(path)?;
         let load = || -> Result<_> {

@@ -1,7 +1,7 @@
 //! Reads the files that commands are given.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use madder_object::CodeObject;
@@ -22,7 +22,28 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Reads a code object and applies `analyse`, naming the file in any error.
-pub fn analyse<T>(path: &Path, analyse: fn(&CodeObject) -> T) -> anyhow::Result<T> {
-    Ok(analyse(&CodeObject::read(&read(path)?).with_context(|| path.display().to_string())?))
+/// The paths in order, with each folder replaced by the files under it that have one of these extensions. Links to
+/// folders are not followed.
+pub fn files(paths: &[PathBuf], extensions: &[&str]) -> anyhow::Result<Vec<PathBuf>> {
+    let (mut pending, mut files): (Vec<PathBuf>, _) = (paths.iter().rev().cloned().collect(), Vec::new());
+    while let Some(path) = pending.pop() {
+        if !path.is_dir() {
+            files.push(path);
+            continue;
+        }
+        let list = || path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>();
+        let mut inside = list().with_context(|| format!("cannot read {}", path.display()))?;
+        let is_wanted =
+            |path: &Path| path.extension().is_some_and(|own| extensions.iter().any(|&wanted| own == wanted));
+        inside.retain(|path| if path.is_dir() { !path.is_symlink() } else { is_wanted(path) });
+        inside.sort_by(|a, b| b.cmp(a));
+        pending.append(&mut inside);
+    }
+    Ok(files)
+}
+
+/// Applies `analyse` to a code object, or to each of a bundle, naming the file in any error.
+pub fn analyse<T>(path: &Path, analyse: fn(&CodeObject) -> Vec<T>) -> anyhow::Result<Vec<T>> {
+    let objects = madder_analysis::code_objects(&read(path)?).with_context(|| path.display().to_string())?;
+    Ok(objects.iter().flat_map(analyse).collect())
 }

@@ -4,11 +4,15 @@ mod asm;
 mod cache;
 mod check;
 mod compile;
+mod diff;
 mod disasm;
 mod flags;
 mod input;
+mod manual;
+mod objects;
 mod opt;
 mod output;
+mod report;
 mod run;
 mod selftest;
 mod spirv;
@@ -29,6 +33,8 @@ enum Command {
     Run(Box<run::Args>),
     Check(check::Args),
     Stats(stats::Args),
+    Diff(diff::Args),
+    Report(report::Args),
     Disasm(disasm::Args),
     Asm(asm::Args),
     Val(val::Args),
@@ -36,6 +42,8 @@ enum Command {
     Targets(targets::Args),
     Cache(cache::Args),
     Selftest(selftest::Args),
+    Completions(manual::Completions),
+    Man(manual::Man),
 }
 
 impl Command {
@@ -52,6 +60,10 @@ impl Command {
             Self::Run(args) => run::run(*args, out),
             Self::Check(args) => check::run(args, out),
             Self::Stats(args) => stats::run(args, out),
+            Self::Diff(args) => diff::run(args, out),
+            Self::Report(args) => report::run(args, out),
+            Self::Completions(args) => manual::completions(args, out),
+            Self::Man(args) => manual::man(args, out),
             Self::Disasm(args) => disasm::run(args, out),
             Self::Asm(args) => asm::run(args, out),
             Self::Val(args) => val::run(args),

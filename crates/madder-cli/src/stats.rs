@@ -4,16 +4,18 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use madder_analysis::KernelStats;
-use serde::Serialize;
+use madder_analysis::diff::Row;
+use madder_analysis::{KernelStats, printable};
+use madder_object::CodeObject;
 use serde_json::Value;
 
+use crate::objects::{self, Loader};
 use crate::output;
 
 /// Print each kernel's registers, spills, memory, occupancy, code size and instruction mix
 #[derive(clap::Args)]
 pub struct Args {
-    /// Code objects, or inputs to compile first; - is standard input
+    /// Code objects, offload bundles, inputs to compile first, or folders of them; - is standard input
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// How to print; JSON and CSV have the whole instruction mix
@@ -31,18 +33,13 @@ enum Format {
     Table,
     Json,
     Csv,
-}
-
-#[derive(Default, Serialize)]
-struct Row {
-    file: String,
-    #[serde(flatten)]
-    kernel: KernelStats,
+    /// The CSV of Radeon GPU Analyzer
+    Rga,
 }
 
 type Column = (&'static str, fn(&KernelStats) -> u64);
 
-const CODE_COLUMNS: [Column; 7] = [
+const CODE_COLUMNS: [Column; 8] = [
     ("bytes", |kernel| kernel.code_bytes),
     ("instrs", |kernel| kernel.instructions.into()),
     ("valu", |KernelStats { mix, .. }| (mix.valu + mix.dual + mix.transcendental + mix.matrix).into()),
@@ -50,6 +47,7 @@ const CODE_COLUMNS: [Column; 7] = [
     ("memory", |KernelStats { mix, .. }| (mix.smem + mix.vmem + mix.lds).into()),
     ("branches", |kernel| kernel.mix.branches.into()),
     ("waits", |kernel| kernel.mix.waits.into()),
+    ("est.cycles", |kernel| kernel.estimated_cycles),
 ];
 
 const RESOURCE_COLUMNS: [Column; 6] = [
@@ -61,20 +59,44 @@ const RESOURCE_COLUMNS: [Column; 6] = [
     ("scratch", |kernel| kernel.scratch_bytes.into()),
 ];
 
-fn table(rows: &[Row], name_files: bool, out: &mut dyn Write) -> std::io::Result<()> {
+fn table(rows: &[Row], out: &mut dyn Write) -> std::io::Result<()> {
+    let has_files = rows.iter().any(|row| row.file != rows[0].file);
     let numbers = || RESOURCE_COLUMNS.iter().chain(&CODE_COLUMNS);
-    let header: Vec<_> =
-        ["kernel"].into_iter().chain(numbers().map(|column| column.0)).chain(["occupancy", "limiter"]).collect();
+    let titles = numbers().map(|column| column.0).chain(["occupancy", "limiter", "next wave"]);
+    let header: Vec<_> = ["kernel", "target"].into_iter().chain(titles).collect();
     let cells = |Row { file, kernel }: &Row| {
-        let name = if name_files { format!("{file}:{}", kernel.name) } else { kernel.name.clone() };
-        let occupancy = [format!("{}/{}", kernel.occupancy, kernel.max_occupancy), kernel.limiter.clone()];
-        [name.escape_debug().to_string()]
-            .into_iter()
-            .chain(numbers().map(|column| column.1(kernel).to_string()))
-            .chain(occupancy)
-            .collect()
+        let name = if has_files { format!("{file}:{}", kernel.name) } else { kernel.name.clone() };
+        let occupancy = [
+            format!("{}/{}", kernel.occupancy, kernel.max_occupancy),
+            kernel.limiter.clone(),
+            kernel.next_wave.to_string(),
+        ];
+        let numbers = numbers().map(|column| column.1(kernel).to_string());
+        [printable(&name), kernel.target.clone()].into_iter().chain(numbers).chain(occupancy).collect()
     };
-    output::table(out, &header, &rows.iter().map(cells).collect::<Vec<_>>())
+    let style = |index: usize| if rows[index].kernel.scratch_bytes > 0 { output::BAD } else { anstyle::Style::new() };
+    output::styled_table(out, &header, &rows.iter().map(cells).collect::<Vec<_>>(), style)
+}
+
+const RGA_HEADER: &str = "DEVICE,SCRATCH_MEM,THREADS_PER_WORKGROUP,WAVEFRONT_SIZE,AVAILABLE_LDS_BYTES,USED_LDS_BYTES,\
+    AVAILABLE_SGPRs,USED_SGPRs,SGPR_SPILLS,AVAILABLE_VGPRs,USED_VGPRs,VGPR_SPILLS,CL_WORKGROUP_X_DIMENSION,\
+    CL_WORKGROUP_Y_DIMENSION,CL_WORKGROUP_Z_DIMENSION,ISA_SIZE";
+
+/// A line for each kernel.
+fn rga_lines(object: &CodeObject) -> Vec<String> {
+    let (target, limits) = (object.target, object.target.limits());
+    let line = |(kernel, stats): (&madder_object::Kernel, KernelStats)| {
+        let size = kernel.info.required_workgroup_size;
+        let sides = size.map_or([None; 3], |size| size.map(Some));
+        let threads = size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
+        let sgprs = [limits.addressable_sgprs, stats.sgprs, stats.sgpr_spills];
+        let vgprs = [limits.addressable_vgprs, stats.vgprs, stats.vgpr_spills];
+        let resources = [[stats.wave, limits.lds_bytes, stats.lds_bytes], sgprs, vgprs].into_iter().flatten().map(Some);
+        let cells = [Some(stats.scratch_bytes), threads].into_iter().chain(resources).chain(sides);
+        let cells: Vec<String> = cells.map(|cell| cell.map_or("N/A".into(), |number| number.to_string())).collect();
+        format!("{},{},{}", target.name(), cells.join(","), stats.code_bytes)
+    };
+    object.kernels.iter().zip(madder_analysis::stats(object)).map(line).collect()
 }
 
 /// A spreadsheet would run text that starts like a formula; an apostrophe keeps it text.
@@ -97,27 +119,28 @@ fn csv(rows: &[Row], out: &mut dyn Write) -> anyhow::Result<()> {
 }
 
 pub fn run(args: Args, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
-    let (mut rows, mut status) = (Vec::new(), ExitCode::SUCCESS);
-    let mut pipelines = Vec::new();
-    for path in &args.files {
-        match args.flags.load(path) {
-            Ok((object, _)) => {
-                let pipeline = object.pipeline.as_ref().filter(|_| args.registers);
-                pipelines.extend(pipeline.map(|pipeline| (path, pipeline.describe(object.target))));
-                let kernels = madder_analysis::stats(&object);
-                rows.extend(kernels.into_iter().map(|kernel| Row { file: path.display().to_string(), kernel }))
-            }
-            Err(error) => {
-                output::report(&error);
-                status = ExitCode::FAILURE;
-            }
+    let (mut rows, mut status, mut loader) = (Vec::new(), ExitCode::SUCCESS, Loader::new(&args.flags, false)?);
+    let (mut pipelines, mut rga) = (Vec::new(), vec![RGA_HEADER.to_owned()]);
+    for path in objects::files(&args.files)? {
+        let objects = loader.load(&path).unwrap_or_else(|error| {
+            output::report(&error);
+            status = ExitCode::FAILURE;
+            Vec::new()
+        });
+        for object in objects.iter().filter(|_| args.registers) {
+            pipelines.extend(object.pipeline.as_ref().map(|pipeline| (path.clone(), pipeline.describe(object.target))));
+        }
+        match args.format {
+            Format::Rga => rga.extend(objects.iter().flat_map(rga_lines)),
+            _ => rows.extend(objects::rows(&path, &objects)),
         }
     }
     match args.format {
         Format::Table if rows.is_empty() && status == ExitCode::FAILURE => {}
-        Format::Table => table(&rows, args.files.len() > 1, out)?,
+        Format::Table => table(&rows, out)?,
         Format::Json => writeln!(out, "{}", serde_json::to_string_pretty(&rows)?)?,
         Format::Csv => csv(&rows, out)?,
+        Format::Rga => writeln!(out, "{}", rga.join("\n"))?,
     }
     for (path, lines) in pipelines {
         writeln!(out, "\n{}: {}", path.display(), lines.join("\n  "))?;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use madder_validate::{Environment, Limits, Options, validate};
 
-use crate::{output, spirv};
+use crate::{input, output, spirv};
 
 /// Check that SPIR-V modules are valid; takes the flags of spirv-val
 #[derive(clap::Args)]
@@ -75,24 +75,13 @@ rules! {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let (options, mut status) = (args.rules.options(), ExitCode::SUCCESS);
-    let mut pending: Vec<PathBuf> = args.files.into_iter().rev().collect();
-    while let Some(path) = pending.pop() {
-        if path.is_dir() {
-            pending.extend(contents(&path).with_context(|| format!("cannot read {}", path.display()))?);
-        } else if let Err(error) = check(&path, &options) {
+    for path in input::files(&args.files, &["spv"])? {
+        if let Err(error) = check(&path, &options) {
             output::report(&error);
             status = ExitCode::FAILURE;
         }
     }
     Ok(status)
-}
-
-/// The folders and the modules in a folder, last first. Links to folders are not followed.
-fn contents(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
-    paths.retain(|path| if path.is_dir() { !path.is_symlink() } else { path.extension() == Some("spv".as_ref()) });
-    paths.sort_by(|a, b| b.cmp(a));
-    Ok(paths)
 }
 
 fn check(path: &Path, options: &Options) -> Result<()> {

@@ -57,6 +57,12 @@ impl Finisher<'_> {
         let mut copies = assignment.copies.iter().peekable();
         let mut conditional_edges = 0;
         for (position, machine) in self.code.insts.iter().enumerate() {
+            let sources = &self.code.positions;
+            if let Some(&(_, source @ 1..)) =
+                sources[..sources.partition_point(|run| run.0 <= machine.first_reg)].last()
+            {
+                self.emitter.at(source);
+            }
             while let Some(copy) = copies.next_if(|copy| copy.position == position) {
                 Step::Move(copy.to, copy.from.into()).emit(self.target, |inst| self.emitter.push(inst));
             }

@@ -342,7 +342,13 @@ impl Codegen {
 
         let own_name = &self.optimizer.units()[index].function.name;
         let name = if is_kernel { own_name.clone() } else { format!("{}.{index}.{own_name}", job.kernel.name) };
-        Ok(madder_object::Function { name, code: output.code.clone(), fixups: output.fixups.clone(), kernel: None })
+        Ok(madder_object::Function {
+            name,
+            code: output.code.clone(),
+            fixups: output.fixups.clone(),
+            positions: output.positions.clone(),
+            kernel: None,
+        })
     }
 }
 

@@ -150,6 +150,8 @@ pub(crate) struct Code {
     pub phis: Vec<Option<VReg>>,
     pub incoming: Vec<Incoming>,
     pub fixed: Vec<Reg>,
+    /// The source position of the instructions from each `first_reg` on, which stays with them through spilling.
+    pub positions: Vec<(u32, u32)>,
     /// The first register of each mask that is written more than once.
     pub rewritten_masks: Vec<VReg>,
     /// How many registers a mask has.
@@ -168,6 +170,7 @@ impl Code {
         self.phis.clear();
         self.incoming.clear();
         self.fixed.clear();
+        self.positions.clear();
         self.rewritten_masks.clear();
         self.uses_whole_wave_temporaries = false;
         self.reg_count = 0;

@@ -41,6 +41,8 @@ pub struct Report {
     /// List the VGPRs that are live at each instruction of the scheduled IR.
     pub lists_pressure: bool,
     pub text: String,
+    /// The source positions of each function of the program.
+    pub positions: Vec<Vec<(u32, u32)>>,
 }
 
 impl Report {

@@ -9,7 +9,7 @@ use madder_pipeline::Linker;
 use madder_spirv::Translator;
 use madder_spirv::slice::Slicer;
 
-use crate::{Abi, Emit, Error, Input, Module, Options, Output, Reports, embed, generate_kernels};
+use crate::{Abi, Emit, Error, Input, Module, Options, Output, Reports, embed, generate_kernels, lines};
 
 /// Compiles any number of programs, one at a time. It keeps its memory between them, so reusing one is faster.
 #[derive(Default)]
@@ -64,13 +64,14 @@ impl Compiler {
     fn begin_report(&mut self, wanted: &Reports) {
         let stopwatch = if wanted.phases { Stopwatch::started() } else { Stopwatch::default() };
         *self.report() =
-            Report { stopwatch, lists_peaks: wanted.liveness, lists_pressure: wanted.ir_liveness, text: String::new() };
+            Report { stopwatch, lists_peaks: wanted.liveness, lists_pressure: wanted.ir_liveness, ..Report::default() };
     }
 
     fn finish(&mut self, module: &Module, may_slice: bool, options: &Options) -> Result<Output, Error> {
         self.report().stopwatch.lap("read");
         let mut output = self.make(module, may_slice, options)?;
         if options.emit == Emit::Object {
+            lines::attach(&mut output.bytes, &self.report().positions, module);
             embed::pack(&mut output.bytes, module, options.embed);
         }
         self.report().stopwatch.lap("write");
@@ -126,6 +127,7 @@ impl Compiler {
         let Some(words) = module.words() else { return self.translate_stages(module, options) };
         self.modules.resize_with(1, Default::default);
         if may_slice
+            && options.first_position.is_none()
             && !options.entries.is_empty()
             && let Some(slice) = module.index().and_then(|index| self.slicer.slice(words, index, &options.entries))
             && self.translator.translate(slice, &options, &mut self.modules[0]).is_ok()
@@ -147,6 +149,7 @@ impl Compiler {
             options.entries = wanted.iter().filter(|name| names.contains(name)).cloned().collect();
             let translated = self.translator.translate(&module.parts[index].words, &options, &mut self.modules[index]);
             translated.map_err(|cause| module.blame(index, cause.into()))?;
+            options.first_position = options.first_position.map(|first| first + module.parts[index].words.len() as u32);
         }
         Ok(())
     }

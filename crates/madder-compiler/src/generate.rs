@@ -57,7 +57,13 @@ pub(crate) fn generate_kernels(
         done
     });
     done.sort_unstable_by_key(|&(index, _)| index);
-    join(program_without_code(module, options), done.into_iter().map(|(_, compiled)| compiled))
+    let (mut program, listing) =
+        join(program_without_code(module, options), done.into_iter().map(|(_, compiled)| compiled))?;
+    if options.source.debug_info {
+        own.report.positions =
+            program.functions.iter_mut().map(|function| std::mem::take(&mut function.positions)).collect();
+    }
+    Ok((program, listing))
 }
 
 fn thread_count(module: &Module, options: &Options) -> usize {

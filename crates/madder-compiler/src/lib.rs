@@ -43,6 +43,7 @@ mod compile;
 mod embed;
 mod generate;
 mod hardware;
+mod lines;
 mod module;
 mod options;
 mod pipeline;

@@ -239,6 +239,7 @@ impl Options {
             spec_constants: self.spec_constants.clone(),
             entries: self.entries.clone(),
             wave_size: wave.lanes(),
+            first_position: self.source.debug_info.then_some(0),
             descriptor_tables: self.abi == Some(Abi::Pal),
             descriptors: hardware::descriptor_format(self.target),
             fragments: hardware::fragment_layout(self.target, wave),

@@ -183,6 +183,9 @@ struct Placement {
 pub(crate) struct Assembler {
     /// In the order of their instructions.
     pub addresses: Vec<AddressPart>,
+    /// The source position from each instruction on, and from each word on.
+    pub positions: Vec<(u32, u32)>,
+    word_positions: Vec<(u32, u32)>,
     placements: Vec<Placement>,
     bytes: Vec<u8>,
 }
@@ -190,6 +193,7 @@ pub(crate) struct Assembler {
 impl Assembler {
     fn write_blocks(&mut self, code: &Code, target: Target, wave: Wave, options: &Options) -> Result<(), EmitError> {
         self.bytes.clear();
+        self.word_positions.clear();
         let mut writer = Writer { bytes: &mut self.bytes, target, wave };
         let sets_priority = target.has(Feature::ExportPriorityBug) && code.ops.iter().any(|op| op.unit == Unit::Export);
         if sets_priority {
@@ -199,6 +203,8 @@ impl Assembler {
             placement.start = writer.words();
             for (op, index) in code.ops[block.ops.clone()].iter().zip(block.ops.clone()) {
                 let inst = &code.insts[op.inst as usize];
+                let run = self.positions[..self.positions.partition_point(|run| run.0 <= op.inst)].last();
+                self.word_positions.extend(run.map(|run| (writer.words() as u32, run.1)));
                 writer.prefix(&op.prefix, inst)?;
                 if placement.long_branch.is_some() && index + 1 == block.ops.end {
                     placement.long_branch = Some(writer.long_branch(inst.opcode, options)?);
@@ -267,6 +273,7 @@ impl Assembler {
             }
         }
         output.used_long_branch_sgprs = self.placements.iter().any(|placement| placement.long_branch.is_some());
+        output.positions.clone_from(&self.word_positions);
         output.fixups.clear();
         // A part that was never written was unreachable or unused.
         output.fixups.extend(self.addresses.iter().filter(|part| part.end > 0).filter_map(|part| {

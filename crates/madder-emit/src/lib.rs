@@ -80,6 +80,8 @@ pub struct Output {
     pub code: Vec<u32>,
     /// The words that [`Emitter::address_of`] left for the linker.
     pub fixups: Vec<Fixup>,
+    /// What [`Emitter::at`] was given, each after the first word that it applies to.
+    pub positions: Vec<(u32, u32)>,
     /// Whether [`Options::long_branch_sgprs`] was used, and must be counted among the SGPRs.
     pub used_long_branch_sgprs: bool,
     /// The fewest VGPRs that the kernel must declare because of `Feature::ShiftCountBug`.
@@ -115,6 +117,7 @@ pub fn add_preload_prologue(function: &mut Function, target: Target) -> Result<(
         fixup.word += code.len() as u32;
         fixup.origin += code.len() as u32;
     }
+    function.positions.iter_mut().for_each(|(word, _)| *word += code.len() as u32);
     code.append(&mut function.code);
     function.code = code;
     Ok(())
@@ -138,6 +141,12 @@ impl Emitter {
         self.outline.clear();
         self.code.insts.clear();
         self.assembler.addresses.clear();
+        self.assembler.positions.clear();
+    }
+
+    /// Gives the instructions from here on a source position.
+    pub fn at(&mut self, position: u32) {
+        self.assembler.positions.push((self.code.insts.len() as u32, position));
     }
 
     /// Appends an instruction that is not a branch to a label.
@@ -205,6 +214,8 @@ impl Emitter {
             self.extend_addresses();
         }
         let code = &mut self.code;
+        // Branches are added after the last instruction, and have the position of what comes before them.
+        self.assembler.positions.extend(self.assembler.positions.first().map(|_| (code.insts.len() as u32, 0)));
         self.outline.simplify(&code.insts)?;
         code.build(&self.outline, target, wave);
         if options.schedule {

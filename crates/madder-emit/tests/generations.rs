@@ -297,7 +297,8 @@ fn preloaded_arguments_arrive_with_old_and_new_firmware() {
     let target = target("942");
     let code = assemble("v_mov_b32 v0, 0; v_mov_b32 v1, 7; global_store_b32 v0, v1, s[2:3]", target);
     let info = madder_object::KernelInfo { preloaded_words: 2, ..object(&code, target).kernels[0].info.clone() };
-    let mut function = Function { name: "k".into(), code, fixups: Vec::new(), kernel: Some(info) };
+    let mut function =
+        Function { name: "k".into(), code, fixups: Vec::new(), positions: Vec::new(), kernel: Some(info) };
     madder_emit::add_preload_prologue(&mut function, target).unwrap();
     let mut object =
         CodeObject::read(&Program { functions: vec![function], ..Program::default() }.link(target)).unwrap();

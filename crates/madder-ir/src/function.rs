@@ -71,6 +71,9 @@ pub struct Function {
     pub lists: Vec<Value>,
     /// Private memory, fresh for each invocation and call.
     pub slots: Vec<Layout>,
+    /// Where in the source the instructions from each value on come from. What a position means is up to the front
+    /// end, and zero is none. It is empty unless source lines are wanted.
+    pub positions: Vec<(Value, u32)>,
     /// It was built without the rules, and so may hold forms that passes do not expect.
     pub is_verbatim: bool,
     /// Its calls stay calls, whatever its size.
@@ -95,6 +98,14 @@ impl Function {
         self.facts.clear();
         self.lists.clear();
         self.slots.clear();
+        self.positions.clear();
+    }
+
+    /// The source position of an instruction, if the function has any.
+    #[inline]
+    pub fn position(&self, value: Value) -> Option<u32> {
+        let after = (!self.positions.is_empty()).then(|| self.positions.partition_point(|run| run.0 <= value))?;
+        Some(self.positions[..after].last().map_or(0, |run| run.1))
     }
 
     /// Every instruction's name, in order.

@@ -26,6 +26,8 @@ pub struct Function {
     pub code: Vec<u32>,
     /// The words of `code` that depend on an address.
     pub fixups: Vec<Fixup>,
+    /// Source positions in the front end's terms, each after the index of the first word that it applies to.
+    pub positions: Vec<(u32, u32)>,
     /// How to start it, if it is a kernel.
     pub kernel: Option<KernelInfo>,
 }

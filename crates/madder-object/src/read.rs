@@ -9,7 +9,7 @@ use object::{LittleEndian as LE, Object, ObjectSymbol, SymbolKind, elf};
 
 use crate::metadata::{Metadata, NOTE_OWNER, NOTE_TYPE, OS_ABI_HSA};
 use crate::pal::{self, HardwareStage, OS_ABI_PAL};
-use crate::{Descriptor, KernelInfo};
+use crate::{Descriptor, KernelInfo, LineTable};
 
 /// More than any runtime accepts.
 const MAX_KERNARG_BYTES: u32 = 1 << 20;
@@ -62,6 +62,8 @@ pub struct CodeObject {
     pub notes: Vec<Vec<u8>>,
     /// The metadata of a PAL object, whose kernels are its hardware stages.
     pub pipeline: Option<pal::Metadata>,
+    /// Where its code comes from, if it has debug information.
+    pub lines: LineTable,
 }
 
 /// A kernel of a code object.
@@ -160,9 +162,11 @@ impl CodeObject {
             data: [0..0, 0..0],
             notes: Vec::new(),
             pipeline: None,
+            lines: LineTable::default(),
         };
         let bases = object.read_segments(&file)?;
         object.read_relocations(&file, &bases)?;
+        object.lines = LineTable::read(&file, &bases);
         let descriptors = object.read_symbols(&file, &bases)?;
         if is_pal {
             object.read_stages(pal::read_metadata(&notes, object.target).map_err(unreadable_metadata)?)?;

@@ -214,6 +214,7 @@ impl Round {
             let value = Value(*next);
             let inst = &function[value];
             *next += 1;
+            builder.at(function.position(value));
             match inst.op {
                 _ if !source.is_needed(value) => {}
                 Op::End => replay.copy(builder, source, value),

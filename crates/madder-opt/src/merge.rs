@@ -129,6 +129,7 @@ impl Merger {
         self.plan(source, rules);
         self.replay.begin(function);
         for value in function.values().filter(|&value| source.is_needed(value)) {
+            builder.at(function.position(value));
             match function[value].op {
                 op if op.accesses_memory() => self.copy_access(builder, function, value, rules),
                 // Addresses are split by now, and promises about overflow would only keep equal sums apart.

@@ -97,6 +97,7 @@ impl Packer {
         }
         self.replay.begin(function);
         for value in function.values().filter(|&value| source.is_needed(value)) {
+            builder.at(function.position(value));
             match self.roles[value.index()] {
                 Role::Low(_) => {}
                 Role::High(low) => self.copy_pair(builder, source, [low, value]),

@@ -87,6 +87,7 @@ impl Body<'_> {
         replay.begin(function);
         let slots: Vec<u32> = function.slots.iter().map(|&layout| b.new_slot(layout)).collect();
         for value in function.values().filter(|&value| source.is_needed(value)) {
+            b.at(function.position(value));
             let inst = function[value];
             let copy = match inst.op {
                 Op::Input | Op::Interpolate | Op::Output | Op::ReadOutput => {

@@ -1,7 +1,8 @@
 //! Recognises an input and turns it into SPIR-V words.
 //!
-//! SPIR-V text and WGSL are handled in this process. OpenCL C and GLSL go through the user's own tools.
+//! SPIR-V text and WGSL are handled in this process. OpenCL C, GLSL, HLSL and Slang go through the user's own tools.
 
+mod hlsl;
 mod tools;
 #[cfg(feature = "wgsl")]
 mod wgsl;
@@ -24,18 +25,24 @@ pub enum Language {
     OpenclC,
     /// GLSL for Vulkan.
     Glsl,
+    /// HLSL.
+    Hlsl,
+    /// Slang.
+    Slang,
 }
 
 const GLSL_STAGES: [&str; 8] = ["comp", "vert", "frag", "geom", "tesc", "tese", "mesh", "task"];
 
 impl Language {
     /// Each language under the name that [`str::parse`] takes.
-    pub const NAMES: [(&str, Language); 5] = [
+    pub const NAMES: [(&str, Language); 7] = [
         ("spirv", Language::Spirv),
         ("spvasm", Language::SpirvText),
         ("wgsl", Language::Wgsl),
         ("opencl", Language::OpenclC),
         ("glsl", Language::Glsl),
+        ("hlsl", Language::Hlsl),
+        ("slang", Language::Slang),
     ];
 
     /// The language of an input: by its content where that tells, otherwise by its extension.
@@ -54,6 +61,8 @@ impl Language {
             "spv" => Some(Language::Spirv),
             "spvasm" => Some(Language::SpirvText),
             "wgsl" => Some(Language::Wgsl),
+            "hlsl" => Some(Language::Hlsl),
+            "slang" => Some(Language::Slang),
             "cl" | "ocl" => Some(Language::OpenclC),
             other => (other == "glsl" || GLSL_STAGES.contains(&other)).then_some(Language::Glsl),
         }
@@ -84,6 +93,8 @@ pub struct Options {
     pub clang: Option<PathBuf>,
     /// Have the compilers record the source line of each instruction.
     pub debug_info: bool,
+    /// The entry point of an HLSL source; if absent, the function after `[numthreads]`, or else `main`.
+    pub hlsl_entry: Option<String>,
     /// Values of WGSL `override` declarations, by `@id` or by name.
     pub overrides: Vec<(String, f64)>,
 }
@@ -92,7 +103,9 @@ pub struct Options {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// Neither content nor extension tells the language.
-    #[error("not SPIR-V, and the extension names no language; use .cl, .comp, .wgsl or .spvasm, or give --language")]
+    #[error(
+        "not SPIR-V, and the extension names no language; use .cl, .comp, .hlsl, .slang, .wgsl or .spvasm, or give --language"
+    )]
     Unrecognised,
     /// The binary or its text form is malformed.
     #[error(transparent)]
@@ -141,6 +154,9 @@ pub fn to_spirv(bytes: &[u8], path: Option<&Path>, options: &Options, words: &mu
         #[cfg(not(feature = "wgsl"))]
         Language::Wgsl => return Err(Error::Missing("this build reads no WGSL; build it with the `wgsl` feature")),
         Language::OpenclC => binary::read_words(&tools::opencl(source, path, options, &mut known)?, words)?,
+        Language::Hlsl | Language::Slang => {
+            binary::read_words(&hlsl::compile(source, path, options, &mut known)?, words)?
+        }
         Language::Glsl => binary::read_words(&tools::glsl(source, path, options, &mut known)?, words)?,
     }
     Ok(known)

@@ -17,13 +17,13 @@ const OPENCL_EXTENSIONS: &str = "-cl-ext=-all,+cl_khr_fp16,+cl_khr_fp64,+cl_khr_
     +__opencl_c_atomic_scope_device,+__opencl_c_atomic_scope_all_devices,+__opencl_c_read_write_images,\
     +__opencl_c_work_group_collective_functions";
 
-fn find(program: &str) -> Option<PathBuf> {
+pub(crate) fn find(program: &str) -> Option<PathBuf> {
     let file = format!("{program}{}", std::env::consts::EXE_SUFFIX);
     std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(&file)).find(|path| path.is_file())
 }
 
 /// Runs a tool, and adds what it printed to `log` if it succeeds.
-fn run(command: &mut Command, log: &mut String) -> Result<(), Error> {
+pub(crate) fn run(command: &mut Command, log: &mut String) -> Result<(), Error> {
     let output = command.output()?;
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     if output.status.success() {
@@ -61,7 +61,7 @@ fn included_files(rule: &str) -> Vec<PathBuf> {
     list.split_ascii_whitespace().skip(1).map(|name| name.replace('\0', " ").into()).collect()
 }
 
-fn preprocessor_arguments(path: Option<&Path>, options: &Options) -> Vec<OsString> {
+pub(crate) fn preprocessor_arguments(path: Option<&Path>, options: &Options) -> Vec<OsString> {
     let includes =
         include_folders(path, options).map(|folder| OsString::from_iter(["-I".as_ref(), folder.as_os_str()]));
     includes.chain(options.defines.iter().map(|define| format!("-D{define}").into())).collect()
@@ -112,8 +112,14 @@ pub fn opencl(source: &[u8], path: Option<&Path>, options: &Options, known: &mut
     Ok(fs::read(output)?)
 }
 
-fn find_glslang() -> Option<PathBuf> {
+pub(crate) fn find_glslang() -> Option<PathBuf> {
     find("glslang").or_else(|| find("glslangValidator"))
+}
+
+/// Which of [`GLSL_STAGES`] a file's name has after a dot; if none, the first.
+pub(crate) fn stage_of(path: Option<&Path>) -> usize {
+    let name = path.and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+    name.split('.').skip(1).find_map(|part| GLSL_STAGES.iter().position(|&stage| stage == part)).unwrap_or(0)
 }
 
 pub fn glsl(source: &[u8], path: Option<&Path>, options: &Options, known: &mut Source) -> Result<Vec<u8>, Error> {
@@ -122,8 +128,7 @@ pub fn glsl(source: &[u8], path: Option<&Path>, options: &Options, known: &mut S
     let scratch = tempfile::tempdir()?;
     let [input, output, rule] = ["in", "out.spv", "in.d"].map(|name| scratch.path().join(name));
     fs::write(&input, source)?;
-    let name = path.and_then(Path::file_name).unwrap_or_default().to_string_lossy();
-    let stage = name.split('.').skip(1).find(|part| GLSL_STAGES.contains(part)).unwrap_or("comp");
+    let stage = GLSL_STAGES[stage_of(path)];
 
     let mut command = Command::new(glslang);
     command.args(["-V", "--quiet", "--target-env", "vulkan1.2", "--stdin", "-S", stage, "-o"]).arg(&output);

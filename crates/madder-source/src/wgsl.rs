@@ -27,6 +27,11 @@ pub fn compile(source: &str, path: Option<&Path>, options: &Options) -> Result<V
             binding_array: BoundsCheckPolicy::Restrict,
             ..Default::default()
         },
+        debug_info: options.debug_info.then_some(spv::DebugInfo {
+            source_code: source,
+            file_name: &name,
+            language: spv::SourceLanguage::WGSL,
+        }),
         force_loop_bounding: false,
         ..Default::default()
     };

@@ -1,5 +1,6 @@
 //! A code object as assembly text.
 
+mod commentary;
 mod data;
 mod metadata;
 
@@ -10,7 +11,10 @@ use madder_isa::{Decoded, Opcode};
 use madder_object::CodeObject;
 use madder_target::{Target, Wave};
 
-use crate::flow::{decode_all, wave_at};
+use self::commentary::Commentary;
+use crate::flow::{Functions, decode_all, wave_at, with_label};
+use crate::live::Pressure;
+use crate::source::Sources;
 
 /// The column at which addresses are noted.
 const COMMENT_COLUMN: usize = 72;
@@ -43,7 +47,8 @@ fn survives_as_text(decoded: &Decoded, bytes: &[u8], target: Target, wave: Wave)
         && decoded.operations().all(|inst| inst.has_llvm_syntax(target))
 }
 
-fn write_code(out: &mut String, object: &CodeObject, code: &[u8], start: u64) -> std::fmt::Result {
+fn write_code(out: &mut String, commentary: &mut Commentary, code: &[u8], start: u64) -> std::fmt::Result {
+    let object = commentary.object;
     let (target, wave) = (object.target, wave_at(object, start));
     let items: Vec<_> = decode_all(code, start, target).collect();
     let is_line = |address: &u64| items.binary_search_by_key(address, |item| item.0).is_ok();
@@ -64,20 +69,24 @@ fn write_code(out: &mut String, object: &CodeObject, code: &[u8], start: u64) ->
             _ if run.len() > 1 => (raw(bytes).replace(".long", &format!(".fill {}, 4,", run.len())), " padding".into()),
             Ok(decoded) if survives_as_text(&decoded, bytes, target, wave) => {
                 let text = decoded.display(target, wave).to_string();
-                match branch_target(address, &decoded).zip(text.rsplit_once(' ')) {
-                    Some((label, (branch, _))) => (format!("{branch} .L{label:x}"), String::new()),
+                match branch_target(address, &decoded) {
                     None => (data::with_relocation(text, object, address + bytes.len() as u64 - 4), String::new()),
+                    label => (with_label(text, label), String::new()),
                 }
             }
             Ok(decoded) => (raw(bytes), format!(" {}", decoded.display(target, wave))),
             Err(_) => (raw(bytes), String::new()),
         };
-        writeln!(out, "    {text:COMMENT_COLUMN$} ; {address:#x}{note}")?;
+        commentary.before(out, address)?;
+        let live = commentary.beside(address).unwrap_or_default();
+        writeln!(out, "    {text:COMMENT_COLUMN$} ; {address:#x}{live}{note}")?;
     }
     Ok(())
 }
 
-fn write_object(out: &mut String, object: &CodeObject) -> std::fmt::Result {
+fn write_object(out: &mut String, object: &CodeObject, shows_live: bool) -> std::fmt::Result {
+    let functions = (shows_live || !object.lines.rows.is_empty()).then(|| Functions::decode(object));
+    let sources = &Sources::new(&object.lines);
     let target = object.target;
     let lanes = wave_at(object, 0).lanes();
     let system = if object.pipeline.is_some() { "amdpal" } else { "amdhsa" };
@@ -116,7 +125,11 @@ fn write_object(out: &mut String, object: &CodeObject) -> std::fmt::Result {
         // What lies between the functions is kept, so that every one stays at its distance from the others.
         let rest = object.bytes_from(symbol.address);
         let length = object.functions.get(index + 1).map_or(u64::MAX, |next| next.address - symbol.address);
-        write_code(out, object, &rest[..length.min(rest.len() as u64) as usize], symbol.address)?;
+        let function = functions.as_ref().and_then(|functions| functions.0.get(&symbol.address)).filter(|_| length > 0);
+        let analysis = function.map(|function| (function, Pressure::of(function)));
+        let mut commentary = Commentary { object, sources, shows_live, analysis, last_place: None };
+        write_code(out, &mut commentary, &rest[..length.min(rest.len() as u64) as usize], symbol.address)?;
+        commentary.after(out, object.kernel(&symbol.name))?;
         writeln!(out, "    .size {name}, {}", symbol.size)?;
     }
     data::write(out, object)?;
@@ -127,8 +140,18 @@ fn write_object(out: &mut String, object: &CodeObject) -> std::fmt::Result {
 }
 
 /// The code, data, descriptors and metadata, as text that `llvm-mc` and `madder asm` assemble to the same code.
+/// Any source lines are among it as comments.
 pub fn disassemble(object: &CodeObject) -> String {
+    listing(object, false)
+}
+
+/// The same, with the live registers at each instruction, and the most of them.
+pub fn disassemble_with_live_registers(object: &CodeObject) -> String {
+    listing(object, true)
+}
+
+fn listing(object: &CodeObject, shows_live: bool) -> String {
     let mut text = String::new();
-    write_object(&mut text, object).expect("a string takes any text");
+    write_object(&mut text, object, shows_live).expect("a string takes any text");
     text
 }

@@ -112,6 +112,9 @@ impl Selector<'_> {
         self.select_inputs(order);
         let mut has_planned_channels = false;
         for &value in order {
+            self.code
+                .positions
+                .extend(self.function.position(value).map(|position| (self.code.regs.len() as u32, position)));
             if self.function[value].op.accesses_image() && !std::mem::replace(&mut has_planned_channels, true) {
                 self.plan_channels(order);
             }
@@ -124,6 +127,7 @@ impl Selector<'_> {
                     (loc, self.state.stretch, self.code.insts.len() as u32 - 1);
             }
         }
+        self.code.positions.extend(self.function.position(Value(0)).map(|_| (self.code.regs.len() as u32, 0)));
         if self.code.insts.last().is_none_or(|last| last.inst.opcode != Opcode::S_SETPC_B64) {
             self.op_immediate(Opcode::S_ENDPGM, 0);
         }

@@ -63,6 +63,7 @@ impl Key {
             (!CodeObject::is_code_object(input.bytes)).then_some(())?;
             write!(text, " {} {:?}", input.bytes.len(), input.path.filter(|_| !is_spirv)).ok()?;
             let language = options.source.language.or_else(|| Language::recognise(input.bytes, input.path));
+            (!matches!(language, Some(Language::Hlsl | Language::Slang))).then_some(())?;
             let Some(language @ (Language::OpenclC | Language::Glsl)) = language else { continue };
             (is_repeatable(input.bytes) && is_repeatable(&text)).then_some(())?;
             write!(text, " {:?} {:?}", env::current_dir().ok()?, VARIABLES.map(env::var_os)).ok()?;

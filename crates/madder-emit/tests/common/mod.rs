@@ -36,7 +36,13 @@ pub fn link(code: &[u32], fixups: &[Fixup], target: Target, wave: Wave) -> CodeO
         ..KernelInfo::new(wave)
     };
     info.signature.push(Arg::buffer(AddressSpace::Global), 8);
-    let function = Function { name: "k".into(), code: code.into(), fixups: fixups.into(), kernel: Some(info) };
+    let function = Function {
+        name: "k".into(),
+        code: code.into(),
+        fixups: fixups.into(),
+        positions: Vec::new(),
+        kernel: Some(info),
+    };
     let constants = Data { bytes: (0..=255).collect(), ..Data::default() };
     CodeObject::read(&Program { functions: vec![function], constants, ..Program::default() }.link(target)).unwrap()
 }

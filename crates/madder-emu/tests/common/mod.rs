@@ -40,6 +40,12 @@ pub fn kernel(wave: Wave, vgprs: u32, buffers: usize, body: &[Inst]) -> CodeObje
     }
     let mut info = KernelInfo { vgprs, lds_bytes: 512, inputs: Inputs::KERNARG_PTR, ..KernelInfo::new(wave) };
     (0..buffers).for_each(|_| _ = info.signature.push(Arg::buffer(AddressSpace::Global), 8));
-    let function = Function { name: "k".into(), code: words(&bytes), fixups: Vec::new(), kernel: Some(info) };
+    let function = Function {
+        name: "k".into(),
+        code: words(&bytes),
+        fixups: Vec::new(),
+        positions: Vec::new(),
+        kernel: Some(info),
+    };
     CodeObject::read(&Program { functions: vec![function], ..Program::default() }.link(TARGET)).unwrap()
 }

@@ -72,6 +72,14 @@ impl Builder {
         self.memory = memory::Memory::default();
     }
 
+    /// Gives the instructions from here on a source position, if there is one.
+    #[inline]
+    pub fn at(&mut self, position: Option<u32>) {
+        if let Some(position) = position.filter(|&new| self.function.positions.last().is_none_or(|run| run.1 != new)) {
+            self.function.positions.push((self.next_value(), position));
+        }
+    }
+
     /// The type of a value.
     #[inline]
     pub fn ty(&self, value: Value) -> Type {

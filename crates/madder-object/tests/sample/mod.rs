@@ -38,7 +38,13 @@ pub fn program(wave: Wave) -> Program {
     };
     let helper = Function { name: "helper".into(), code: vec![0xbe80_481e], ..Function::default() };
     let info = KernelInfo { required_workgroup_size: Some([8, 4, 1]), max_workgroup_size: 32, ..kernel(wave) };
-    let second = Function { name: "second".into(), code: vec![S_ENDPGM], fixups: Vec::new(), kernel: Some(info) };
+    let second = Function {
+        name: "second".into(),
+        code: vec![S_ENDPGM],
+        fixups: Vec::new(),
+        positions: Vec::new(),
+        kernel: Some(info),
+    };
     Program {
         version: 5,
         functions: vec![first, helper, second],

@@ -232,6 +232,7 @@ impl Cx<'_> {
         }
         while *offset < block.end as usize {
             let inst = Inst::at(self.words, *offset)?;
+            self.b.at(self.options.first_position.filter(|_| self.is_line(inst)).map(|first| first + *offset as u32));
             self.instruction(inst)?;
             *offset += inst.words().len();
         }
@@ -251,6 +252,13 @@ impl Cx<'_> {
             [_, NONE] => Ok(None),
             _ => self.scalar(terminator.word(1), Want::Bool).map(Some),
         }
+    }
+
+    fn is_line(&self, inst: Inst) -> bool {
+        const DEBUG_LINE: u32 = 103;
+        let is_debug_line =
+            || inst.word(4) == DEBUG_LINE && self.ids.get(inst.word(3)).def == super::ids::Def::NonSemantic;
+        inst.opcode() == op::Line || inst.opcode() == op::ExtInst && is_debug_line()
     }
 
     /// Leaves the function. Reaching `OpUnreachable` does so too, with any value.

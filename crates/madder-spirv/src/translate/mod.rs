@@ -77,6 +77,8 @@ pub struct Options {
     pub flush_denormals: bool,
     /// Every workgroup of a launch is full. Always so for shaders and for OpenCL C before 2.0.
     pub uniform_workgroups: bool,
+    /// Gives the IR source positions: this plus the offset of each `OpLine` or `DebugLine`.
+    pub first_position: Option<u32>,
     /// Whether every float division by a constant is a multiplication, or none is; else those that stay accurate.
     pub multiply_by_reciprocals: Option<bool>,
     /// The larger built-in functions become functions that are called.
@@ -103,6 +105,7 @@ impl Default for Options {
             exact_divide_sqrt: false,
             flush_denormals: false,
             uniform_workgroups: false,
+            first_position: None,
             multiply_by_reciprocals: None,
             outline_library: false,
             max_promoted_bytes: u32::MAX,
