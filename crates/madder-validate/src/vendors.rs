@@ -1,16 +1,19 @@
 //! The rules of vendors' extensions that the table of signatures cannot hold.
 
 use madder_spirv::binary::Inst;
-use madder_spirv::grammar::{Kind, capability as cap, decoration as dec, op};
+use madder_spirv::grammar::{Kind, capability as cap, decoration as dec, memory_access, op, storage_class as sc};
 
 use crate::error::{Result, among, ensure, fail, refuse};
-use crate::module::Module;
+use crate::module::{Module, Ty};
 use crate::traits::*;
 
 /// The bits of `CooperativeMatrixReduce`.
 const BY_ROW: u32 = 1;
 const BY_COLUMN: u32 = 2;
 const BY_QUAD: u32 = 4;
+
+/// A bit of `RawAccessChainOperands`.
+const ROBUST_ELEMENTS: u32 = 2;
 
 /// The bits of `TensorOperands`.
 const OUT_OF_BOUNDS: u32 = 2;
@@ -49,6 +52,14 @@ impl Module<'_> {
                 ensure!(first.width * first.count == 64, "an address has 64 bits")
             }
             op::SamplerImageAddressingModeNV => ensure!(matches!(inst.word(1), 32 | 64), "a handle has 32 or 64 bits"),
+            op::PredicatedLoadINTEL => self.check_predicated(result, inst.word(3), inst.word(5), inst.word(4), inst.word(6))?,
+            op::PredicatedStoreINTEL => {
+                self.check_predicated(self.ty(inst.word(2)), inst.word(1), inst.word(2), inst.word(3), inst.word(4))?
+            }
+            op::RawAccessChainNV => {
+                refuse!(inst.word(7) & ROBUST_ELEMENTS != 0 && self.known(inst.word(4)) == Some(0), "robust elements need a stride")
+            }
+            op::TypeBufferEXT => ensure!(among!(inst.word(2), sc: Uniform StorageBuffer), "a buffer is a uniform or a storage one"),
             op::AbortKHR => {
                 ensure!(
                     self.match_logically(inst.word(1), self.ty(inst.word(2)).id, false),
@@ -90,6 +101,26 @@ impl Module<'_> {
             op::TensorReadARM | op::TensorWriteARM | op::TensorQuerySizeARM => self.check_tensor_access(inst)?,
             _ => {}
         }
+        Ok(())
+    }
+
+    /// An offset or a stride that a constant gives.
+    pub fn check_layout_id(&self, inst: Inst) -> Result {
+        let at = if inst.opcode() == op::DecorateId { 2 } else { 3 };
+        if among!(inst.word(at), dec: OffsetIdEXT ArrayStrideIdEXT) {
+            self.expect(inst.word(at + 1), I32)?;
+            refuse!(inst.word(at) == dec::ArrayStrideIdEXT && self.known(inst.word(at + 1)) == Some(0), "a stride cannot be zero");
+        }
+        Ok(())
+    }
+
+    fn check_predicated(&self, data: &Ty, pointer: u32, value: u32, predicate: u32, access: u32) -> Result {
+        data.expect(NUMBERS)?;
+        self.expect_type(value, data.id)?;
+        self.expect(predicate, BOOLEAN)?;
+        let pointer = self.expect(pointer, POINTER)?;
+        ensure!(pointer.is(UNTYPED) || pointer.element == data.id, "the pointer does not lead to the value's type");
+        refuse!(access & memory_access::Volatile != 0, "a predicated access cannot be volatile");
         Ok(())
     }
 

@@ -168,7 +168,7 @@ function drawChart() {
   pen.translate(AXIS, 0);
   const { vgprs, live_vgprs, live_sgprs } = kernel.stats;
   const top = 1.08 * Math.max(vgprs, live_vgprs, live_sgprs, kernel.steps[0][1]);
-  const y = (registers) => (height - 1) * (1 - registers / top);
+  const y = (registers) => height - 1 - ((height - 8) * registers) / top;
 
   // Each column of pixels shows the most among its instructions, so no peak is lost.
   const outline = (values) => {
