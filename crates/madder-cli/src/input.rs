@@ -14,7 +14,8 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     let read = || {
         let source: Box<dyn Read> =
             if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
-        let mut bytes = Vec::new();
+        let size = path.metadata().map_or(0, |found| found.len().min(MAX_BYTES));
+        let mut bytes = Vec::with_capacity(size as usize + 1);
         source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
         anyhow::ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than 1 GiB");
         Ok(bytes)

@@ -23,7 +23,7 @@ mod val;
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 /// A compiler from SPIR-V to AMD GPU machine code, with an emulator and tools for code objects.
 #[derive(Parser)]
@@ -50,7 +50,13 @@ impl Command {
     /// Wrong usage exits here, with status 2.
     fn from_arguments() -> anyhow::Result<Self> {
         let is_opt = std::env::args_os().nth(1).is_some_and(|name| name == "opt");
-        Ok(if is_opt { Self::parse_from(opt::respell(std::env::args_os())?) } else { Self::parse() })
+        let arguments = if is_opt { opt::respell(std::env::args_os())? } else { std::env::args_os().collect() };
+        // Freeing the definitions of every command would take as long as validating a small module.
+        let mut definitions = std::mem::ManuallyDrop::new(Self::command());
+        let parsed = definitions
+            .try_get_matches_from_mut(arguments)
+            .and_then(|mut matches| Self::from_arg_matches_mut(&mut matches));
+        Ok(parsed.unwrap_or_else(|error| error.exit()))
     }
 
     /// `out` is standard output. Commands write to it, and not with `println!`, which panics on a closed pipe.

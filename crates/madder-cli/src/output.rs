@@ -69,6 +69,19 @@ pub fn write_file(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
         let create = |path: &Path| std::fs::File::create_new(path);
         let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new(".")), create)?;
         file.write_all(bytes)?;
+        // Renaming over a file makes ext4 write the new one out at once. Exchanging them is as atomic, and does not.
+        #[cfg(target_os = "linux")]
+        if rustix::fs::renameat_with(
+            rustix::fs::CWD,
+            file.path(),
+            rustix::fs::CWD,
+            path,
+            rustix::fs::RenameFlags::EXCHANGE,
+        )
+        .is_ok()
+        {
+            return file.close();
+        }
         file.persist(path).map(drop).map_err(|failure| failure.error)
     };
     write().with_context(|| format!("cannot write {}", path.display()))

@@ -77,7 +77,7 @@ impl Module {
         let skipped = match self[id].op {
             op::ConvertFToU..=op::FConvert | op::SNegate..=op::SMod | op::VectorTimesScalar => 0,
             op::LogicalEqual..=op::Not => 0,
-            op::ExtInst if self.set_of(id) == Some(Set::Known(Kind::Glsl)) => {
+            op::ExtInst if self[id].set == Some(Set::Known(Kind::Glsl)) => {
                 look_up(&EXACT_GLSL, self.literal(id, 1)).map(|_| 1)?
             }
             _ => return None,
@@ -190,9 +190,7 @@ impl Module {
             let lanes: SmallVec<u64, 4> = (0..count).map(lane).collect::<Option<_>>()?;
             return self.constant_of(self[id].ty, &lanes);
         }
-        // No rule is likely to apply to other instructions, and most are those.
-        let may_cancel = among!(self[id].op, op: ISub SNegate FNegate Not LogicalNot UConvert SConvert FConvert);
-        if constants == 0 && !may_cancel && operands.windows(2).all(|pair| pair[0] != pair[1]) {
+        if !self.may_simplify(id, &operands) {
             return None;
         }
         self.with_builder(|m, b| {
@@ -200,6 +198,32 @@ impl Module {
             let value = m.import_instruction(b, &mut known, id, 1)?;
             m.export(b, &known, id, &operands, value)
         })
+    }
+
+    /// Whether a rule is likely to apply. To most instructions none does, and building them takes time.
+    fn may_simplify(&self, id: Id, operands: &[Id]) -> bool {
+        let is_computed = |operand: Id| matches!(self[operand].op, op::UConvert..=op::FConvert | op::SNegate..=op::Not);
+        let [first, second] = match *operands {
+            [only] => return is_computed(only) && !(op::ConvertFToU..=op::ConvertUToF).contains(&self[id].op),
+            [first, second] => [first, second],
+            _ => {
+                return self.scalar_of(id) == Some(Scalar::Bool) || operands.iter().all(|&operand| is_computed(operand));
+            }
+        };
+        let Some((bits, other)) =
+            self.splat(second).map(|bits| (bits, first)).or_else(|| Some((self.splat(first)?, second)))
+        else {
+            return first == second || self[id].op == op::ISub && self[first].op == op::IAdd;
+        };
+        match self.scalar_of(other) {
+            // Zeros and ones have no fraction, in any width.
+            Some(Scalar::Float(width)) => bits.trailing_zeros() >= width * 5 / 8 && self[id].op < op::FOrdEqual,
+            _ => {
+                let scales = among!(self[id].op, op: IMul UDiv SDiv UMod SRem SMod) && bits.is_power_of_two();
+                let follows_constant = is_computed(other) && self.ids(other).any(|operand| self.is_constant(operand));
+                bits <= u64::from(self[id].op != op::IAdd) || bits.count_ones() >= 8 || scales || follows_constant
+            }
+        }
     }
 
     /// Says in SPIR-V what the builder has made of an instruction.

@@ -8,7 +8,7 @@ use madder_validate::graph::NONE;
 
 use crate::effects::{Effect, is_chain};
 use crate::flow::Flow;
-use crate::module::{Function, Id, Module, Words, among, debug};
+use crate::module::{Function, Id, Module, among, debug};
 use crate::{Options, Passes};
 
 /// How many access chains are followed to find a variable.
@@ -138,7 +138,7 @@ impl Module {
         }
         let has_result = Shape::of(self[id].op).result_word != 0;
         built_in.is_some()
-            || self.set_of(id).is_some()
+            || self[id].set.is_some()
             || !has_result && self[id].op != op::TypeForwardPointer
             || options.preserve_spec_constants && self.is_decorated(id, decoration::SpecId)
     }
@@ -164,11 +164,17 @@ impl Module {
         while let Some(id) = pending.pop() {
             let inst = self[id];
             let needed = if inst.op == op::EntryPoint && !options.preserve_interface { 2 } else { usize::MAX };
-            let mut uses: Words =
-                inst.range().take(needed).filter(|&at| self.is_id[at]).map(|at| self.resolve(self.words[at])).collect();
-            uses.retain(|arg| !self.is_weak(id, *arg));
-            uses.extend(self.notes[inst.decorations as usize].iter().flat_map(|&note| self.ids(note).skip(1)));
-            uses.into_iter().chain([inst.ty, inst.line, inst.scope]).for_each(|arg| self.find(arg, &mut pending));
+            for at in inst.range().take(needed) {
+                let arg = if self.is_id[at] { self.resolve(self.words[at]) } else { 0 };
+                if !self.is_found(arg) && !self.is_weak(id, arg) {
+                    self.find(arg, &mut pending);
+                }
+            }
+            let notes = self.notes[inst.decorations as usize]
+                .iter()
+                .filter(|&&note| !among!(self[note].op, op: Decorate MemberDecorate));
+            let named: Vec<Id> = notes.flat_map(|&note| self.ids(note).skip(1)).collect();
+            named.into_iter().chain([inst.ty, inst.line, inst.scope]).for_each(|arg| self.find(arg, &mut pending));
             if let Some(function) = (inst.op == op::Function).then(|| bodies.get(&id)).flatten() {
                 function.parameters.iter().copied().chain(function.insts()).for_each(|id| self.find(id, &mut pending));
             }

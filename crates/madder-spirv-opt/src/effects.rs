@@ -30,6 +30,7 @@ pub fn is_chain(opcode: u32) -> bool {
 }
 
 impl Module {
+    #[inline]
     pub fn effect(&self, id: Id) -> Effect {
         match self[id].op {
             op::Load if self.is_plain_access(id, 1) => Effect::Load,
@@ -54,13 +55,14 @@ impl Module {
 
     fn is_plain_access(&self, id: Id, mask: usize) -> bool {
         let has_order = self.literal(id, mask) & !(memory_access::Aligned | memory_access::Nontemporal) != 0;
-        !has_order && !self.traits.volatile_classes.contains(&self.class_of(self.arg(id, 0)))
+        let volatile = &self.traits.volatile_classes;
+        !has_order && (volatile.is_empty() || !volatile.contains(&self.class_of(self.arg(id, 0))))
     }
 
     fn extended_effect(&self, id: Id) -> Effect {
         let has_pointer =
             || self.ids(id).any(|arg| among!(self[self[arg].ty].op, op: TypePointer TypeUntypedPointerKHR));
-        match (self.set_of(id), self.literal(id, 1)) {
+        match (self[id].set, self.literal(id, 1)) {
             (Some(Set::Known(Kind::Glsl)), glsl::InterpolateAtCentroid..=glsl::InterpolateAtOffset) => Effect::Reads,
             (Some(Set::Known(Kind::Opencl)), opencl::vloadn | opencl::vload_half | opencl::vload_halfn) => {
                 Effect::Reads

@@ -46,7 +46,9 @@ impl Module {
 }
 
 fn postorder(edges: &Lists) -> Vec<u32> {
-    let (mut order, mut is_seen, mut stack) = (Vec::new(), vec![false; edges.count()], vec![(0, 0)]);
+    let (mut order, mut is_seen, mut stack) =
+        (Vec::with_capacity(edges.count()), vec![false; edges.count()], Vec::with_capacity(edges.count()));
+    stack.push((0, 0));
     is_seen[0] = true;
     while let Some((node, edge)) = stack.pop() {
         let Some(&target) = edges.of(node).iter().rev().nth(edge) else {
@@ -85,7 +87,15 @@ impl Flow {
     }
 
     pub fn arrange(&mut self, m: &mut Module, function: &mut Function) {
-        self.sort(m, &mut function.blocks);
+        if function.blocks.len() > 1 {
+            self.sort(m, &mut function.blocks);
+        }
+        self.update(m, function);
+    }
+
+    /// The same for blocks that are still in order, and can all still be reached.
+    pub fn update(&mut self, m: &mut Module, function: &Function) {
+        (0..).zip(&function.blocks).for_each(|(index, block)| m[block.label].block = index);
         self.marks.clear();
         self.marks.resize(function.blocks.len(), NONE);
         self.graph.successors.clear();
@@ -141,7 +151,6 @@ impl Flow {
         }
         blocks.iter().for_each(|block| m[block.label].block = NONE);
         *blocks = order.iter().rev().map(|&block| std::mem::take(&mut blocks[block as usize])).collect();
-        (0..).zip(&*blocks).for_each(|(index, block)| m[block.label].block = index);
     }
 
     fn place(&mut self, m: &Module, blocks: &[Block]) {

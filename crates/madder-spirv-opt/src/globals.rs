@@ -33,7 +33,7 @@ impl Module {
             }
         }
         let mut volatile = Vec::new();
-        for id in 1..self.insts.len() as Id {
+        for id in (1..self.insts.len() as Id).filter(|&id| self.insts[id as usize].decorations != 0) {
             for &note in &self.notes[self[id].decorations as usize] {
                 match (self[note].op, self.args_from(note, 1)) {
                     (op::Decorate, [decoration::Volatile]) => volatile.push(self.class_of(id)),

@@ -25,7 +25,7 @@ impl Module {
                 continue;
             }
             let Block { label, mut merge, end, .. } = *block;
-            let (body, mut piece) = (std::mem::take(&mut block.body), next - 1);
+            let (mut body, mut piece) = (std::mem::take(&mut block.body), next - 1);
             if self[merge].op == op::LoopMerge {
                 // The header keeps its merge instruction, and nothing else.
                 piece = self.cut(&mut function.blocks, piece, end);
@@ -35,9 +35,10 @@ impl Module {
                 }
             }
             function.blocks[piece].merge = 0;
-            for id in body {
+            body.reverse();
+            while let Some(id) = body.pop() {
                 if is_inlined(self, callees, id) {
-                    piece = self.inline(function, piece, id, callees);
+                    piece = self.inline(function, piece, id, callees, &mut body);
                 } else {
                     function.blocks[piece].body.push(id);
                 }
@@ -58,8 +59,16 @@ impl Module {
         blocks.len() - 1
     }
 
-    /// Inlines a call at the end of a block, and returns the block that goes on from there.
-    fn inline(&mut self, caller: &mut Function, piece: usize, call: Id, callees: &mut HashMap<Id, Callee>) -> usize {
+    /// Inlines a call at the end of a block, and returns the block that goes on from there. A callee of one block
+    /// is put on the stack of what is still to come in that block.
+    fn inline(
+        &mut self,
+        caller: &mut Function,
+        piece: usize,
+        call: Id,
+        callees: &mut HashMap<Id, Callee>,
+        rest: &mut Vec<Id>,
+    ) -> usize {
         let id = self.arg(call, 0);
         let (Callee::Moved(original) | Callee::Copied(original)) = &callees[&id];
         let mut arguments = Vec::new();
@@ -91,6 +100,14 @@ impl Module {
         }
         caller.variables.append(&mut callee.variables);
 
+        if let [only] = &callee.blocks[..]
+            && self.is_return(only.end)
+        {
+            let result = self.arg(only.end, 0);
+            rest.extend((result != 0 && self.forward(call, result)).then_some(call));
+            rest.extend(only.body.iter().rev());
+            return piece;
+        }
         let (mut after, mut results) = (self.add_block(0), Words::new());
         caller.blocks[piece].end = self.add_branch(call, callee.blocks[0].label);
         for block in &callee.blocks {
@@ -187,6 +204,7 @@ impl Module {
             let (new, kept) = (self.add(op::ExtInst, self[old].ty, &[], &[]), link(self, old));
             self[old].range().take(kept).for_each(|at| self.append(new, self.words[at], self.is_id[at]));
             self.append(new, outer, true);
+            self[new].set = self[old].set;
             self.globals.extend((old != scope).then_some(new));
             moved.insert(old, new);
             outer = new;
@@ -201,7 +219,7 @@ impl Module {
         } else {
             self.bits(self.arg(place, 3)).unwrap_or(0) as u32
         };
-        let has_ids = self.set_of(scope) == Some(Set::Known(Kind::ShaderDebugInfo));
+        let has_ids = self[scope].set == Some(Set::Known(Kind::ShaderDebugInfo));
         let line = if has_ids { self.unsigned(number) } else { number };
         let id = self.add(op::ExtInst, self[scope].ty, &[self.arg(scope, 0)], &[debug::INLINED_AT]);
         self.append(id, line, has_ids);

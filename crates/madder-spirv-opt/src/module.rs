@@ -46,6 +46,10 @@ pub struct Inst {
     pub found: u32,
     /// Whether it points at memory that nothing writes.
     pub is_read_only: bool,
+    /// It has been folded, and neither it nor its operands have changed since.
+    pub is_folded: bool,
+    /// The set of an `OpExtInst`.
+    pub set: Option<Set>,
 }
 
 #[derive(Clone, Default)]
@@ -186,7 +190,7 @@ impl Module {
 
     pub fn set_arg(&mut self, id: Id, index: usize, word: u32) {
         if let Some(at) = self[id].range().nth(index) {
-            self.words[at] = word;
+            (self.words[at], self[id].is_folded) = (word, false);
         }
     }
 
@@ -216,6 +220,7 @@ impl Module {
         for at in self[id].range() {
             if self.is_id[at] {
                 let (mut old, value) = (self.words[at], self.resolve(self.words[at]));
+                self[id].is_folded &= old == value;
                 // Shortens the path, so that long chains of replacements are walked once.
                 while old != value {
                     old = std::mem::replace(&mut self[old].forward, value);
@@ -233,7 +238,9 @@ impl Module {
         self.words.extend_from_slice(literals);
         self.is_id.resize(self.words.len(), false);
         self.insts[id as usize].set_range(start..self.words.len());
-        self[id].op = opcode;
+        (self[id].op, self[id].is_folded) = (opcode, false);
+        self[id].set =
+            if opcode == op::ExtInst { ids.first().and_then(|set| self.sets.get(set)).copied() } else { None };
     }
 
     pub fn add(&mut self, opcode: u32, ty: Id, ids: &[Id], literals: &[u32]) -> Id {
@@ -275,7 +282,12 @@ impl Module {
             end: copy(block.end).unwrap_or(0),
         };
         let copies: Vec<Block> = blocks.iter().map(copy_block).collect();
-        copies.iter().flat_map(Block::insts).for_each(|id| self.map_ids(id, |m, arg| m.copy_of(arg)));
+        for id in copies.iter().flat_map(Block::insts) {
+            self.map_ids(id, |m, arg| {
+                m[id].is_folded &= m[arg].op != op::FunctionParameter && m[arg].op != op::Phi;
+                m.copy_of(arg)
+            });
+        }
         copies
     }
 
@@ -376,6 +388,7 @@ impl Module {
     }
 
     /// The first decoration of this kind on the id itself.
+    #[inline]
     pub fn decoration(&self, id: Id, kind: u32) -> Option<Id> {
         let mut notes = self.notes[self[id].decorations as usize].iter().copied();
         notes.find(|&note| self[note].op == op::Decorate && self.literal(note, 1) == kind)
@@ -400,18 +413,13 @@ impl Module {
     #[inline]
     pub fn is_plain(&self, id: Id) -> bool {
         let is_harmless = |&note: &Id| among!(self.literal(note, 1), decoration: RelaxedPrecision NoContraction NoSignedWrap NoUnsignedWrap FPFastMathMode);
-        self.notes[self[id].decorations as usize].iter().all(is_harmless)
-    }
-
-    /// The set of an `OpExtInst`.
-    pub fn set_of(&self, id: Id) -> Option<Set> {
-        let is_extended = among!(self[id].op, op: ExtInst ExtInstWithForwardRefsKHR);
-        is_extended.then(|| self.sets.get(&self.literal(id, 0)).copied().unwrap_or(Set::Other))
+        self[id].decorations == 0 || self.notes[self[id].decorations as usize].iter().all(is_harmless)
     }
 
     /// Which instruction of debug information this is, if any.
+    #[inline]
     pub fn debug_op(&self, id: Id) -> Option<u32> {
-        let is_debug = matches!(self.set_of(id)?, Set::Known(Kind::ShaderDebugInfo | Kind::OpenclDebugInfo));
+        let is_debug = matches!(self[id].set?, Set::Known(Kind::ShaderDebugInfo | Kind::OpenclDebugInfo));
         is_debug.then(|| self.literal(id, 1))
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 use madder_spirv::binary::{self, Header};
-use madder_spirv::grammar::{Category, Kind, Pattern, Shape, decoration, op};
+use madder_spirv::grammar::{Category, Kind, Pattern, Shape, decoration, memory_access, op};
 use madder_validate::graph::NONE;
 
 use crate::module::{Block, Function, Id, Inst, Module, Set, among, debug};
@@ -19,6 +19,19 @@ fn malformed(cause: &str) -> Error {
 fn is_terminator(opcode: u32) -> bool {
     matches!(opcode, op::Branch..=op::Unreachable)
         || among!(opcode, op: TerminateInvocation IgnoreIntersectionKHR TerminateRayKHR EmitMeshTasksEXT AbortKHR)
+}
+
+/// Whether [`Shape`] knows all of an instruction's ids, which saves following the grammar.
+fn has_plain_shape(inst: binary::Inst, set: Option<Set>) -> bool {
+    let has_no_scope = |mask: u32| mask < memory_access::MakePointerAvailable;
+    match inst.opcode() {
+        op::Load => has_no_scope(inst.word(4)),
+        op::Store => has_no_scope(inst.word(3)),
+        op::ExtInst => !matches!(set, Some(Set::Known(Kind::Opencl | Kind::OpenclDebugInfo))),
+        op::ExtInstImport | op::EntryPoint | op::SpecConstantOp | op::Switch | op::GroupMemberDecorate => false,
+        op::CopyMemory | op::CopyMemorySized | op::ExecutionModeId | op::DecorateId => false,
+        opcode => opcode <= op::PtrDiff && Shape::of(opcode).min_words != 0,
+    }
 }
 
 pub fn read(words: &[u32], passes: Passes) -> Result<(Module, Vec<Function>), Error> {
@@ -37,10 +50,12 @@ impl Module {
     /// Fills the array of instructions, in the order of the input.
     fn decode(&mut self, words: &[u32], bound: u32) -> Result<(), Error> {
         let mut index_of = vec![0; bound as usize];
-        let (mut pattern, mut has_only_ids) = (Pattern::default(), [false; 512]);
+        let mut pattern = Pattern::default();
         self.insts.reserve(words.len() / 2);
         self.insts.push(Inst { block: NONE, ..Inst::default() });
-        (self.words, self.is_id) = (words.to_vec(), vec![false; words.len()]);
+        (self.words, self.is_id) = (Vec::with_capacity(2 * words.len()), Vec::with_capacity(2 * words.len()));
+        self.words.extend_from_slice(words);
+        self.is_id.resize(words.len(), false);
         for item in binary::instructions(words) {
             let (offset, raw) = item?;
             let (id, opcode, result) =
@@ -57,16 +72,17 @@ impl Module {
                 inst.ty =
                     Some(find(raw.word(1))).filter(|&ty| ty != 0).ok_or_else(|| malformed("a type is missing"))?;
             }
+            if among!(opcode, op: ExtInst ExtInstWithForwardRefsKHR) {
+                inst.set = Some(self.sets.get(&find(raw.word(3))).copied().unwrap_or(Set::Other));
+            }
             self.insts.push(inst);
-            if has_only_ids.get(opcode as usize) == Some(&true) {
-                self.is_id[inst.range()].fill(true);
+            if opcode == op::Phi || has_plain_shape(raw, inst.set) {
+                let shape = Shape::of(opcode);
+                inst.range().for_each(|at| self.is_id[at] = opcode == op::Phi || shape.is_id(at - offset));
                 continue;
             }
             let entry = Kind::Opcode.entry(opcode).filter(|_| opcode != op::GraphARM);
             let entry = entry.ok_or_else(|| Error::Refused(format!("opcode {opcode} cannot be optimised")))?;
-            if let Some(known) = has_only_ids.get_mut(opcode as usize) {
-                *known = entry.operands().iter().all(|operand| operand.kind.category() == Category::Id);
-            }
             if opcode == op::ExtInstImport {
                 self.import_set(id, &raw.string(2))?;
             }
@@ -81,8 +97,8 @@ impl Module {
                     (_, Kind::LiteralContextDependentNumber) if opcode == op::Switch => {
                         at += usize::from(self.literal(self[find(raw.word(1))].ty, 0) > 32);
                     }
-                    (_, Kind::LiteralExtInstInteger) => match self.sets.get(&find(raw.word(3))) {
-                        Some(Set::Known(set)) if *set != Kind::ShaderDebugInfo => pattern.saw_extended(set.entry(word)),
+                    (_, Kind::LiteralExtInstInteger) => match inst.set {
+                        Some(Set::Known(set)) if set != Kind::ShaderDebugInfo => pattern.saw_extended(set.entry(word)),
                         _ => pattern.saw_extended(None),
                     },
                     (_, Kind::LiteralSpecConstantOpInteger) => {
@@ -130,7 +146,7 @@ impl Reader {
             return false;
         }
         let (m, debug, non_semantic) = (&self.m, Passes::STRIP_DEBUG, Passes::STRIP_NON_SEMANTIC);
-        let reasons = match (m[id].op, m.set_of(id).or_else(|| m.sets.get(&id).copied())) {
+        let reasons = match (m[id].op, m[id].set.or_else(|| m.sets.get(&id).copied())) {
             (_, Some(Set::Known(Kind::ShaderDebugInfo))) => debug | non_semantic,
             (_, Some(Set::Known(Kind::OpenclDebugInfo))) => debug,
             (_, Some(Set::NonSemantic)) => non_semantic,

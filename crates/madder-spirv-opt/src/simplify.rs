@@ -144,7 +144,8 @@ impl Walk<'_> {
     /// Returns whether the instruction stays.
     fn instruction(&mut self, id: Id) -> bool {
         self.m.map_ids(id, |_, arg| arg);
-        if self.passes.contains(Passes::FOLD) {
+        if self.passes.contains(Passes::FOLD) && !self.m[id].is_folded {
+            self.m[id].is_folded = true;
             let value = self.m.fold(id);
             if value != id {
                 self.m.replace(id, value);

@@ -232,7 +232,7 @@ impl Splitter<'_> {
 
     /// Declares each part as that member of the source's variable.
     fn declare(&mut self, id: Id, place: Place, body: &mut Vec<Id>) {
-        let takes_indices = self.m.set_of(id) == Some(Set::Known(Kind::ShaderDebugInfo));
+        let takes_indices = self.m[id].set == Some(Set::Known(Kind::ShaderDebugInfo));
         if takes_indices
             && self.m.debug_op(id) == Some(debug::DECLARE)
             && self.m.arg(id, 3) == self.variables[place.variable].id

@@ -51,7 +51,7 @@ impl Optimiser<'_> {
         }
         if has_joined {
             blocks.retain(|block| block.label != 0);
-            self.arrange(function);
+            self.flow.update(self.m, function);
         }
     }
 
@@ -207,7 +207,8 @@ impl Module {
 
     /// Repeats each `OpSampledImage` in the blocks that use it, since its result may not leave its own.
     pub fn place_sampled_images(&mut self, function: &mut Function) {
-        for (index, block) in (0..).zip(&mut function.blocks) {
+        let has_any = function.insts().any(|id| self[id].op == op::SampledImage);
+        for (index, block) in (0..).zip(&mut function.blocks).filter(|_| has_any) {
             let is_foreign = |m: &Module, arg: Id| m[arg].op == op::SampledImage && m[arg].block != index;
             if block.body.iter().any(|&id| self.ids(id).any(|arg| is_foreign(self, arg))) {
                 for id in std::mem::take(&mut block.body) {

@@ -21,7 +21,8 @@ struct Writer<'a> {
 
 pub fn write(m: &Module, functions: &[Function], header: Header, compacts: bool) -> Result<Vec<u32>, Error> {
     let next = if compacts { 1 } else { m.insts.iter().map(|inst| inst.number).max().unwrap_or(0) + 1 };
-    let words = vec![MAGIC, 1 << 16 | u32::from(header.minor_version) << 8, header.generator, 0, 0];
+    let mut words = Vec::with_capacity(m.words.len());
+    words.extend([MAGIC, 1 << 16 | u32::from(header.minor_version) << 8, header.generator, 0, 0]);
     let numbers = vec![0; m.insts.len()];
     let mut writer =
         Writer { m, words, numbers, next, compacts, noted: Vec::new(), line: 0, scope: 0, has_overflowed: false };

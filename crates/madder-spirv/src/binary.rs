@@ -33,7 +33,7 @@ pub fn read_words(bytes: &[u8], words: &mut Vec<u32>) -> Result<()> {
 
 /// The words as a little-endian binary.
 pub fn to_bytes(words: &[u32]) -> Vec<u8> {
-    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+    words.iter().map(|word| word.to_le_bytes()).collect::<Vec<_>>().into_flattened()
 }
 
 /// The first five words of a module.

@@ -100,7 +100,9 @@ impl<'a> Module<'a> {
             op::ExecutionMode | op::ExecutionModeId => self.check_mode(inst),
             op::Name => Ok(()),
             op::MemberName | op::Line | op::Decorate..=op::GroupMemberDecorate => self.check_annotation(inst),
-            op::DecorateId | op::MemberDecorateIdEXT => self.check_annotation(inst).and_then(|()| self.check_layout_id(inst)),
+            op::DecorateId | op::MemberDecorateIdEXT => {
+                self.check_annotation(inst).and_then(|()| self.check_layout_id(inst))
+            }
             op::TypeForwardPointer => self.check_type(inst),
             op::Undef => self.check_constant(inst),
             op::AbortKHR => self.check_vendor(inst),

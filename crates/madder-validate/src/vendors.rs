@@ -52,14 +52,21 @@ impl Module<'_> {
                 ensure!(first.width * first.count == 64, "an address has 64 bits")
             }
             op::SamplerImageAddressingModeNV => ensure!(matches!(inst.word(1), 32 | 64), "a handle has 32 or 64 bits"),
-            op::PredicatedLoadINTEL => self.check_predicated(result, inst.word(3), inst.word(5), inst.word(4), inst.word(6))?,
+            op::PredicatedLoadINTEL => {
+                self.check_predicated(result, inst.word(3), inst.word(5), inst.word(4), inst.word(6))?
+            }
             op::PredicatedStoreINTEL => {
                 self.check_predicated(self.ty(inst.word(2)), inst.word(1), inst.word(2), inst.word(3), inst.word(4))?
             }
             op::RawAccessChainNV => {
-                refuse!(inst.word(7) & ROBUST_ELEMENTS != 0 && self.known(inst.word(4)) == Some(0), "robust elements need a stride")
+                refuse!(
+                    inst.word(7) & ROBUST_ELEMENTS != 0 && self.known(inst.word(4)) == Some(0),
+                    "robust elements need a stride"
+                )
             }
-            op::TypeBufferEXT => ensure!(among!(inst.word(2), sc: Uniform StorageBuffer), "a buffer is a uniform or a storage one"),
+            op::TypeBufferEXT => {
+                ensure!(among!(inst.word(2), sc: Uniform StorageBuffer), "a buffer is a uniform or a storage one")
+            }
             op::AbortKHR => {
                 ensure!(
                     self.match_logically(inst.word(1), self.ty(inst.word(2)).id, false),
@@ -109,7 +116,10 @@ impl Module<'_> {
         let at = if inst.opcode() == op::DecorateId { 2 } else { 3 };
         if among!(inst.word(at), dec: OffsetIdEXT ArrayStrideIdEXT) {
             self.expect(inst.word(at + 1), I32)?;
-            refuse!(inst.word(at) == dec::ArrayStrideIdEXT && self.known(inst.word(at + 1)) == Some(0), "a stride cannot be zero");
+            refuse!(
+                inst.word(at) == dec::ArrayStrideIdEXT && self.known(inst.word(at + 1)) == Some(0),
+                "a stride cannot be zero"
+            );
         }
         Ok(())
     }
