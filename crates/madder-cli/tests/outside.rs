@@ -38,7 +38,7 @@ fn line_tables_verify_and_change_no_code() {
 #[test]
 fn hlsl_runs() {
     let output = Folder::with(&[("scale.hlsl", HLSL)]).run("madder run scale.hlsl -DBY=3 u32:0..4");
-    assert!(output.contains("0 3 6 9"), "{output}");
+    assert!(output.contains("[0, 3, 6, 9]"), "{output}");
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn the_walk_through_leads_to_the_line_and_shows_the_gain() {
     let folder = Folder::with(&[("blur.comp", BLUR), ("better.comp", &better)]);
     let page = in_chromium(&folder, "blur.comp --target gfx1100,gfx900");
     let first_holder = page.split_once(r#"id="holders">"#).unwrap().1.split("</div>").next().unwrap();
-    assert!(page.contains("<strong>8 of 16 waves") && first_holder.contains("blur.comp:16"), "{page}");
+    assert!(page.contains(">8 of 16 waves<") && first_holder.contains("blur.comp:16"), "{page}");
     assert!(folder.run("madder diff blur.comp better.comp").contains("occupancy 8 → 16"));
 }
 

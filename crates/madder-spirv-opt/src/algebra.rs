@@ -207,7 +207,8 @@ impl Module {
             [only] => return is_computed(only) && !(op::ConvertFToU..=op::ConvertUToF).contains(&self[id].op),
             [first, second] => [first, second],
             _ => {
-                return self.scalar_of(id) == Some(Scalar::Bool) || operands.iter().all(|&operand| is_computed(operand));
+                return self.scalar_of(id) == Some(Scalar::Bool)
+                    || operands.iter().all(|&operand| is_computed(operand));
             }
         };
         let Some((bits, other)) =
