@@ -75,7 +75,8 @@ impl Emulator<'_> {
                 {
                     Next::End => ended.push(wave),
                     Next::Barrier => {
-                        if let Some(other) = waiting.first().filter(|other| self.check_races && other.pc != wave.pc) {
+                        let must_meet = self.check_races && group.work_items(&wave) != 0;
+                        if let Some(other) = waiting.first().filter(|other| must_meet && other.pc != wave.pc) {
                             let place = describe(object, other.pc - 4, wave_size).0;
                             let cause = format!("a divergent barrier: wave {} waits at {place} instead", other.index);
                             return Err(fault(Trap::new(cause), wave.index, wave.pc - 4));

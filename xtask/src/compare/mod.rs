@@ -10,7 +10,7 @@ mod parameter;
 mod races;
 mod reflect;
 mod search;
-mod undefined;
+pub mod undefined;
 pub mod vulkan;
 
 use std::collections::BTreeMap;

@@ -83,3 +83,46 @@ pub fn with_guarded_operands(words: &[u32]) -> Vec<u32> {
         vec![inst.words().to_vec()]
     })
 }
+
+/// Shrinks the large `f32` constants with which hashes make noise out of the last bits of their operands.
+pub fn with_small_constants(words: &[u32]) -> Vec<u32> {
+    const LARGE: f32 = 16.0;
+    let mut floats = Vec::new();
+    rewritten(words, |inst, _| {
+        let mut words = inst.words().to_vec();
+        match (inst.opcode(), &mut words[..]) {
+            (op::TypeFloat, &mut [_, id, 32]) => floats.push(id),
+            (op::Constant, [_, ty, _, bits]) if floats.contains(ty) && f32::from_bits(*bits).abs() > LARGE => {
+                let value = f32::from_bits(*bits);
+                *bits = (value.abs().log2() / 4.0).copysign(value).to_bits();
+            }
+            _ => {}
+        }
+        vec![words]
+    })
+}
+
+/// Makes a shader divide floats by one in the place of zero.
+pub fn with_guarded_float_divisors(words: &[u32]) -> Vec<u32> {
+    let mut set = 0;
+    rewritten(words, |inst, bound| match (inst.opcode(), inst.words()) {
+        (op::FDiv, &[first, ty, result, x, divisor]) if set != 0 => {
+            let [sign, size, zero, one, lack, guarded] = [(); 6].map(|()| std::mem::replace(bound, *bound + 1));
+            vec![
+                vec![op::ExtInst, ty, sign, set, glsl::FSign, divisor],
+                vec![op::ExtInst, ty, size, set, glsl::FAbs, sign],
+                vec![op::FSub, ty, zero, size, size],
+                vec![op::ExtInst, ty, one, set, glsl::Exp2, zero],
+                vec![op::FSub, ty, lack, one, size],
+                vec![op::FAdd, ty, guarded, divisor, lack],
+                vec![first, ty, result, x, guarded],
+            ]
+        }
+        (opcode, words) => {
+            if opcode == op::ExtInstImport && inst.string(2) == "GLSL.std.450" {
+                set = words[1];
+            }
+            vec![words.to_vec()]
+        }
+    })
+}

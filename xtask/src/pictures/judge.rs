@@ -38,6 +38,8 @@ pub enum Verdict {
     },
     /// This many samples differ, but the last bit of the shader's arithmetic decides their colour.
     Chaotic(usize),
+    /// A variant of the shaders without this fault draws the same varied picture.
+    Explained(&'static str),
     Different(String),
     Failed(String),
     /// The target lacks its stages.
@@ -50,6 +52,7 @@ impl Verdict {
             Self::Same { is_varied: true, .. } => "the same varied picture",
             Self::Same { .. } => "the same plain picture",
             Self::Chaotic(_) => "that differ only where rounding decides",
+            Self::Explained(fault) => fault,
             Self::Different(_) => "unexplained",
             Self::Failed(_) => "failed",
             Self::Refused => "refused for this target",
@@ -67,7 +70,7 @@ impl fmt::Display for Verdict {
             Self::Same { strays, .. } => write!(f, "{}, with {strays} stray samples", self.class()),
             Self::Chaotic(count) => write!(f, "rounding decides {count} samples that differ"),
             Self::Different(what) | Self::Failed(what) => write!(f, "{}: {what}", self.class()),
-            Self::Refused => f.write_str(self.class()),
+            Self::Refused | Self::Explained(_) => f.write_str(self.class()),
         }
     }
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use madder::{Compiler, Description, Input, Options, Target, Wave};
 use madder_emu::Emulator;
 use madder_object::CodeObject;
@@ -19,6 +19,7 @@ use wildmatch::WildMatch;
 use self::judge::{Variant, Verdict};
 use self::lavapipe::Lavapipe;
 use self::subjects::Subject;
+use crate::compare::undefined::{with_guarded_float_divisors, with_small_constants};
 
 const INSTRUCTION_LIMIT: u64 = 20_000_000;
 
@@ -105,44 +106,72 @@ impl Compiled {
     }
 }
 
-/// What became of one pipeline on each target, and the part of its code that ran.
-fn compare(subject: &Subject, lavapipe: &Lavapipe, args: &Args) -> Result<Vec<(Verdict, f64)>> {
-    let mut interface = Interface::default();
-    subject.modules.iter().try_for_each(|module| interface.add(module, &subject.constants))?;
-    let (mut verdicts, mut reference) = (Vec::new(), None);
-    for &target in &args.targets {
-        let compiled = match Compiled::new(subject, target, args) {
-            Ok(compiled) => compiled,
-            Err(error) => {
-                let is_expected = !subject.runs_on(target);
-                verdicts.push((if is_expected { Verdict::Refused } else { Verdict::Failed(error.to_string()) }, 0.0));
-                continue;
-            }
-        };
-        let save = |suffix: &str, pictures: &[Picture]| {
-            fs::write(args.output.join(format!("{}.{suffix}.png", subject.name)), pictures[0].to_png())
-        };
-        if reference.is_none() {
-            let scene = search::scene(subject, &interface, &compiled, args)?;
-            let pictures = lavapipe.draw(subject, &interface, &compiled.description, &scene)?;
-            save("lavapipe", &pictures)?;
-            reference = Some((scene, pictures));
+/// One pipeline with its inputs, and what lavapipe draws from them.
+struct Trial {
+    scene: Scene,
+    expected: Vec<Picture>,
+}
+
+struct Comparison<'a> {
+    subject: &'a Subject,
+    interface: Interface,
+    lavapipe: &'a Lavapipe,
+    args: &'a Args,
+}
+
+impl Trial {
+    fn weigh(&self, compiled: &Compiled) -> Result<(Verdict, Drawn)> {
+        if let Some(finding) = madder_analysis::check(&compiled.object).first() {
+            bail!("{finding}");
         }
-        let (scene, expected) = reference.as_ref().expect("it has just been drawn");
-        let finding = madder_analysis::check(&compiled.object).into_iter().next();
-        verdicts.push(match (finding, compiled.draw(scene, Variant::Usual)) {
-            (Some(finding), _) => (Verdict::Failed(finding.to_string()), 0.0),
-            (_, Err(error)) => (Verdict::Failed(error.to_string()), 0.0),
-            (_, Ok(drawn)) => {
-                save(target.name(), &drawn.pictures)?;
-                (
-                    judge::weigh(expected, &drawn.pictures, |variant| Ok(compiled.draw(scene, variant)?.pictures)),
-                    drawn.coverage,
-                )
-            }
-        });
+        let drawn = compiled.draw(&self.scene, Variant::Usual)?;
+        Ok((judge::weigh(&self.expected, &drawn.pictures, |variant| Ok(compiled.draw(&self.scene, variant)?.pictures)), drawn))
     }
-    Ok(verdicts)
+}
+
+impl Comparison<'_> {
+    fn save(&self, suffix: &str, pictures: &[Picture]) -> Result<()> {
+        Ok(fs::write(self.args.output.join(format!("{}.{suffix}.png", self.subject.name)), pictures[0].to_png())?)
+    }
+
+    fn trial(&self, subject: &Subject, compiled: &Compiled, scene: Scene) -> Result<Trial> {
+        Ok(Trial { expected: self.lavapipe.draw(subject, &self.interface, &compiled.description, &scene)?, scene })
+    }
+
+    /// The fault of the shaders without which both implementations draw the same.
+    fn explain(&self, target: Target, scene: &Scene) -> Option<&'static str> {
+        let agrees = |change| -> Result<bool> {
+            let subject = self.subject.changed(change)?;
+            let compiled = Compiled::new(&subject, target, self.args)?;
+            let (verdict, _) = self.trial(&subject, &compiled, scene.clone())?.weigh(&compiled)?;
+            Ok(matches!(verdict, Verdict::Same { is_varied: true, .. }))
+        };
+        let changes = [
+            (with_guarded_float_divisors as fn(&[u32]) -> Vec<u32>, "that differ where they divide by zero"),
+            (with_small_constants, "that differ where a hash magnifies rounding"),
+        ];
+        changes.into_iter().find(|&(change, _)| agrees(change).unwrap_or(false)).map(|(_, fault)| fault)
+    }
+
+    /// The verdict on one target, and the part of the code that ran. The first target sets the trial up.
+    fn on(&self, target: Target, trial: &mut Option<Trial>) -> Result<(Verdict, f64)> {
+        let compiled = match Compiled::new(self.subject, target, self.args) {
+            Err(_) if !self.subject.runs_on(target) => return Ok((Verdict::Refused, 0.0)),
+            compiled => compiled?,
+        };
+        let trial = match trial {
+            Some(trial) => trial,
+            None => {
+                let made = self.trial(self.subject, &compiled, search::scene(self.subject, &self.interface, &compiled, self.args)?)?;
+                self.save("lavapipe", &made.expected)?;
+                trial.insert(made)
+            }
+        };
+        let (verdict, drawn) = trial.weigh(&compiled)?;
+        self.save(target.name(), &drawn.pictures)?;
+        let explanation = verdict.is_fault().then(|| self.explain(target, &trial.scene)).flatten();
+        Ok((explanation.map_or(verdict, Verdict::Explained), drawn.coverage))
+    }
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -152,8 +181,11 @@ pub fn run(args: Args) -> Result<()> {
     let mut tallies = vec![(BTreeMap::<&str, usize>::new(), Vec::new()); args.targets.len()];
     let mut faults = 0;
     for subject in subjects::read(&args.folder, is_wanted)? {
-        let failed = |error: anyhow::Error| vec![(Verdict::Failed(error.to_string()), 0.0); args.targets.len()];
-        let verdicts = compare(&subject, &lavapipe, &args).unwrap_or_else(failed);
+        let (mut interface, mut trial) = (Interface::default(), None);
+        subject.modules.iter().try_for_each(|module| interface.add(module, &subject.constants))?;
+        let comparison = Comparison { subject: &subject, interface, lavapipe: &lavapipe, args: &args };
+        let on = |&target: &Target| comparison.on(target, &mut trial).unwrap_or_else(|error| (Verdict::Failed(format!("{error:#}")), 0.0));
+        let verdicts: Vec<_> = args.targets.iter().map(on).collect();
         for (((verdict, coverage), target), (counts, coverages)) in verdicts.iter().zip(&args.targets).zip(&mut tallies)
         {
             *counts.entry(verdict.class()).or_default() += 1;

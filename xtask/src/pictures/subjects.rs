@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use madder::{Compiler, Description, Emit, Input, Options, Target};
 use madder_emu::{Compare, Topology, Work};
 use madder_scene::Scene;
+use madder_spirv::binary::{read_words, to_bytes};
 use serde::Deserialize;
 
 /// The vertex shader of a scene that has only a fragment shader.
@@ -20,6 +21,7 @@ void main() {
     uv = position.xy * 0.5 + 0.5;
 }";
 
+#[derive(Clone)]
 pub struct Subject {
     pub name: String,
     /// The SPIR-V of each stage.
@@ -90,6 +92,16 @@ impl DrawState {
 }
 
 impl Subject {
+    /// The same with each module rewritten.
+    pub fn changed(&self, change: fn(&[u32]) -> Vec<u32>) -> Result<Self> {
+        let (mut changed, mut words) = (self.clone(), Vec::new());
+        for module in &mut changed.modules {
+            read_words(module, &mut words)?;
+            *module = to_bytes(&change(&words));
+        }
+        Ok(changed)
+    }
+
     /// Whether madder claims to compile its stages for the target.
     pub fn runs_on(&self, target: Target) -> bool {
         !self.needs_ngg || target.instruction_set() >= madder_target::InstructionSet::Gfx10_3

@@ -101,3 +101,35 @@ fn launch_files_are_counted() {
     let expected = ["PASS two", "FAIL four: argument 0: element 0 is 2.0, but should be 4.0"];
     assert!(expect(&[KERNELS, "--cases", &path], 1, &expected).ends_with("1 passed, 1 failed\n"));
 }
+
+const GRADIENT: &str = "../../examples/gradient.wgsl";
+
+#[test]
+fn a_pipeline_draws_what_it_is_given_into_a_png() {
+    let folder = tempfile::tempdir().unwrap();
+    let [first, second] = ["first.png", "second.png"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+    let draw = |path: &str, rest: &str| {
+        expect(&[words(GRADIENT, rest), vec!["-o", path, "--size", "2x2"]].concat(), 0, &["_amdgpu_ps_main:", "executed:"]);
+        madder_scene::read_png(&std::fs::read(path).unwrap()).unwrap().1
+    };
+    // The triangle covers the upper left pixel alone.
+    let drawn = draw(&first, "position=-1,-1,0.5,-1,-1,0.5 tint=1,0.2,0 image=1x1=f32:1,1,1,1");
+    assert_eq!(drawn, [[255, 51, 0, 255], [0; 4], [0; 4], [0; 4]].concat());
+    let copied = draw(&second, &format!("0.1={first} filtering=nearest --target gfx900"));
+    assert_eq!(copied, [[255, 51, 0, 255], [0, 0, 0, 255], [0, 0, 0, 255], [0, 0, 0, 255]].concat());
+}
+
+#[test]
+fn wrong_settings_of_a_pipeline_are_explained() {
+    expect(&words(GRADIENT, "--size 4x4"), 1, &["-o FILE.png"]);
+    expect(&words(GRADIENT, "-o - colour=1"), 1, &["nothing called `colour`", "position, @0", "tint"]);
+    expect(&words(GRADIENT, "-o - position=1,2,3"), 1, &["`position`: each vertex takes 2 numbers"]);
+    expect(&words(GRADIENT, "-o - tint=1,2,3,4"), 1, &["it has only 3 numbers"]);
+    expect(&words(GRADIENT, "-o - --size 99999x1"), 1, &["the limit is 16384"]);
+    expect(&words(SAXPY, "-o -"), 1, &["only graphics shaders draw"]);
+}
+
+#[test]
+fn a_pal_compute_pipeline_prints_the_buffers_that_it_changed() {
+    expect(&words(SAXPY, "--abi pal --workgroups 1 a=2 x=f32:1..5 y=f32:1@4"), 0, &["(y): 4 x f32 [3.0, 5.0, 7.0, 9.0]"]);
+}

@@ -56,14 +56,14 @@ impl Texture<'_> {
         (at[2].round_ties_even() as i64).rem_euclid(FACE_STRIDE).min(5) as usize
     }
 
-    /// How the coordinates change from `from` to `to`, as seen from the face of the first.
-    pub fn difference(&self, from: [f32; 3], to: [f32; 3]) -> [f64; 3] {
+    /// How the coordinates change from `from` to `to`, as seen from the face of `own`.
+    pub fn difference(&self, own: [f32; 3], from: [f32; 3], to: [f32; 3]) -> [f64; 3] {
         let flat = |at: [f32; 3]| {
             let [x, y, z] = at.map(f64::from);
             if !self.is_cube() {
                 return [x, y, z];
             }
-            let [s, t] = cube::project(Self::face(from), cube::direction(Self::face(at), [x - 1.0, y - 1.0]));
+            let [s, t] = cube::project(Self::face(own), cube::direction(Self::face(at), [x - 1.0, y - 1.0]));
             [s, t, 0.0]
         };
         let (from, to) = (flat(from), flat(to));
