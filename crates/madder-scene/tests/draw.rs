@@ -98,7 +98,12 @@ fn the_nearest_instance_wins_and_shared_edges_are_drawn_once() {
     }";
     for options in settings(&TARGETS) {
         let mut built = Built::new(&[("crossing.wgsl", source)], &options);
-        built.scene.work = Work::Vertices { topology: Topology::TriangleStrip, indices: vec![0, 1, 2, 3], base_vertex: 0, instances: 5..7 };
+        built.scene.work = Work::Vertices {
+            topology: Topology::TriangleStrip,
+            indices: vec![0, 1, 2, 3],
+            base_vertex: 0,
+            instances: 5..7,
+        };
         built.scene.depth_test = Compare::Less;
         built.expect(0, |u, _| if u < 0.5 { [5.0 / 8.0, u, 0.0, 1.0] } else { [6.0 / 8.0, 1.0 - u, 0.0, 1.0] });
         // A shader that writes memory runs for hidden fragments too.
@@ -121,7 +126,8 @@ fn a_compute_pipeline_finds_its_sets_and_its_workgroups() {
         options.abi = Some(Abi::Pal);
         let mut built = Built::new(&[("sums.wgsl", source)], &options);
         built.scene.work = Work::Workgroups([3, 1, 2]);
-        let expected: Vec<_> = (0..480u32).map(|index| 79 - index % 80 + 100 * (index / 240)).flat_map(u32::to_le_bytes).collect();
+        let expected: Vec<_> =
+            (0..480u32).map(|index| 79 - index % 80 + 100 * (index / 240)).flat_map(u32::to_le_bytes).collect();
         assert_eq!(built.run().unwrap().contents[&(2, 1, 0)][..expected.len()], expected, "{}", options.target);
     }
 }

@@ -18,20 +18,32 @@ const FORMS: [MetadataForm; 3] = [MetadataForm::Named, MetadataForm::Registers, 
 fn run(tool: &str, args: &[&str], contents: &[u8]) -> Vec<u8> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, contents).unwrap();
-    let output = Command::new(format!("{tool}-22")).args(args).arg(file.path()).output().unwrap_or_else(|_| panic!("install {tool}-22"));
+    let output = Command::new(format!("{tool}-22"))
+        .args(args)
+        .arg(file.path())
+        .output()
+        .unwrap_or_else(|_| panic!("install {tool}-22"));
     assert!(output.status.success() && output.stderr.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
     output.stdout
 }
 
 fn llc(source: &str, options: &Options) -> CodeObject {
-    let (processor, wave) = (format!("-mcpu={}", options.target), format!("-mattr=+wavefrontsize{}", options.wave.unwrap().lanes()));
-    CodeObject::read(&run("llc", &["-mtriple=amdgcn-amd-amdpal", &processor, &wave, "-filetype=obj", "-o", "-"], source.as_bytes())).unwrap()
+    let (processor, wave) =
+        (format!("-mcpu={}", options.target), format!("-mattr=+wavefrontsize{}", options.wave.unwrap().lanes()));
+    CodeObject::read(&run(
+        "llc",
+        &["-mtriple=amdgcn-amd-amdpal", &processor, &wave, "-filetype=obj", "-o", "-"],
+        source.as_bytes(),
+    ))
+    .unwrap()
 }
 
 /// The module's metadata that makes `llc` write a form. It adds its own registers to the pairs.
 fn request(form: MetadataForm, pairs: &[(u32, u32)]) -> String {
     match form {
-        MetadataForm::Named => "!amdgpu.pal.metadata.msgpack = !{!0}\n!0 = !{!\"\\81\\AEamdpal.version\\92\\03\\06\"}\n".into(),
+        MetadataForm::Named => {
+            "!amdgpu.pal.metadata.msgpack = !{!0}\n!0 = !{!\"\\81\\AEamdpal.version\\92\\03\\06\"}\n".into()
+        }
         MetadataForm::Registers => String::new(),
         MetadataForm::Pairs => {
             let words: Vec<_> = pairs.iter().map(|(key, value)| format!("i32 {key}, i32 {value}")).collect();
@@ -42,7 +54,8 @@ fn request(form: MetadataForm, pairs: &[(u32, u32)]) -> String {
 
 /// Sets `%u` and `%v` from the first parameter.
 fn interpolation(generation: u32) -> String {
-    let channel = |(channel, name)| match generation {
+    let channel = |(channel, name)| {
+        match generation {
         ..11 => format!(
             "%{name}1 = call float @llvm.amdgcn.interp.p1(float %i, i32 {channel}, i32 0, i32 %primitives)
              %{name} = call float @llvm.amdgcn.interp.p2(float %{name}1, float %j, i32 {channel}, i32 0, i32 %primitives)\n"
@@ -52,6 +65,7 @@ fn interpolation(generation: u32) -> String {
              %{name}1 = call float @llvm.amdgcn.interp.inreg.p10(float %{name}0, float %i, float %{name}0)
              %{name} = call float @llvm.amdgcn.interp.inreg.p2(float %{name}0, float %j, float %{name}1)\n"
         ),
+    }
     };
     [(0, 'u'), (1, 'v')].map(channel).concat()
 }
@@ -67,7 +81,10 @@ fn vertex_shader(generation: u32) -> String {
         %xf = uitofp i32 %xi to float\n%yf = uitofp i32 %yi to float\n%u = fmul float %xf, 2.0\n%v = fmul float %yf, 2.0
         %x = call float @llvm.fma.f32(float %u, float 2.0, float -1.0)\n%y = call float @llvm.fma.f32(float %v, float 2.0, float -1.0)\n";
     let export = |target: u32, channels: u32, values: &str| {
-        format!("call void @llvm.amdgcn.exp.f32(i32 {target}, i32 {channels}, {values}, i1 {}, i1 false)\n", target != 32)
+        format!(
+            "call void @llvm.amdgcn.exp.f32(i32 {target}, i32 {channels}, {values}, i1 {}, i1 false)\n",
+            target != 32
+        )
     };
     let position = export(12, 15, "float %x, float %y, float 0.0, float 1.0");
     let parameter = match generation {
@@ -83,7 +100,9 @@ fn vertex_shader(generation: u32) -> String {
         ),
     };
     if generation < 10 {
-        return format!("define amdgpu_vs void @_amdgpu_vs_main(i32 inreg %table, i32 %vertex) {{\n{corner}{position}{parameter}ret void\n}}\n");
+        return format!(
+            "define amdgpu_vs void @_amdgpu_vs_main(i32 inreg %table, i32 %vertex) {{\n{corner}{position}{parameter}ret void\n}}\n"
+        );
     }
     let mut text = "define amdgpu_gs void @_amdgpu_gs_main(".to_owned();
     (0..8).for_each(|sgpr| write!(text, "i32 inreg %s{sgpr}, ").unwrap());
@@ -101,8 +120,26 @@ fn vertex_shader(generation: u32) -> String {
 
 /// The registers that `llc` leaves to its front end, as numbers from AMD's register headers.
 fn front_end_registers(generation: u32) -> Vec<(u32, u32)> {
-    let common = [(0x2c0b, 16 << 1), (0x2c0d, 0), (0xa08f, 15), (0xa191, 0), (0xa1b6, 1), (0xa1c3, 4), (0xa1c5, 9), (0xa203, 0x850), (0x1000_001a, 1)];
-    let primitive_shader = [(0x2c8b, 1 << 1), (0xa1c2, 1), (0xa1ff, 128), (0xa291, 0x2004_0080), (0xa2d3, 1), (0xa2d5, 0x0200_2010), (if generation >= 11 { 0xc266 } else { 0xa29b }, 2)];
+    let common = [
+        (0x2c0b, 16 << 1),
+        (0x2c0d, 0),
+        (0xa08f, 15),
+        (0xa191, 0),
+        (0xa1b6, 1),
+        (0xa1c3, 4),
+        (0xa1c5, 9),
+        (0xa203, 0x850),
+        (0x1000_001a, 1),
+    ];
+    let primitive_shader = [
+        (0x2c8b, 1 << 1),
+        (0xa1c2, 1),
+        (0xa1ff, 128),
+        (0xa291, 0x2004_0080),
+        (0xa2d3, 1),
+        (0xa2d5, 0x0200_2010),
+        (if generation >= 11 { 0xc266 } else { 0xa29b }, 2),
+    ];
     [&common[..], if generation < 10 { &[(0x2c4b, 1 << 1)] } else { &primitive_shader }].concat()
 }
 
@@ -110,17 +147,25 @@ fn front_end_registers(generation: u32) -> Vec<(u32, u32)> {
 fn llcs_shaders_draw_the_known_picture() {
     for options in settings(&TARGETS) {
         let generation = options.target.generation();
-        let source = vertex_shader(generation) + &pixel_shader(generation) + &request(MetadataForm::Pairs, &front_end_registers(generation));
+        let source = vertex_shader(generation)
+            + &pixel_shader(generation)
+            + &request(MetadataForm::Pairs, &front_end_registers(generation));
         let (object, label) = (llc(&source, &options), format!("{} {:?}", options.target, options.wave));
         assert_eq!(madder_analysis::check(&object), [], "{label}");
         let (mut emulator, (layout, texels)) = (Emulator::new(&object).unwrap(), numbered_image());
         let image = emulator.allocate_image("image", layout, &texels).unwrap();
-        let mut table: Vec<_> = emulator.contents(image.descriptor)[..32].as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+        let mut table: Vec<_> =
+            emulator.contents(image.descriptor)[..32].as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
         table.extend(Scene::SAMPLER.descriptor(options.target));
-        let draw = Draw { entries: vec![emulator.allocate_table("set", &table).unwrap()], ..Draw::new(Work::vertices(Topology::Triangles, 3)) };
+        let draw = Draw {
+            entries: vec![emulator.allocate_table("set", &table).unwrap()],
+            ..Draw::new(Work::vertices(Topology::Triangles, 3))
+        };
         let mut frame = Frame::new([SIDE, SIDE, 1], 1, 1).unwrap();
         emulator.draw(&draw, &mut frame).unwrap_or_else(|error| panic!("{label}: {error}"));
-        expect_pixels(&frame.colors[0], &label, |u, _| if u < 0.125 { [0.0; 4] } else { [2.5 / 8.0, 3.0 / 8.0, u - 1.0 / 64.0, u + 1.0] });
+        expect_pixels(&frame.colors[0], &label, |u, _| {
+            if u < 0.125 { [0.0; 4] } else { [2.5 / 8.0, 3.0 / 8.0, u - 1.0 / 64.0, u + 1.0] }
+        });
     }
 }
 
@@ -131,14 +176,19 @@ fn comparable(object: &CodeObject, ignored: &[&str]) -> Vec<String> {
     let fields = lines.iter().flat_map(|line| {
         let (name, is_whole) = (line.split(' ').next().unwrap(), wanted.iter().any(|part| line.contains(part)));
         let fields = line.split_whitespace().skip(2).filter(move |field| is_whole || field.contains("W32"));
-        fields.filter(|field| !ignored.iter().any(|part| field.starts_with(part))).map(move |field| format!("{name}.{field}"))
+        fields
+            .filter(|field| !ignored.iter().any(|part| field.starts_with(part)))
+            .map(move |field| format!("{name}.{field}"))
     });
     fields.collect()
 }
 
 /// With many live VGPRs and SGPRs, scratch, and LDS where the stage can have it.
 fn demanding_shader(stage: HardwareStage, size: u32) -> String {
-    let (name, lds) = (stage.symbol(), if stage == HardwareStage::Cs { "store volatile i32 %index, ptr addrspace(3) @shared" } else { "" });
+    let (name, lds) = (
+        stage.symbol(),
+        if stage == HardwareStage::Cs { "store volatile i32 %index, ptr addrspace(3) @shared" } else { "" },
+    );
     format!(
         "@shared = addrspace(3) global [{} x i32] poison
          define amdgpu_{} void @{name}(i32 inreg %table, i32 %index) {{
@@ -159,14 +209,32 @@ fn the_same_demands_give_the_same_registers() {
             let theirs = llc(&demanding_shader(stage, size), &options);
             let used = &theirs.kernels[0].info;
             let lds_bytes = if stage == Cs { 120 * size } else { 0 };
-            let mut info = KernelInfo { vgprs: used.vgprs, sgprs: used.sgprs, scratch_bytes: 4 * size, lds_bytes, ..KernelInfo::new(options.wave.unwrap()) };
+            let mut info = KernelInfo {
+                vgprs: used.vgprs,
+                sgprs: used.sgprs,
+                scratch_bytes: 4 * size,
+                lds_bytes,
+                ..KernelInfo::new(options.wave.unwrap())
+            };
             info.float_mode.ieee = false;
             for form in FORMS {
-                let function = Function { name: String::new(), code: vec![0], fixups: Vec::new(), kernel: Some(info.clone()) };
-                let stages = vec![Stage { hardware: stage, api_stages: Vec::new(), function: 0, user_data: vec![UserData::GlobalTable] }];
-                let ours = Program { functions: vec![function], ..Program::default() }.link_pipeline(&Pipeline { stages, form, ..Pipeline::default() }, target);
+                let function =
+                    Function { name: String::new(), code: vec![0], fixups: Vec::new(), kernel: Some(info.clone()) };
+                let stages = vec![Stage {
+                    hardware: stage,
+                    api_stages: Vec::new(),
+                    function: 0,
+                    user_data: vec![UserData::GlobalTable],
+                }];
+                let ours = Program { functions: vec![function], ..Program::default() }
+                    .link_pipeline(&Pipeline { stages, form, ..Pipeline::default() }, target);
                 let ignored = ["USER_SGPR", "TGID", "PERSP"];
-                assert_eq!(comparable(&CodeObject::read(&ours).unwrap(), &ignored), comparable(&theirs, &ignored), "{target} {:?} {form:?}", options.wave);
+                assert_eq!(
+                    comparable(&CodeObject::read(&ours).unwrap(), &ignored),
+                    comparable(&theirs, &ignored),
+                    "{target} {:?} {form:?}",
+                    options.wave
+                );
             }
         }
     }
@@ -189,10 +257,18 @@ fn equivalent_pixel_shaders_get_the_same_registers_in_every_form() {
             let theirs = llc(&(pixel_shader(options.target.generation()) + &request(form, &[(0xa1b6, 0)])), &options);
             assert_eq!(theirs.pipeline.as_ref().unwrap().forms, [form]);
             let ours = Built::new(&[("pixel.wgsl", LIKE_LLCS_PIXEL_SHADER)], &options).object;
-            // In the named form the front end also gives the modes and the wave size.
-            let front_ends: &[_] = if form == MetadataForm::Named { &["FLOAT_MODE", "PS_W32_EN"] } else { &[] };
+            // In the named form the front end also gives the float mode and the wave size, and only there
+            // does `llc` ask for forward progress in a pixel shader.
+            let front_ends: &[_] =
+                if form == MetadataForm::Named { &["FLOAT_MODE", "PS_W32_EN", "FWD_PROGRESS"] } else { &[] };
             let ignored = [&["VGPRS", "SGPRS", "USER_SGPR"], front_ends].concat();
-            assert_eq!(comparable(&ours, &ignored), comparable(&theirs, &ignored), "{} {:?} {form:?}", options.target, options.wave);
+            assert_eq!(
+                comparable(&ours, &ignored),
+                comparable(&theirs, &ignored),
+                "{} {:?} {form:?}",
+                options.target,
+                options.wave
+            );
         }
     }
 }
@@ -203,13 +279,16 @@ fn llvms_tools_read_every_form() {
         @group(0) @binding(0) var<storage, read_write> data: array<u32>;
         @compute @workgroup_size(8) fn main() { data[0] = STEPS[data[1]]; }";
     for mut options in settings(&TARGETS[2..]) {
-        for (form, (source, symbol)) in FORMS.into_iter().flat_map(|form| [(form, (LIKE_LLCS_PIXEL_SHADER, "<_amdgpu_ps_main>")), (form, (compute, "<_amdgpu_cs_main>"))]) {
+        for (form, (source, symbol)) in FORMS.into_iter().flat_map(|form| {
+            [(form, (LIKE_LLCS_PIXEL_SHADER, "<_amdgpu_ps_main>")), (form, (compute, "<_amdgpu_cs_main>"))]
+        }) {
             (options.metadata, options.abi) = (form, Some(Abi::Pal));
             let bytes = Built::new(&[("shader.wgsl", source)], &options).bytes;
             let notes = String::from_utf8(run("llvm-readelf", &["--notes"], &bytes)).unwrap();
             let expected = [".user_data_reg_map", ".registers", "NT_AMD_PAL_METADATA"][form as usize];
             assert!(notes.contains(expected), "{notes}");
-            let wave = if options.wave == Some(Wave::W64) { "--mattr=+wavefrontsize64" } else { "--mattr=+wavefrontsize32" };
+            let wave =
+                if options.wave == Some(Wave::W64) { "--mattr=+wavefrontsize64" } else { "--mattr=+wavefrontsize32" };
             let code = String::from_utf8(run("llvm-objdump", &["-d", wave], &bytes)).unwrap();
             assert!(code.contains(symbol) && code.contains("s_endpgm") && !code.contains("unknown"), "{code}");
         }

@@ -34,7 +34,8 @@ fn a_tessellated_quad_fills_the_frame() {
         value = vec3(gl_TessCoord.xy, shares[0] + shares[1]);
     }";
     for options in settings(&WITH_NGG) {
-        Built::new(&[NOTHING, ("s.tesc", control), ("s.tese", evaluation), SHOW], &options).expect(0, |u, v| [u, v, 0.75, 1.0]);
+        Built::new(&[NOTHING, ("s.tesc", control), ("s.tese", evaluation), SHOW], &options)
+            .expect(0, |u, v| [u, v, 0.75, 1.0]);
     }
 }
 
@@ -53,7 +54,8 @@ fn each_invocation_of_a_geometry_shader_draws_a_column() {
         }
     }";
     for options in settings(&WITH_NGG) {
-        Built::new(&[NOTHING, ("s.geom", geometry), SHOW], &options).expect(0, |u, v| [u, v, (4.0 * u).floor() / 4.0, 0.0]);
+        Built::new(&[NOTHING, ("s.geom", geometry), SHOW], &options)
+            .expect(0, |u, v| [u, v, (4.0 * u).floor() / 4.0, 0.0]);
     }
 }
 
@@ -106,7 +108,9 @@ fn both_colours_for_blending_reach_their_pixel() {
         let mut frame = Frame::new(built.scene.extents, 1, 2).unwrap();
         Emulator::new(&built.object).unwrap().draw(&madder_emu::Draw::new(built.scene.work), &mut frame).unwrap();
         for (pixels, flip) in frame.colors.iter().zip([0.0, 1.0]) {
-            let expected = |u: f32, v: f32| if ((16.0 * u) as u32).is_multiple_of(3) { [0.0; 4] } else { [u, v, u, v].map(|at| (flip - at).abs()) };
+            let expected = |u: f32, v: f32| {
+                if ((16.0 * u) as u32).is_multiple_of(3) { [0.0; 4] } else { [u, v, u, v].map(|at| (flip - at).abs()) }
+            };
             common::expect_pixels(pixels, options.target.name(), expected);
         }
     }

@@ -20,7 +20,7 @@ pub fn compile(source: &str, path: Option<&Path>, options: &Options) -> Result<V
         pipeline_constants::process_overrides(&module, &info, None, &overrides).map_err(|e| refused(e.to_string()))?;
     let writer = spv::Options {
         lang_version: (1, 3),
-        flags: spv::WriterFlags::DEBUG,
+        flags: spv::WriterFlags::DEBUG | spv::WriterFlags::LABEL_VARYINGS,
         // Buffers are left to robust access, which costs less than naga's checks.
         bounds_check_policies: BoundsCheckPolicies {
             index: BoundsCheckPolicy::Restrict,

@@ -19,7 +19,7 @@ use wildmatch::WildMatch;
 use self::judge::{Variant, Verdict};
 use self::lavapipe::Lavapipe;
 use self::subjects::Subject;
-use crate::compare::undefined::{with_guarded_float_divisors, with_small_constants};
+use crate::compare::undefined::{with_guarded_float_divisors, with_guarded_operands, with_small_constants};
 
 const INSTRUCTION_LIMIT: u64 = 20_000_000;
 
@@ -125,7 +125,10 @@ impl Trial {
             bail!("{finding}");
         }
         let drawn = compiled.draw(&self.scene, Variant::Usual)?;
-        Ok((judge::weigh(&self.expected, &drawn.pictures, |variant| Ok(compiled.draw(&self.scene, variant)?.pictures)), drawn))
+        Ok((
+            judge::weigh(&self.expected, &drawn.pictures, |variant| Ok(compiled.draw(&self.scene, variant)?.pictures)),
+            drawn,
+        ))
     }
 }
 
@@ -149,6 +152,10 @@ impl Comparison<'_> {
         let changes = [
             (with_guarded_float_divisors as fn(&[u32]) -> Vec<u32>, "that differ where they divide by zero"),
             (with_small_constants, "that differ where a hash magnifies rounding"),
+            (
+                |words| with_guarded_operands(&with_small_constants(words)),
+                "that differ where a hash takes the sine of a huge angle",
+            ),
         ];
         changes.into_iter().find(|&(change, _)| agrees(change).unwrap_or(false)).map(|(_, fault)| fault)
     }
@@ -162,7 +169,11 @@ impl Comparison<'_> {
         let trial = match trial {
             Some(trial) => trial,
             None => {
-                let made = self.trial(self.subject, &compiled, search::scene(self.subject, &self.interface, &compiled, self.args)?)?;
+                let made = self.trial(
+                    self.subject,
+                    &compiled,
+                    search::scene(self.subject, &self.interface, &compiled, self.args)?,
+                )?;
                 self.save("lavapipe", &made.expected)?;
                 trial.insert(made)
             }
@@ -184,7 +195,9 @@ pub fn run(args: Args) -> Result<()> {
         let (mut interface, mut trial) = (Interface::default(), None);
         subject.modules.iter().try_for_each(|module| interface.add(module, &subject.constants))?;
         let comparison = Comparison { subject: &subject, interface, lavapipe: &lavapipe, args: &args };
-        let on = |&target: &Target| comparison.on(target, &mut trial).unwrap_or_else(|error| (Verdict::Failed(format!("{error:#}")), 0.0));
+        let on = |&target: &Target| {
+            comparison.on(target, &mut trial).unwrap_or_else(|error| (Verdict::Failed(format!("{error:#}")), 0.0))
+        };
         let verdicts: Vec<_> = args.targets.iter().map(on).collect();
         for (((verdict, coverage), target), (counts, coverages)) in verdicts.iter().zip(&args.targets).zip(&mut tallies)
         {

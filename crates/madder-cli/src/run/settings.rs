@@ -11,13 +11,13 @@ use madder_scene::{Binding, Block, Interface, Kind, Member, Resource, Scene, rea
 
 use super::element::Element;
 use super::image;
-use super::values::parse_array;
+use super::values::{is_array, parse_array};
 
 /// What a name stands for.
 #[derive(Clone, Copy)]
 enum Subject<'a> {
     Attribute(&'a Attribute),
-    Binding((u32, u32)),
+    Binding((u32, u32), &'a Binding),
     PushConstants,
     /// Of a buffer, or of the push constants.
     Member(Option<(u32, u32)>, &'a Member),
@@ -69,7 +69,8 @@ fn subjects<'a>(interface: &'a Interface, description: &'a Description) -> Vec<(
     );
     for (&place, binding) in &interface.bindings {
         all.extend(
-            [binding.name.clone(), format!("{}.{}", place.0, place.1)].map(|name| (name, Subject::Binding(place))),
+            [binding.name.clone(), format!("{}.{}", place.0, place.1)]
+                .map(|name| (name, Subject::Binding(place, binding))),
         );
         let members =
             block_of(binding).into_iter().flat_map(|block| &block.members).filter(|member| member.name != binding.name);
@@ -81,11 +82,7 @@ fn subjects<'a>(interface: &'a Interface, description: &'a Description) -> Vec<(
 
 /// Numbers with or without a type.
 fn numbers(text: &str) -> Result<Vec<f64>> {
-    let array = if text.contains(':') || text.ends_with(".npy") {
-        parse_array(text)
-    } else {
-        parse_array(&format!("f64:{text}"))
-    }?;
+    let array = if is_array(text) { parse_array(text) } else { parse_array(&format!("f64:{text}")) }?;
     let value = |bits| match array.element {
         Element::Float(format) => {
             f64::from_bits(format.convert(bits, Format::F64, madder_float::Rounding::NearestEven))
@@ -180,6 +177,16 @@ impl<'a> Settings<'a> {
 
     pub fn apply(&self, scene: &mut Scene, description: &Description) -> Result<()> {
         for &(subject, name, text) in &self.0 {
+            // Plain numbers can fill a buffer that has one member.
+            let subject = match subject {
+                Subject::Binding(place, binding)
+                    if !is_array(text)
+                        && let Some([only]) = block_of(binding).map(|block| &block.members[..]) =>
+                {
+                    Subject::Member(Some(place), only)
+                }
+                other => other,
+            };
             let mut apply = || match subject {
                 Subject::Attribute(attribute) => {
                     records(attribute, text).map(|values| scene.set_attribute(description, attribute, &values))
@@ -192,7 +199,7 @@ impl<'a> Settings<'a> {
                         _ => Ok(()),
                     })
                 }
-                Subject::Binding(place) => scene
+                Subject::Binding(place, _) => scene
                     .resources
                     .entry(place)
                     .or_default()

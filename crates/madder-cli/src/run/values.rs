@@ -65,7 +65,7 @@ impl Value {
     }
 }
 
-fn is_array(text: &str) -> bool {
+pub fn is_array(text: &str) -> bool {
     text.contains(':') || text.ends_with(".npy")
 }
 

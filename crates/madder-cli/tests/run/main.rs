@@ -109,7 +109,11 @@ fn a_pipeline_draws_what_it_is_given_into_a_png() {
     let folder = tempfile::tempdir().unwrap();
     let [first, second] = ["first.png", "second.png"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
     let draw = |path: &str, rest: &str| {
-        expect(&[words(GRADIENT, rest), vec!["-o", path, "--size", "2x2"]].concat(), 0, &["_amdgpu_ps_main:", "executed:"]);
+        expect(
+            &[words(GRADIENT, rest), vec!["-o", path, "--size", "2x2"]].concat(),
+            0,
+            &["_amdgpu_ps_main:", "executed:"],
+        );
         madder_scene::read_png(&std::fs::read(path).unwrap()).unwrap().1
     };
     // The triangle covers the upper left pixel alone.
@@ -131,5 +135,9 @@ fn wrong_settings_of_a_pipeline_are_explained() {
 
 #[test]
 fn a_pal_compute_pipeline_prints_the_buffers_that_it_changed() {
-    expect(&words(SAXPY, "--abi pal --workgroups 1 a=2 x=f32:1..5 y=f32:1@4"), 0, &["(y): 4 x f32 [3.0, 5.0, 7.0, 9.0]"]);
+    expect(
+        &words(SAXPY, "--abi pal --workgroups 1 a=2 x=f32:1..5 y=f32:1@4"),
+        0,
+        &["(y): 4 x f32 [3.0, 5.0, 7.0, 9.0]"],
+    );
 }

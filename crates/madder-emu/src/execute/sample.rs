@@ -93,7 +93,9 @@ impl Sampling {
                 Detail::Zero => 0.0,
                 Detail::Given => float(address.last()),
                 Detail::Gradients => texture.detail([0, axes].map(given_gradient)),
-                Detail::Quad => texture.detail([1, 2].map(|step| texture.difference(at(lane), at(first), at(first + step)))),
+                Detail::Quad => {
+                    texture.detail([1, 2].map(|step| texture.difference(at(lane), at(first), at(first + step))))
+                }
             };
             let lookup = Lookup {
                 at: at(lane),
