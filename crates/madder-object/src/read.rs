@@ -263,6 +263,18 @@ impl CodeObject {
     fn read_relocations(&mut self, file: &ElfFile64<LE>, bases: &[u64]) -> Result<(), ReadError> {
         let sections = file.elf_section_table();
         for section in sections.iter() {
+            // Those that keep their addends in the code, as LLVM's PAL objects do, are listed but not resolved.
+            if let Some((entries, _)) = section.rel(LE, file.data())?
+                && sections.section(section.info_link(LE))?.sh_flags(LE).contains(elf::SHF_EXECINSTR)
+            {
+                let start = bases[section.info_link(LE).0];
+                let room = (file.data().len() / size_of::<elf::Rela64<LE>>()).saturating_sub(self.relocations.len());
+                self.relocations.extend(entries.iter().take(room).map(|entry| Relocation {
+                    address: start.wrapping_add(entry.r_offset.get(LE)),
+                    kind: entry.r_info.get(LE) as u32,
+                    value: None,
+                }));
+            }
             let Some((entries, link)) = section.rela(LE, file.data())? else { continue };
             let patched = section.info_link(LE);
             let is_loaded = |section: &elf::SectionHeader64<LE>| section.sh_flags(LE).contains(elf::SHF_ALLOC);

@@ -18,6 +18,8 @@ pub use crate::interface::{Binding, Block, ImageType, Interface, Kind, Member, U
 pub use crate::numbers::{decode, encode};
 pub use crate::picture::{Picture, read_png, with_levels};
 
+const MAX_TABLE_WORDS: usize = 1 << 21;
+
 /// Why a scene cannot be made or drawn.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -170,6 +172,14 @@ impl Scene {
                 let (words, place) = resource.place(emulator, descriptor, name)?;
                 placed.extend(place.map(|place| ((set, binding, element), place)));
                 let start = descriptor.offset as usize / 4 + element * size;
+                if start > MAX_TABLE_WORDS {
+                    return Err(madder_emu::Error::TooLarge {
+                        what: "words in a table",
+                        needed: start as u64,
+                        limit: MAX_TABLE_WORDS as u64,
+                    }
+                    .into());
+                }
                 table.resize(table.len().max(start + size), 0);
                 table[start..start + size].iter_mut().zip(words).for_each(|(to, word)| *to = word);
             }

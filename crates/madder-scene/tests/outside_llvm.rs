@@ -218,8 +218,7 @@ fn the_same_demands_give_the_same_registers() {
             };
             info.float_mode.ieee = false;
             for form in FORMS {
-                let function =
-                    Function { name: String::new(), code: vec![0], fixups: Vec::new(), kernel: Some(info.clone()) };
+                let function = Function { code: vec![0], kernel: Some(info.clone()), ..Function::default() };
                 let stages = vec![Stage {
                     hardware: stage,
                     api_stages: Vec::new(),

@@ -20,7 +20,7 @@ use crate::{input, output};
 
 const MAX_VERTICES: u32 = 1 << 22;
 
-#[derive(clap::Args)]
+#[derive(Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Drawing")]
 #[group(id = "drawing", conflicts_with_all = ["cases", "shape", "kernel", "save"])]
 pub struct Drawing {
@@ -100,7 +100,7 @@ fn load(paths: &[&Path], options: &Options) -> Result<Loaded> {
 impl Drawing {
     /// Whether anything is asked for that only a pipeline does.
     pub fn is_wanted(&self) -> bool {
-        self.output.is_some() || self.workgroups.is_some()
+        *self != Self::default()
     }
 
     fn work(&self, loaded: &Loaded, takes_workgroups: bool, given_vertices: Option<u32>) -> Result<Work> {

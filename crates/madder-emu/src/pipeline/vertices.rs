@@ -63,10 +63,10 @@ impl Drawing<'_, '_> {
             ]
         };
         // Several instances share a wave, but only so many are kept in memory.
-        const INSTANCES_AT_ONCE: u32 = 256;
-        for first in (0..instances).step_by(INSTANCES_AT_ONCE as usize).filter(|_| !primitives.is_empty()) {
+        let at_once = 4096usize.div_ceil(primitives.len().max(1));
+        for first in (0..instances).step_by(at_once).filter(|_| !primitives.is_empty()) {
             let mut inputs = Vec::new();
-            for instance in (first..instances).take(INSTANCES_AT_ONCE as usize) {
+            for instance in (first..instances).take(at_once) {
                 let input = |(id, corners): (u32, &Vec<u32>)| Input {
                     corners: corners.iter().map(|&vertex| ids(vertex, instance)).collect(),
                     id,

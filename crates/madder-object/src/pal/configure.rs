@@ -37,6 +37,8 @@ impl Metadata {
         if let Some(vertices) = &pipeline.vertices {
             let is_tessellated = pipeline.stages.iter().any(|stage| stage.api_stages.contains(&ApiStage::Domain));
             metadata.registers.set_vertex_stage(vertices, is_tessellated, target);
+            let mesh = vertices.primitive_shader.and_then(|shader| shader.mesh);
+            metadata.uses_viewports = vertices.writes_viewport || mesh.is_some_and(|mesh| mesh.writes_viewport);
             metadata.registers.set_vertex_exports(vertices, target);
         }
         if let Some(fragments) = &pipeline.fragments {

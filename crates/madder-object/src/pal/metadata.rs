@@ -22,6 +22,8 @@ pub struct Metadata {
     pub user_data_limit: u32,
     /// The first entry that some stage reads from the spill table.
     pub spill_threshold: Option<u32>,
+    /// Whether vertices or primitives choose among several viewports.
+    pub uses_viewports: bool,
 }
 
 /// What is known of a stage beyond its registers.

@@ -128,7 +128,8 @@ impl Metadata {
         if self.stages.contains_key(&HardwareStage::Ps) {
             let counts = [spi_ps_in_control::NUM_INTERP, spi_ps_in_control::NUM_PRIM_INTERP];
             pipeline.put(".num_interpolants", registers.get(counts[0]) + registers.get(counts[1]));
-            pipeline.put(".ps_sample_mask", registers.has(db_shader_control::MASK_EXPORT_ENABLE));
+            let reads_mask = registers.has(pixel_inputs::SAMPLE_COVERAGE_ENA.at(spi_ps_input_ena::ADDRESS));
+            pipeline.put(".ps_sample_mask", reads_mask || registers.has(db_shader_control::MASK_EXPORT_ENABLE));
             let is_dummy =
                 registers.word(spi_shader_col_format::ADDRESS) != 0 && registers.word(cb_shader_mask::ADDRESS) == 0;
             pipeline.put(".ps_dummy_export", is_dummy);
@@ -137,7 +138,7 @@ impl Metadata {
             let sizes = [vgt_gs_onchip_cntl::ES_VERTS_PER_SUBGRP, vgt_gs_onchip_cntl::GS_PRIMS_PER_SUBGRP];
             pipeline.put(".nggSubgroupSize", registers.get(sizes[0]).max(registers.get(sizes[1])));
         }
-        if registers.has(pa_cl_vs_out_cntl::USE_VTX_VIEWPORT_INDX) {
+        if self.uses_viewports {
             pipeline.put(".uses_viewport_array_index", true);
         }
     }
@@ -221,6 +222,7 @@ impl Metadata {
         self.user_data_limit = number(&pipeline[".user_data_limit"]).unwrap_or(self.user_data_limit);
         self.spill_threshold =
             number(&pipeline[".spill_threshold"]).filter(|&first| first < NO_SPILLS).or(self.spill_threshold);
+        self.uses_viewports |= number(&pipeline[".uses_viewport_array_index"]) > Some(0);
         for stage in HardwareStage::ALL {
             let map = &pipeline[".hardware_stages"][stage.key()];
             if map.is_map() {

@@ -10,6 +10,7 @@ const SPILL_THRESHOLD: u32 = 0x1000_0020;
 const VGPRS: u32 = 0x1000_0021;
 const SGPRS: u32 = 0x1000_0028;
 const SCRATCH_BYTES: u32 = 0x1000_0044;
+const USES_VIEWPORTS: u32 = 0x1000_004f;
 /// Two words with a byte for each of [`MAPPED`], which has a bit for each hardware stage.
 const MAPPING: u32 = 0x1000_0052;
 const MAPPED: [ApiStage; 6] =
@@ -29,6 +30,7 @@ impl Metadata {
         pairs.extend([
             [USER_DATA_LIMIT, self.user_data_limit],
             [SPILL_THRESHOLD, self.spill_threshold.unwrap_or(NO_SPILLS)],
+            [USES_VIEWPORTS, self.uses_viewports.into()],
             [MAPPING, mapping as u32],
             [MAPPING + 1, (mapping >> 32) as u32],
         ]);
@@ -52,6 +54,7 @@ impl Metadata {
             match key {
                 ..FIRST_SPECIAL => self.registers.add(key, value),
                 USER_DATA_LIMIT => self.user_data_limit = value,
+                USES_VIEWPORTS => self.uses_viewports = value != 0,
                 SPILL_THRESHOLD => self.spill_threshold = Some(value).filter(|&first| first < NO_SPILLS),
                 _ if key & !1 == MAPPING => mapping |= u64::from(value) << (32 * (key & 1)),
                 _ => {}
