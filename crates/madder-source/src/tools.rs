@@ -116,10 +116,11 @@ pub(crate) fn find_glslang() -> Option<PathBuf> {
     find("glslang").or_else(|| find("glslangValidator"))
 }
 
-/// Which of [`GLSL_STAGES`] a file's name has after a dot; if none, the first.
+/// Which of [`GLSL_STAGES`] a file's name has last after a dot; if none, the first.
 pub(crate) fn stage_of(path: Option<&Path>) -> usize {
     let name = path.and_then(Path::file_name).unwrap_or_default().to_string_lossy();
-    name.split('.').skip(1).find_map(|part| GLSL_STAGES.iter().position(|&stage| stage == part)).unwrap_or(0)
+    let stages = name.split('.').skip(1).filter_map(|part| GLSL_STAGES.iter().position(|&stage| stage == part));
+    stages.last().unwrap_or(0)
 }
 
 pub fn glsl(source: &[u8], path: Option<&Path>, options: &Options, known: &mut Source) -> Result<Vec<u8>, Error> {

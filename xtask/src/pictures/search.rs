@@ -7,7 +7,7 @@ use fastrand::Rng;
 use madder_scene::{Interface, Scene};
 
 use super::judge::{Variant, variety};
-use super::subjects::{DrawState, Subject};
+use super::subjects::Subject;
 use super::{Args, Compiled};
 
 const SIDE: u32 = 48;
@@ -44,7 +44,7 @@ fn climb(mut seeds: Vec<u32>, mut score: impl FnMut(&[u32]) -> (f64, u64)) -> Ve
 }
 
 pub fn scene(subject: &Subject, interface: &Interface, compiled: &Compiled, args: &Args) -> Result<Scene> {
-    let (description, state) = (&compiled.description, subject.draw.clone().unwrap_or_else(DrawState::default));
+    let (description, state) = (&compiled.description, subject.draw.clone().unwrap_or_default());
     let scene = |side: u32, seeds: &[u32]| Scene {
         depth_test: state.depth_test(),
         ..Scene::invent(interface, description, state.work(description), [side, side, state.layers.unwrap_or(1)], seeds)

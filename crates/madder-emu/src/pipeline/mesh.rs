@@ -70,7 +70,7 @@ impl Drawing<'_, '_> {
                     [MESHLET_NUM_THREAD_X, MESHLET_NUM_THREAD_Y].map(|field| registers.get(field) + 1);
                 inputs.threads = registers.get(MESHLET_THREADGROUP_SIZE) + 1;
                 let packed = |thread: u32| {
-                    Some(thread % width | (thread / width % height) << 10 | (thread / width / height) << 20)
+                    Some((thread % width) | (thread / width % height) << 10 | (thread / width / height) << 20)
                 };
                 inputs.vgprs = vec![(0, (0..inputs.threads).map(packed).collect())];
                 (inputs.fifth_sgpr, inputs.sixth_sgpr) = (Some(x | y << 16), z);

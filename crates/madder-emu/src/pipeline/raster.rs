@@ -176,7 +176,7 @@ impl Drawing<'_, '_> {
 /// A square, in which the weights of the second and third corner are the point's own coordinates.
 fn point([x, y]: [f64; 2], size: f64, w: f64) -> (Vec<[f64; 2]>, [Triple; 3], bool) {
     const MAX_SIZE: f64 = 8192.0;
-    let size = size.max(0.0).min(MAX_SIZE);
+    let size = size.clamp(0.0, MAX_SIZE);
     let (left, top) = (x - size / 2.0, y - size / 2.0);
     let planes = [[-1.0, -1.0, size + left + top], [1.0, 0.0, -left], [0.0, 1.0, -top]];
     (

@@ -156,7 +156,7 @@ impl Drawing<'_, '_> {
         // The highest bit of each is its edge's flag.
         let packed =
             |first: usize| (0..3).map(|index| (corner(first + index) | 1 << (bits - 1)) << (bits * index)).sum::<u32>();
-        let offset = |index: usize| corner(index) * self.registers.get(vgt_esgs_ring_itemsize::ITEMSIZE) & 0xffff;
+        let offset = |index: usize| (corner(index) * self.registers.get(vgt_esgs_ring_itemsize::ITEMSIZE)) & 0xffff;
         let pair = |first: usize| offset(first) | offset(first + 1) << 16;
         match self.target.generation() {
             12.. => [packed(0) | invocation << 27, *id, packed(3), 0, 0],

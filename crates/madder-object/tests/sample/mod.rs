@@ -35,6 +35,7 @@ pub fn program(wave: Wave) -> Program {
             .map(|(word, kind)| Fixup { word, origin: 1, kind, place })
             .into(),
         kernel: Some(kernel(wave)),
+        ..Function::default()
     };
     let helper = Function { name: "helper".into(), code: vec![0xbe80_481e], ..Function::default() };
     let info = KernelInfo { required_workgroup_size: Some([8, 4, 1]), max_workgroup_size: 32, ..kernel(wave) };
