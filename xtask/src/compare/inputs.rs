@@ -161,7 +161,7 @@ fn random(number: Number, fill: Fill, index: u64, rng: &mut Rng) -> u64 {
         // A moderate number as a half, a bfloat and a float, and at any multiple of two bytes.
         (_, Fill::Plain | Fill::Wild) => {
             let signs = if fill == Fill::Wild { rng.u64(..) & 0x8000_8000 } else { 0 };
-            (bits & 0x03ff_03ff_03ff_03ff) + 0x3c80_3c80_3c80_3c80 + 0x0100_0000 | signs
+            ((bits & 0x03ff_03ff_03ff_03ff) + 0x3c80_3c80_3c80_3c80 + 0x0100_0000) | signs
         }
         (_, Fill::Small) => bits % 8,
         (_, Fill::Large) => bits % 256,
