@@ -67,7 +67,7 @@ pub struct KernelStats {
     pub target: String,
     /// Lanes in a wave.
     pub wave: u32,
-    /// VGPRs, as declared.
+    /// VGPRs, as declared: with the accumulation registers, where they share the file.
     pub vgprs: u32,
     /// Accumulation registers, as declared.
     pub agprs: u32,
@@ -117,7 +117,7 @@ impl KernelStats {
             wave: info.wave.lanes(),
             agprs: info.agprs,
             next_wave: resident.next_wave(),
-            vgprs: info.vgprs,
+            vgprs: resident.usage().vgprs,
             sgprs: info.sgprs,
             vgpr_spills: info.vgpr_spills,
             sgpr_spills: info.sgpr_spills,

@@ -55,15 +55,16 @@ impl Optimiser<'_> {
         let mut nodes = vec![Node::default(); functions.len()];
         for (at, function) in functions.iter_mut().enumerate().filter(|(_, function)| !function.blocks.is_empty()) {
             let has_loops = function.blocks.iter().any(|block| self.m[block.merge].op == op::LoopMerge);
-            let has_calls = function.insts().any(|id| self.m[id].op == op::FunctionCall);
-            if has_loops && has_calls {
+            let has_loops_and_calls = has_loops && function.insts().any(|id| self.m[id].op == op::FunctionCall);
+            if has_loops_and_calls {
                 self.arrange(function);
             }
             let m = &*self.m;
-            for id in function.insts().filter(|&id| m.debug_op(id).is_none()) {
+            // Of the core's instructions, only calls and those that enqueue kernels can name a function.
+            let may_name = |&id: &Id| among!(m[id].op, op: FunctionCall ExtInst) || m[id].op >= op::EnqueueKernel;
+            for id in function.insts().filter(may_name).filter(|&id| m.debug_op(id).is_none()) {
                 let is_continuing = || {
-                    has_loops
-                        && has_calls
+                    has_loops_and_calls
                         && self.flow.positions.get(m[id].block as usize).is_some_and(|it| it.is_continuing)
                 };
                 for (operand, named) in m.ids(id).enumerate().filter(|&(_, arg)| m[arg].op == op::Function) {

@@ -170,11 +170,11 @@ impl Module {
                     self.find(arg, &mut pending);
                 }
             }
-            let notes = self.notes[inst.decorations as usize]
-                .iter()
-                .filter(|&&note| !among!(self[note].op, op: Decorate MemberDecorate));
-            let named: Vec<Id> = notes.flat_map(|&note| self.ids(note).skip(1)).collect();
-            named.into_iter().chain([inst.ty, inst.line, inst.scope]).for_each(|arg| self.find(arg, &mut pending));
+            for index in 0..self.notes[inst.decorations as usize].len() {
+                let note = self.notes[inst.decorations as usize][index];
+                (1..self.args(note).len()).for_each(|at| self.find(self.arg(note, at), &mut pending));
+            }
+            [inst.ty, inst.line, inst.scope].into_iter().for_each(|arg| self.find(arg, &mut pending));
             if let Some(function) = (inst.op == op::Function).then(|| bodies.get(&id)).flatten() {
                 function.parameters.iter().copied().chain(function.insts()).for_each(|id| self.find(id, &mut pending));
             }

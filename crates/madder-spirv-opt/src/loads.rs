@@ -32,10 +32,13 @@ impl Optimiser<'_> {
     /// Replaces each local array that is stored once, from read-only memory, by that memory. Returns whether any was.
     pub fn propagate_copies(&mut self, function: &mut Function) -> bool {
         let (m, flow) = (&mut *self.m, &self.flow);
+        if !self.passes.contains(Passes::PROPAGATE_COPIES) || m.traits.has_addresses {
+            return false;
+        }
         let is_array = |&&id: &&Id| m[id].op == op::Variable && m.is_aggregate(m.pointee(id)) && m.args(id).len() == 1;
         let mut copies: HashMap<Id, Copy> =
             function.variables.iter().filter(is_array).map(|&id| (id, Copy::default())).collect();
-        if copies.is_empty() || !self.passes.contains(Passes::PROPAGATE_COPIES) || m.traits.has_addresses {
+        if copies.is_empty() {
             return false;
         }
         for id in flow.walk.iter().flat_map(|&index| function.blocks[index as usize].insts()) {

@@ -195,8 +195,10 @@ impl Module {
     }
 
     /// The operands that are ids.
+    #[inline]
     pub fn ids(&self, id: Id) -> impl Iterator<Item = Id> {
-        self[id].range().filter(|&at| self.is_id[at]).map(|at| self.resolve(self.words[at]))
+        let words = self.args(id).iter().zip(&self.is_id[self[id].range()]);
+        words.filter_map(|(&word, &is_id)| is_id.then(|| self.resolve(word)))
     }
 
     #[inline]
