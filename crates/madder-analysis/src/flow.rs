@@ -72,7 +72,11 @@ impl Addresses {
         let first = inst.sources[0].reg().and_then(|reg| self.values.get(&reg).copied());
         let addend = inst.sources[1].value(madder_isa::OperandType::B32);
         let result = match inst.opcode {
-            Opcode::S_GETPC_B64 => Some(next),
+            Opcode::S_GETPC_B64 => {
+                // A long branch adds SCC in to keep it, and then clears that bit.
+                self.carry = Some(false);
+                Some(next)
+            }
             Opcode::S_MOV_B64 => self.pair(inst.sources[0]),
             Opcode::S_MOV_B32 | Opcode::S_SEXT_I32_I16 => first.map(u64::from),
             Opcode::S_BITSET0_B32 => {

@@ -117,7 +117,7 @@ const GAPS: &[GapCase] = &[
     ("90a", MfmaHazard, PRODUCT, "global_store_b32 v0, ?, s[0:1]", 11, "a3", "v3"),
     ("942", MfmaHazard, PRODUCT, "v_accvgpr_write_b32 ?, v8", 7, "a3", "a8"),
     ("90a", MfmaHazard, PRODUCT, "v_accvgpr_write_b32 ?, v8", 7, "a4", "a8"),
-    ("90a", MfmaHazard, DOUBLE_PRODUCT, "? v[8:9], v[8:9], v[8:9], v[8:9]", 2, "v_fma_f64", "v_div_fixup_f64"),
+    ("90a", MfmaHazard, DOUBLE_PRODUCT, "? v[8:9], v[8:9], v[8:9], v[10:11]", 2, "v_fma_f64", "v_div_fixup_f64"),
     ("908", MfmaHazard, "v_accvgpr_read_b32 ?, a0", "global_store_b32 v0, v1, s[0:1]", 2, "v1", "v2"),
 ];
 

@@ -31,12 +31,14 @@ fn clause_type(inst: &Inst, target: Target) -> Option<(Format, Memory)> {
 
 fn check_clause(function: &Function, start: usize, report: &mut Report) {
     let length = (function.lines[start].inst().imm & 63) as usize + 1;
-    let kind = function.lines.get(start + 1).and_then(|line| clause_type(line.inst(), report.target));
+    // LLVM mends the first RDNA's hazards inside its clauses.
+    let target = report.target;
+    let is_remedy = |inst: &Inst| inst.opcode == Opcode::S_WAITCNT_DEPCTR && target.generation() == 10;
+    let first = function.lines[start + 1..].iter().find(|line| !is_remedy(line.inst()));
+    let kind = first.and_then(|line| clause_type(line.inst(), target));
     for (index, line) in function.lines.iter().enumerate().skip(start + 1).take(length) {
-        // LLVM mends the first RDNA's hazards inside its clauses.
-        let is_remedy = line.inst().opcode == Opcode::S_WAITCNT_DEPCTR && report.target.generation() == 10;
-        let is_internal = index > start + 1
-            && (is_remedy || matches!(line.inst().opcode, Opcode::S_NOP | Opcode::S_SLEEP | Opcode::S_DELAY_ALU));
+        let is_internal = is_remedy(line.inst())
+            || index > start + 1 && matches!(line.inst().opcode, Opcode::S_NOP | Opcode::S_SLEEP | Opcode::S_DELAY_ALU);
         if !is_internal && (kind.is_none() || clause_type(line.inst(), report.target) != kind) {
             let message =
                 format!("this cannot be part of the clause that starts at {:#x}", function.lines[start].address);

@@ -129,7 +129,7 @@ fn the_scheduler_follows_its_goal() {
     let held = shader("", &format!("var y = i; {loads} {uses} workgroupBarrier(); {pairs} {uses} b[i] = y;"));
     grows(&held, vgprs, &["gfx900 -fsc-live-sched", "gfx900 -fno-sc-live-sched"]);
     let floats = "var x = f32(i); var y = f32(a[i] & 7);
-        for (var k = 0u; k < (a[0] & 7) + 1; k++) { x = sqrt(x + 1) * 3; y = y * 2 + 1; } b[i] = u32(x + y);";
+        for (var k = 0u; k < (a[0] & 7) + 1; k++) { x = (x * x + y) * x; y = y * x + 1; } b[i] = u32(x + y);";
     grows(&shader("", floats), count("s_delay_alu"), &["-fsc-bias-schedule-to-minimize-insts", ""]);
     grows(&shader("", floats), count("v_dual"), &["-fno-sc-post-ra-sched", ""]);
 }

@@ -26,36 +26,49 @@ impl Inst {
     /// Whether LLVM's assembler can express a valid instruction. The hardware has a few forms that it cannot.
     pub fn has_llvm_syntax(&self, target: Target) -> bool {
         let info = self.info();
+        let reads_half =
+            info.has(Props::MIXED_PRECISION) || info.name.starts_with("v_s_") && info.name.ends_with("f16");
         let source_has_syntax = |(index, (operand, source)): (usize, (&OperandInfo, Operand))| match source {
             _ if self.opcode == Opcode::V_CNDMASK_B16 && self.opsel >> index & 1 != 0 && !source.is_vgpr() => false,
             Operand::Inline(_) if operand.ty == OperandType::F16 && !target.has(Feature::Arithmetic16) => false,
-            Operand::Inline(_) if info.name.starts_with("v_dot4_f32") && self.is_dpp() => false,
+            _ if info.name.starts_with("v_dot4_f32") && self.is_dpp() && !source.is_vgpr() => false,
             Operand::Inline(_)
                 if self.opcode == Opcode::V_LDEXP_F16 && self.sdwa().is_some_and(|sdwa| sdwa.sign_extend != 0) =>
             {
                 false
             }
-            Operand::Literal(bits) if operand.ty.is_16_bit() || info.has(Props::MIXED_PRECISION) => bits <= 0xffff,
+            Operand::Literal(bits) if operand.ty.is_16_bit() || reads_half => bits <= 0xffff,
             Operand::Literal(high) if operand.ty == OperandType::F64 && (self.neg | self.abs) >> index & 1 != 0 => {
                 let bits = u64::from(high) << 32;
                 f64::from_bits(bits).is_normal() && !crate::is_inline_constant(bits, operand.ty)
             }
+            Operand::Inline(INVERSE_TWO_PI) if self.opcode == Opcode::BUFFER_STORE_LDS_B32 => false,
             Operand::Inline(INVERSE_TWO_PI) => !matches!(operand.ty, OperandType::Matrix(_) | OperandType::Dwords(_)),
             _ => true,
         };
         info.sources.iter().zip(self.sources).enumerate().all(source_has_syntax)
             && (info.memory == Memory::None || self.access_has_llvm_syntax(target))
             && (target.generation() < 12 || !self.names_halves(target))
+            && !(self.neg_hi != 0
+                && target.generation() == 12
+                && info.name.contains("_iu")
+                && info.name.contains("mma"))
     }
 
     fn access_has_llvm_syntax(&self, target: Target) -> bool {
         let (info, has) = (self.info(), |flags| self.flags.contains(flags));
         let is_atomic = info.memory == Memory::Atomic;
+        let returns_agpr = is_atomic && self.defs[0].is_some_and(crate::Reg::is_agpr);
         let lacking = [
             has(Flags::LWE) && !has(Flags::TFE),
             info.has(Props::IMAGE_GATHER) && has(Flags::D16 | Flags::TFE),
-            has(Flags::R128) && (is_atomic || info.has(Props::IMAGE_GRADIENTS_16)),
-            // LLVM drops these two bits.
+            // LLVM names eight registers even for a descriptor of four.
+            has(Flags::R128) && info.memory != Memory::Bvh,
+            has(Flags::A16)
+                && matches!(self.opcode, Opcode::IMAGE_BVH8_INTERSECT_RAY | Opcode::IMAGE_BVH_DUAL_INTERSECT_RAY),
+            returns_agpr && matches!(self.opcode, Opcode::GLOBAL_ATOMIC_ADD_F32 | Opcode::GLOBAL_ATOMIC_PK_ADD_F16),
+            // LLVM drops these bits.
+            returns_agpr && has(Flags::SC1) && info.name.ends_with("f64"),
             is_atomic && has(Flags::DLC) && info.format == Format::Mubuf && target.generation() == 10,
             is_atomic && has(Flags::SC1) && !target.has(Feature::ScopeBits),
             is_atomic && has(Flags::GLC | Flags::SLC | Flags::SCOPE_SYSTEM) && !has(Flags::DLC),
@@ -70,6 +83,7 @@ impl Inst {
             12 => {
                 use Opcode::*;
                 let lacks_opsel = self.opcode.codes(target).short.is_some()
+                    || self.opcode == V_CNDMASK_B16
                     || matches!(
                         self.opcode,
                         V_AND_B16 | V_OR_B16 | V_XOR_B16 | V_LSHLREV_B16 | V_LSHRREV_B16 | V_ASHRREV_I16
@@ -309,8 +323,13 @@ impl Printer<'_, '_> {
         if info.format == Format::Valu {
             fields(self)?;
         }
-        self.half_selects()?;
-        self.flags(&EARLY_FLAGS)?;
+        if info.format == Format::Vinterp {
+            self.flags(&EARLY_FLAGS)?;
+            self.half_selects()?;
+        } else {
+            self.half_selects()?;
+            self.flags(&EARLY_FLAGS)?;
+        }
         OMODS.iter().filter(|row| row.0 == inst.omod).try_for_each(|(_, text)| write!(self.f, " {text}"))?;
         let has_shapes = target.has(Feature::ImageShapes);
         match (inst.extra, info.format) {
