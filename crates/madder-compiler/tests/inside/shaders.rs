@@ -178,7 +178,7 @@ fn cooperative_matrices_multiply() {
 fn faults_and_missing_features_are_named_with_their_place() {
     shader("", "%result = OpIAdd %uint %x %all_ids").assert_refused("wrong number of components, at `");
     shader("", "%result = OpIAdd %uint %x %later").assert_refused("is not defined here");
-    shader("", "%result = OpDPdx %uint %x").assert_refused("derivatives in compute shaders (OpDPdx)");
+    shader("", "%result = OpDPdx %uint %x").assert_refused("derivatives outside a fragment shader");
     let rounding = shader("OpExecutionMode %main RoundingModeRTZ 32", "%result = OpCopyObject %uint %x");
     rounding.assert_refused("the execution mode RoundingModeRTZ");
 }

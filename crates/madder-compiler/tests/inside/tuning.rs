@@ -128,8 +128,9 @@ fn the_scheduler_follows_its_goal() {
     let uses: String = (0..30).map(|k| format!("y = y * y + x{k};")).collect();
     let held = shader("", &format!("var y = i; {loads} {uses} workgroupBarrier(); {pairs} {uses} b[i] = y;"));
     grows(&held, vgprs, &["gfx900 -fsc-live-sched", "gfx900 -fno-sc-live-sched"]);
-    let floats = "var x = f32(i); var y = f32(a[i] & 7);
-        for (var k = 0u; k < (a[0] & 7) + 1; k++) { x = (x * x + y) * x; y = y * x + 1; } b[i] = u32(x + y);";
+    let floats = "var x = f32(i); var y = f32(a[i] & 7); var z = y + 1;
+        for (var k = 0u; k < (a[0] & 7) + 1; k++) { x = min(x * 0.5, y) * z; y = max(y * 0.25, z) + 2; z = min(z * 2, 9); }
+        b[i] = u32(x + y + z);";
     grows(&shader("", floats), count("s_delay_alu"), &["-fsc-bias-schedule-to-minimize-insts", ""]);
     grows(&shader("", floats), count("v_dual"), &["-fno-sc-post-ra-sched", ""]);
 }

@@ -7,14 +7,29 @@ use madder_target::{InstructionSet, Target};
 use super::parse::integer;
 use crate::{AluDelay, DelayAlu, DepCtr, Inst, Message, Opcode, Props, Waitcnt};
 
-const MESSAGES: [(Opcode, i32, &str); 3] = [
-    (Opcode::S_SENDMSG, 1, "MSG_INTERRUPT"),
-    (Opcode::S_SENDMSG, Message::DEALLOC_VGPRS, "MSG_DEALLOC_VGPRS"),
-    (Opcode::S_SENDMSG_RTN_B64, Message::GET_REALTIME, "MSG_RTN_GET_REALTIME"),
-];
+/// Messages that take no operation, and the instruction sets that have them.
+static MESSAGES: [(i32, &str, RangeInclusive<InstructionSet>); 14] = {
+    use InstructionSet::*;
+    [
+        (1, "INTERRUPT", Gfx6..=Gfx12),
+        (2, "HS_TESSFACTOR", Gfx11..=Gfx12),
+        (Message::DEALLOC_VGPRS, "DEALLOC_VGPRS", Gfx11..=Gfx12),
+        (7, "ORDERED_PS_DONE", Gfx9..=Gfx10_3),
+        (9, "GS_ALLOC_REQ", Gfx9..=Gfx12),
+        (10, "GET_DOORBELL", Gfx9..=Gfx10_3),
+        (11, "GET_DDID", Gfx10_1..=Gfx10_3),
+        (128, "RTN_GET_DOORBELL", Gfx11..=Gfx12),
+        (129, "RTN_GET_DDID", Gfx11..=Gfx12),
+        (130, "RTN_GET_TMA", Gfx11..=Gfx12),
+        (Message::GET_REALTIME, "RTN_GET_REALTIME", Gfx11..=Gfx12),
+        (132, "RTN_SAVE_WAVE", Gfx11..=Gfx12),
+        (133, "RTN_GET_TBA", Gfx11..=Gfx12),
+        (134, "RTN_GET_TBA_TO_PC", Gfx11..=Gfx12),
+    ]
+};
 
 /// Hardware registers, and the instruction sets that have them. GFX12 also puts `WAVE_` before some of these names.
-const HARDWARE_REGISTERS: [(i32, &str, RangeInclusive<InstructionSet>); 14] = {
+static HARDWARE_REGISTERS: [(i32, &str, RangeInclusive<InstructionSet>); 14] = {
     use InstructionSet::*;
     [
         (1, "MODE", Gfx6..=Gfx12),
@@ -34,11 +49,11 @@ const HARDWARE_REGISTERS: [(i32, &str, RangeInclusive<InstructionSet>); 14] = {
     ]
 };
 
-fn hardware_registers(target: Target) -> impl Iterator<Item = (i32, &'static str)> {
-    HARDWARE_REGISTERS
-        .into_iter()
-        .filter(move |row| row.2.contains(&target.instruction_set()))
-        .map(|row| (row.0, row.1))
+fn rows_of(
+    table: &'static [(i32, &str, RangeInclusive<InstructionSet>)],
+    target: Target,
+) -> impl Iterator<Item = (i32, &'static str)> {
+    table.iter().filter(move |row| row.2.contains(&target.instruction_set())).map(|row| (row.0, row.1))
 }
 
 pub(super) fn print(inst: &Inst, target: Target) -> String {
@@ -57,14 +72,16 @@ pub(super) fn print(inst: &Inst, target: Target) -> String {
         }
         Opcode::S_DELAY_ALU => DelayAlu::unpack(imm).map(|delay| delay.to_string()),
         Opcode::S_GETREG_B32 | Opcode::S_SETREG_B32 | Opcode::S_SETREG_IMM32_B32 => {
-            let name = hardware_registers(target)
+            let name = rows_of(&HARDWARE_REGISTERS, target)
                 .find(|row| row.0 == imm & 63)
                 .map_or((imm & 63).to_string(), |row| format!("HW_REG_{}", row.1));
             Some(format!("hwreg({name}, {}, {})", imm >> 6 & 31, (imm >> 11) + 1))
         }
         Opcode::S_NOP | Opcode::S_ENDPGM => Some(imm.to_string()),
-        Opcode::S_SENDMSG if imm == Message::DEALLOC_VGPRS && target.generation() < 11 => None,
-        opcode => MESSAGES.iter().find(|row| (row.0, row.1) == (opcode, imm)).map(|row| format!("sendmsg({})", row.2)),
+        Opcode::S_SENDMSG | Opcode::S_SENDMSG_RTN_B32 | Opcode::S_SENDMSG_RTN_B64 => {
+            rows_of(&MESSAGES, target).find(|row| row.0 == imm).map(|row| format!("sendmsg(MSG_{})", row.1))
+        }
+        _ => None,
     };
     symbolic.filter(|text| !text.is_empty()).unwrap_or_else(|| format!("{imm:#x}"))
 }
@@ -81,11 +98,30 @@ fn hardware_register(arguments: &str, target: Target) -> Option<i32> {
     let mut arguments = arguments.split(',').map(str::trim);
     let name = arguments.next()?;
     let short_name = name.trim_start_matches("HW_REG_").trim_start_matches("WAVE_");
-    let number =
-        hardware_registers(target).find(|row| row.1 == short_name).map(|row| row.0).or_else(|| below(64, name))?;
+    let number = rows_of(&HARDWARE_REGISTERS, target)
+        .find(|row| row.1 == short_name)
+        .map(|row| row.0)
+        .or_else(|| below(64, name))?;
     let offset = arguments.next().map_or(Some(0), |text| below(32, text))?;
     let size = arguments.next().map_or(Some(32), |text| below(33, text)).filter(|&size| size > 0)?;
     arguments.next().is_none().then_some(number | offset << 6 | (size - 1) << 11)
+}
+
+fn message(arguments: &str, target: Target) -> Option<i32> {
+    let mut arguments = arguments.split(',').map(str::trim);
+    let number = match arguments.next()? {
+        "MSG_GS" if target.generation() < 11 => 2,
+        "MSG_GS_DONE" if target.generation() < 11 => 3,
+        name => rows_of(&MESSAGES, target)
+            .find(|row| name.strip_prefix("MSG_") == Some(row.1))
+            .map_or_else(|| below(256, name), |row| Some(row.0))?,
+    };
+    let operation = arguments.next().map_or(Some(0), |text| {
+        let names = ["GS_OP_NOP", "GS_OP_CUT", "GS_OP_EMIT", "GS_OP_EMIT_CUT"];
+        names.iter().position(|name| *name == text).map_or_else(|| below(8, text), |index| Some(index as i32))
+    })?;
+    let stream = arguments.next().map_or(Some(0), |text| below(4, text))?;
+    arguments.next().is_none().then_some(number | operation << 4 | stream << 8)
 }
 
 /// The immediate that terms such as `vmcnt(0)` stand for together.
@@ -123,7 +159,7 @@ pub(super) fn parse(opcode: Opcode, terms: &[&str], target: Target) -> Option<i3
                 let bit = |name: &str| ["SRC0", "SRC1", "SRC2", "DST"].iter().position(|known| *known == name.trim());
                 argument.split_terminator(',').try_fold(0, |bits, name| Some(bits | 1 << bit(name)?))?
             }
-            (_, "sendmsg") => MESSAGES.iter().find(|row| (row.0, row.2) == (opcode, argument))?.1,
+            (_, "sendmsg") => message(argument, target)?,
             _ => return None,
         };
     }

@@ -42,7 +42,6 @@ impl Inst {
                 let bits = u64::from(high) << 32;
                 f64::from_bits(bits).is_normal() && !crate::is_inline_constant(bits, operand.ty)
             }
-            Operand::Inline(INVERSE_TWO_PI) if self.opcode == Opcode::BUFFER_STORE_LDS_B32 => false,
             Operand::Inline(INVERSE_TWO_PI) => !matches!(operand.ty, OperandType::Matrix(_) | OperandType::Dwords(_)),
             _ => true,
         };
@@ -355,8 +354,16 @@ impl Printer<'_, '_> {
             self.list("neg", (7..10).map(|at| inst.imm as u32 >> at & 1))?;
         }
         self.flags(&[(Flags::UNORM, "unorm")])?;
+        // This one instruction has `lds` before its cache policy.
+        let lds_first = inst.opcode == Opcode::BUFFER_STORE_LDS_B32;
+        if lds_first {
+            self.flags(&[(Flags::LDS, "lds")])?;
+        }
         let policy = cache::print(inst, target).unwrap_or_else(|| vec!["th:reserved".into()]);
         policy.iter().try_for_each(|word| write!(self.f, " {word}"))?;
+        if lds_first {
+            return Ok(());
+        }
         let (before, after) = LATE_FLAGS.split_at(LATE_FLAGS.len() - 1);
         self.flags(before)?;
         if inst.image().dim.is_layered() && !has_shapes {
