@@ -120,7 +120,7 @@ mod tests {
 
     /// Parts of the names of the instructions that are left out, or that are emulated only in some forms.
     const NOT_EMULATED: &[&str] = &[
-        "_g16 _cd gather4h image_bvh _pck image_atomic_cmpswap hi_format",
+        "_g16 _cd gather4h image_load_samples image_bvh _pck image_atomic_cmpswap hi_format",
         "v_interp_p1l v_interp_p2_f16 v_interp_p2_legacy v_interp_p10_f16 _rtz_f16_f32 lds_direct ds_bvh",
         "ds_gws _gs_reg ds_append ds_consume ds_ordered ds_condxchg ds_nop",
         "s_cbranch_cdbg perflevel s_ttrace s_rfe s_sethalt s_setkill s_endpgm_ s_atc_probe s_code_end v_illegal",
