@@ -222,7 +222,12 @@ impl Code {
     fn append(&mut self, index: usize, block_start: usize, target: Target, wave: Wave) {
         let inst = &mut self.insts[index];
         inst.select_encoding(target);
-        let madder_isa::Accesses { reads, mut writes } = inst.accesses(wave);
+        let madder_isa::Accesses { mut reads, mut writes } = inst.accesses(wave);
+        if matches!(inst.info().format, Format::Flat | Format::Scratch)
+            && let Some(base) = Reg::flat_scratch(target)
+        {
+            reads |= RegSet::of(RegRange::new(base, 2));
+        }
         if target.has(Feature::LdsNeedsM0) && is_bounded_by_m0(inst) {
             writes |= M0;
         }

@@ -307,3 +307,14 @@ fn preloaded_arguments_arrive_with_old_and_new_firmware() {
     (object.kernels[0].descriptor.preload, object.kernels[0].info.preloaded_words) = (0, 0);
     assert_eq!(run(&object, target.default_wave(), 1), [7]);
 }
+
+#[test]
+fn a_scratch_access_is_not_scheduled_before_its_base_is_set() {
+    let text = "s_load_b64 s[4:5], s[0:1], 0; s_add_u32 flat_scratch_lo, s4, s6; s_addc_u32 flat_scratch_hi, s5, 0;
+        flat_store_b32 v[0:1], v2";
+    for name in ["700", "803", "900"] {
+        let code = madder_analysis::disassemble(&emit(text, target(name), Options { schedule: true, ..PLAIN }));
+        let [base, store] = ["flat_scratch_hi", "flat_store"].map(|word| code.find(word).unwrap());
+        assert!(base < store, "{code}");
+    }
+}
