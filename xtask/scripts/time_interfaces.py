@@ -58,7 +58,7 @@ def through_c(library: ctypes.CDLL, spirv: bytes) -> float:
         == 0
     )
     inputs = (ctypes.c_void_p * 3)(
-        ctypes.cast(spirv, ctypes.c_void_p), len(spirv), None
+        ctypes.cast(ctypes.c_char_p(spirv), ctypes.c_void_p), len(spirv), None
     )
 
     def compile_once() -> None:

@@ -90,3 +90,11 @@ fn main() -> ExitCode {
         ExitCode::FAILURE
     })
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn flags_name_only_flags_that_exist() {
+        <super::Command as clap::CommandFactory>::command().debug_assert();
+    }
+}

@@ -17,6 +17,7 @@ pub(crate) fn descriptor_format(target: Target) -> Option<DescriptorFormat> {
         plain_sampler,
         samples_shift,
         counts_bytes: target.generation() == 8,
+        has_extended_sampling: target.instruction_set() != InstructionSet::Gfx90a,
     })
 }
 

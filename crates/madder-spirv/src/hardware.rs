@@ -9,6 +9,8 @@ pub struct DescriptorFormat {
     pub samples_shift: u32,
     /// Whether a texel buffer's size is in bytes, rather than in texels.
     pub counts_bytes: bool,
+    /// Whether images can be gathered, and sampled with levels, gradients, offsets and comparisons.
+    pub has_extended_sampling: bool,
 }
 
 /// How the lanes of a wave share a 16x16 matrix.

@@ -64,7 +64,7 @@ pub struct Args {
     #[arg(long, requires = "cases")]
     exact_bounds: bool,
     /// Run on this GPU through ROCr, and compile for it [default: 0]
-    #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "0", conflicts_with = "target")]
+    #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "0", conflicts_with = "targets")]
     device: Option<usize>,
     /// The kernel to run, if there are several
     #[arg(long, value_name = "NAME", conflicts_with = "cases")]

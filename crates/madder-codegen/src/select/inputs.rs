@@ -139,9 +139,20 @@ impl Selector<'_> {
             Op::Arg => self.received(inst.ty, self.state.inputs.parameters[inst.number() as usize]),
             Op::KernelArg => {
                 let (start, len) = (inst.number() as usize / 4, inst.ty.dwords() as usize);
-                match self.state.inputs.arguments.get(start..start + len).filter(|parts| !parts.contains(&Loc::None)) {
+                let dwords = match self
+                    .state
+                    .inputs
+                    .arguments
+                    .get(start..start + len)
+                    .filter(|parts| !parts.contains(&Loc::None))
+                {
                     Some(parts) => self.join(&SmallVec::<Loc, 2>::from(parts)),
-                    None => self.scalar_load(len, self.input(ARGUMENT_ADDRESS), Loc::None, inst.number() as i32),
+                    None => self.scalar_load(len, self.input(ARGUMENT_ADDRESS), Loc::None, 4 * start as i32),
+                };
+                // The parts of a misaligned load that lowering has split can start inside a dword.
+                match inst.number() % 4 {
+                    0 => dwords,
+                    byte => self.op(Opcode::S_LSHR_B32, [dwords, (8 * byte).into()]),
                 }
             }
             Op::DataAddr => {

@@ -12,13 +12,15 @@ pub use arguments::*;
 use madder::{Compiler, Emit, Error, Input, OptLevel, Options, Output, Target, Wave};
 use madder_emu::{Emulator, Grid};
 use madder_object::CodeObject;
-use madder_target::Feature;
+use madder_target::{Feature, InstructionSet};
 
 pub struct Program {
     /// The modules to link, as each producer made them.
     variants: Vec<(&'static str, Vec<Vec<u8>>)>,
     configure: fn(&mut Options),
     needs: Vec<Feature>,
+    /// A processor that must refuse the program, and words of its error.
+    refusal: Option<(InstructionSet, &'static str)>,
     printed: &'static str,
 }
 
@@ -67,7 +69,7 @@ impl Program {
     }
 
     pub fn from_variants(variants: Vec<(&'static str, Vec<Vec<u8>>)>) -> Program {
-        Program { variants, configure: |_| {}, needs: Vec::new(), printed: "" }
+        Program { variants, configure: |_| {}, needs: Vec::new(), refusal: None, printed: "" }
     }
 
     pub fn with(self, configure: fn(&mut Options)) -> Program {
@@ -77,6 +79,10 @@ impl Program {
     /// Runs only on processors that have one of these.
     pub fn needs(self, features: &[Feature]) -> Program {
         Program { needs: features.to_vec(), ..self }
+    }
+
+    pub fn refused_on(self, set: InstructionSet, words: &'static str) -> Program {
+        Program { refusal: Some((set, words)), ..self }
     }
 
     pub fn prints(self, printed: &'static str) -> Program {
@@ -122,7 +128,9 @@ impl Program {
                         Err(error) => Err(error.to_string()),
                         Ok(object) => self.launch(&object, &grid, &arguments(wave.lanes())),
                     };
-                    if let Err(cause) = outcome {
+                    if let Some((_, words)) = self.refusal.filter(|refusal| refusal.0 == target.instruction_set()) {
+                        assert!(outcome.as_ref().is_err_and(|cause| cause.contains(words)), "{target}: {outcome:?}");
+                    } else if let Err(cause) = outcome {
                         panic!("{target} {wave:?} {level:?} {producer}: {cause}");
                     }
                     launches += 1;

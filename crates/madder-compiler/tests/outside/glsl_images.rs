@@ -1,7 +1,7 @@
 //! GLSL: storage images, textures and arrays of them.
 
 use madder_emu::{AddressMode, ImageKind, Number, Sampler};
-use madder_target::Feature;
+use madder_target::{Feature, InstructionSet};
 
 use crate::harness::*;
 
@@ -48,6 +48,7 @@ fn textures_are_fetched_sampled_and_gathered() {
             [at(0, 0), at(1, 0), at(0, -1), at(-3, 2)],
         ]
     };
+    let program = program.refused_on(InstructionSet::Gfx90a, "only samples plainly");
     program.run(64, 64, &[ramp(1), nearest(), output((0..64).map(row))]);
 }
 

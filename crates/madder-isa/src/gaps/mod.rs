@@ -182,7 +182,9 @@ const GAPS: &[Gap] = gaps! {
     };
 
     "a vector memory access reads an SGPR that the VALU wrote", "checkVMEMHazards";
-    MemorySgprHazard, VALU => VMEM, Result, 5, |pair| states(5, pair.feeds_scalar() || pair.first_writes(EXEC));
+    MemorySgprHazard, VALU => VMEM, Result, 5, |pair| {
+        states(5, pair.feeds_scalar() || pair.first_writes(EXEC) && pair.second.info().has(Props::READS_EXEC))
+    };
 
     "DPP reads a VGPR that the VALU wrote", "checkDPPHazards";
     DppHazard, VALU => DPP, Result, 2, |pair| states(2, pair.feeds(Reg::is_vgpr));

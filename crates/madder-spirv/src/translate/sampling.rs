@@ -130,6 +130,13 @@ impl Cx<'_> {
         access.flags.set(ImageFlags::GRADIENTS, has_gradients);
         access.flags.set(ImageFlags::LEVEL, extras.level != 0);
         access.detail = self.detail(opcode, &extras, access.flags)?;
+        let is_first_level = access.flags == ImageFlags::LEVEL && self.known(extras.level) == Some(0);
+        let is_plain = (access.flags.is_empty() || is_first_level) && access.detail.is_empty();
+        if !is_plain && !self.descriptor_format()?.has_extended_sampling {
+            return Err(unsupported!(
+                "gathers, levels, gradients, offsets and comparisons, on a processor that only samples plainly"
+            ));
+        }
         if opcode == op::ImageGather {
             access.channel = (self.constant_int(inst.word(5))? & 3) as u8;
         }
