@@ -94,10 +94,10 @@ pub const COMPUTATIONS: &[Computation] = {
             "ftoi" => a.b.convert(Op::FToS, Type::B32, x),
             "ftou" => a.b.convert(Op::FToU, Type::B32, x),
             "ftoi_flr" => { let whole = a.b.unary(Op::FFloor, x); a.b.convert(Op::FToS, Type::B32, whole) },
-            "f2f16" => a.to_half(x, Rounding::TowardZero),
-            "f2f16_near" => a.to_half(x, Rounding::NearestEven),
-            "f2f16_neg_inf" => a.to_half(x, Rounding::TowardNegative),
-            "f2f16_plus_inf" => a.to_half(x, Rounding::TowardPositive),
+            "f2f16" => a.narrow_to_half(x, Rounding::TowardZero),
+            "f2f16_near" => a.narrow_to_half(x, Rounding::NearestEven),
+            "f2f16_neg_inf" => a.narrow_to_half(x, Rounding::TowardNegative),
+            "f2f16_plus_inf" => a.narrow_to_half(x, Rounding::TowardPositive),
         }
         Last, [F] {
             "exp" => a.native(Exp2, x),
@@ -394,7 +394,7 @@ impl Alu<'_> {
         self.b.convert(Op::UToF, Type::B32, byte)
     }
 
-    fn to_half(&mut self, x: Value, rounding: Rounding) -> Value {
+    fn narrow_to_half(&mut self, x: Value, rounding: Rounding) -> Value {
         let how = Conversion { rounding: Some(rounding), saturate: false };
         let half = self.math(Precision::Full).convert(x, Number::Float(Type::B32), Number::Float(Type::B16), how);
         self.b.resize(Type::B32, half, false)

@@ -291,8 +291,12 @@ pub fn read(cursor: &mut Cursor) -> Result<(Kind, Modifiers)> {
     let mut modifiers = Modifiers::default();
     while cursor.take('_') || modifiers.id.is_none() && cursor.rest.starts_with('(') {
         let name = cursor.span(|c| c.is_ascii_alphanumeric());
-        let argument =
-            if cursor.take('(') { Some(cursor.span(|c| c != ')').trim()).filter(|_| cursor.take(')')) } else { None };
+        let argument = if cursor.take('(') {
+            let inside = cursor.span(|c| c != ')').trim();
+            cursor.take(')').then_some(inside)
+        } else {
+            None
+        };
         modifiers.add(kind, name, argument).ok_or_else(unknown)?;
     }
     let needs_id = match kind {

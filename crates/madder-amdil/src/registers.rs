@@ -133,7 +133,8 @@ impl Cx<'_> {
         let (space, base) = self.base(region.base);
         let (start, step) = (self.b.binary_imm(Op::Shl, position, 4), self.b.u32(4 * u32::from(component)));
         let offset = self.b.iadd(start, step);
-        let access = Access { invariant: area == Area::Constants, ..Access::new(space, 16 | 4 * u32::from(component)) };
+        let access =
+            Access { invariant: area == Area::Constants, ..Access::new(space, 16 | (4 * u32::from(component))) };
         Ok((if space == Space::Private { access } else { Access { align_log2: 2, ..access } }, base, offset))
     }
 

@@ -127,6 +127,6 @@ fn default_rounding_goes_by_the_result() {
         let mut program = Program::new(&[Type::B32], Environment::default(), |math, operands| {
             [math.convert(operands[0], from, to, Conversion::default())].into_iter().collect()
         });
-        assert_eq!(program.run(&[bits.into()]), [expected.into()]);
+        assert_eq!(program.run(&[bits.into()]), [u64::from(expected)]);
     }
 }

@@ -140,7 +140,7 @@ impl Piece {
     /// Takes the whole dword where the attribute is made of them.
     fn widen(&mut self, description: &Description) {
         let stride = description.buffer(self.attribute.buffer).map_or(0, |buffer| buffer.stride);
-        if (self.attribute.offset | self.attribute.format.bytes() | stride) % 4 == 0 {
+        if (self.attribute.offset | self.attribute.format.bytes() | stride).is_multiple_of(4) {
             self.channel.start += 8 * (self.offset % 4);
             (self.offset, self.ty) = (self.offset & !3, Type::B32);
         }

@@ -198,7 +198,7 @@ impl Module {
     #[inline]
     pub fn ids(&self, id: Id) -> impl Iterator<Item = Id> {
         let words = self.args(id).iter().zip(&self.is_id[self[id].range()]);
-        words.filter_map(|(&word, &is_id)| is_id.then(|| self.resolve(word)))
+        words.filter(|&(_, &is_id)| is_id).map(|(&word, _)| self.resolve(word))
     }
 
     #[inline]

@@ -60,6 +60,7 @@ pub struct Evidence<'a> {
 
 /// One parameter's states.
 struct States<'a> {
+    before: &'a [u8],
     expected: &'a [u8],
     found: &'a [u8],
     /// What the emulator gave as it is, and with other rounding.
@@ -85,7 +86,7 @@ impl Evidence<'_> {
             sizes.sort_by(f64::total_cmp);
             let typical = sizes.get(sizes.len() / 2).copied().unwrap_or(0.0);
             let shaken = shaken.iter().map(|results| &results[index][..]).collect();
-            let states = States { expected, found, steady: &steady[index], shaken, typical, rules };
+            let states = States { before, expected, found, steady: &steady[index], shaken, typical, rules };
             written += differing(parameter, before, expected).count();
             let mut wrong = Vec::new();
             for field in differing(parameter, expected, found) {
@@ -146,7 +147,9 @@ impl States<'_> {
 
     /// Whether other rounding changes a float by much of its size.
     fn is_chaotic(&self, field: Field) -> bool {
-        let as_half = (field.number == Number::Unknown).then_some(Format::F16);
+        // Kernels also write halves through pointers to floats.
+        let is_half = field.number.size() == 4 && field.read(self.before) >> 16 == field.read(self.expected) >> 16;
+        let as_half = (field.number == Number::Unknown || is_half).then_some(Format::F16);
         float_format(field.number).into_iter().chain(as_half).any(|format| {
             let value = |bytes| format.to_f64(Field { number: Number::Float(format), ..field }.read(bytes));
             self.shaken

@@ -106,7 +106,7 @@ impl Assignment {
                     {
                         if let (Some(phi), &Incoming::Reg(reg)) = (phi, incoming) {
                             self.last_incoming[phi.index()] =
-                                Some(self.homes[reg.index()].index()).filter(|_| reg.file() == phi.file());
+                                (reg.file() == phi.file()).then_some(self.homes[reg.index()].index());
                         }
                     }
                     self.place_operands(code, liveness, supply, position)?;

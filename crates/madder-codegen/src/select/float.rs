@@ -303,7 +303,7 @@ impl Selector<'_> {
     fn convert_byte(&mut self, integer: Value) -> Option<Loc> {
         let shifted = match self.function.with_constant(integer, Op::And) {
             Some((shifted, 0xff)) => shifted,
-            _ => Some(integer).filter(|_| matches!(self.function.with_constant(integer, Op::LShr), Some((_, 24))))?,
+            _ => matches!(self.function.with_constant(integer, Op::LShr), Some((_, 24))).then_some(integer)?,
         };
         let (word, count) = self
             .function

@@ -61,7 +61,7 @@ impl Selector<'_> {
         let (plain, neg) = (negated.unwrap_or(value), negated.is_some());
         let inst = &self.function[plain];
         if inst.ty == Type::B16 {
-            return Some(Arg { neg, ..self.half(plain) }).filter(|_| !inst.op.is_constant());
+            return (!inst.op.is_constant()).then(|| Arg { neg, ..self.half(plain) });
         }
         let ([whole, ..], dword) = (self.function.args_of(plain, Op::Extract)?, usize::from(inst.attr / 32));
         (dword | 1 < self.function[whole].ty.dwords() as usize).then(|| Arg {

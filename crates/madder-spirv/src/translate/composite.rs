@@ -22,7 +22,7 @@ pub fn regroup(b: &mut Builder, values: &[Value], width: Type) -> Values {
         }
     }
     while parts.len() > 1 && b.ty(parts[0]) < width {
-        parts = parts.chunks_exact(2).map(|pair| b.pair(pair[0], pair[1])).collect();
+        parts = parts.as_chunks().0.iter().map(|&[low, high]| b.pair(low, high)).collect();
     }
     parts
 }

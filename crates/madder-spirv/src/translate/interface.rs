@@ -329,7 +329,7 @@ impl Cx<'_> {
                 ty.number == Number::Float && ty.scalar <= Type::B32,
                 "only floats of up to 32 bits are interpolated"
             );
-            let coordinates = Some(coordinates).filter(|_| !interface.is_flat);
+            let coordinates = (!interface.is_flat).then_some(coordinates);
             results.push(self.load_interface_scalar(&scalar, coordinates)?);
         }
         self.define_values(inst.word(2), &results)

@@ -361,7 +361,7 @@ impl Cx<'_> {
         }
         for phi in phis..self.scan.phis.len() {
             *offset = self.scan.phis[phi].0 as usize;
-            for pair in Inst::at(self.words, *offset)?.from(3).chunks_exact(2) {
+            for pair in Inst::at(self.words, *offset)?.from(3).as_chunks::<2>().0 {
                 let block = self.block_index(pair[1], blocks as u32)?;
                 self.note_use(pair[0], block);
                 let block = &mut self.scan.blocks[block as usize];
