@@ -108,7 +108,11 @@ impl Optimizer {
         let expanded = self.expander.expand(builder, module, number, options.unroll)?;
         builder.speculation_budget = if options.tuning.converts_branches { SPECULATION_BUDGET } else { 0 };
         let mut rules = memory_rules(options.target);
-        let context = Context { b: builder, target: options.target, options, rules, info, needs: &mut self.needs };
+        let function = expanded.function;
+        let takes_slot = |value| function[value].op == Op::SlotAddr && expanded.is_needed(value);
+        let has_slots = first_byte > 0 || !function.slots.is_empty() && function.values().any(takes_slot);
+        let context =
+            Context { has_slots, b: builder, target: options.target, options, rules, info, needs: &mut self.needs };
         let end = self.lowerer.lower(context, expanded, module, first_byte, &mut self.lowered);
         unit.uses.count(&self.lowered);
 

@@ -96,7 +96,7 @@ impl Context<'_> {
             this.access(Inst { attr: Access { space, ..inst.access() }.to_attr(), ..inst }, operands)
         };
         let done = self.b.begin_block();
-        for space in [Space::Shared, Space::Private] {
+        for space in [Space::Shared].into_iter().chain(self.has_slots.then_some(Space::Private)) {
             let is_here = self.cast(Op::InSpace, space, address);
             let (is_elsewhere, next) = (self.b.not(is_here), self.b.begin_block());
             self.b.exit_if(is_elsewhere, next, &[]);

@@ -26,6 +26,8 @@ pub(crate) struct Context<'a> {
     /// Gathers the arguments and the memory that the kernel uses.
     pub info: &'a mut KernelInfo,
     pub needs: &'a mut Needs,
+    /// Whether a generic address can be private. If it cannot, scratch may never be set up.
+    pub has_slots: bool,
 }
 
 /// Gives each variable that is used a place in shared or private memory.

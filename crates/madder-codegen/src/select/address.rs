@@ -97,7 +97,10 @@ impl Selector<'_> {
     fn buffer_from(&mut self, base: Loc) -> Loc {
         self.recent_copy((base, Derived::BufferDescriptor), |this| {
             // Other fields follow the 48 bits of the address.
-            let high = this.op(S_AND_B32, [this.part(base, 1), 0xffff.into()]);
+            let high = match this.part(base, 1) {
+                Loc::Const(bits) => this.op(S_MOV_B32, [Loc::Const(bits & 0xffff)]),
+                high => this.op(S_AND_B32, [high, 0xffff.into()]),
+            };
             let words = [this.part(base, 0), u32::MAX.into(), raw_buffer_format(this.target).into()];
             let [low, size, format] = words.map(|word| this.op(S_MOV_B32, [word]));
             this.join(&[low, high, size, format])

@@ -34,6 +34,7 @@ impl Selector<'_> {
             (Op::Pair, Type::B32) => {
                 self.narrow_both(operands[0], operands[1]).unwrap_or_else(|| self.pack_halves(operands[0], operands[1]))
             }
+            (Op::Pair, _) if let Some(address) = self.as_table_address(operands[0], operands[1]) => address,
             _ => {
                 let parts: SmallVec<Loc, 4> = operands.iter().map(|&operand| self.loc(operand)).collect();
                 self.join(&parts)

@@ -50,6 +50,16 @@ impl Selector<'_> {
         if self.target.has(Feature::GetPcZeroExtends) { self.op(S_SEXT_I32_I16, [high]) } else { high }
     }
 
+    /// A 32-bit pointer with the code's high half, in a pair of its own. Shared halves would be copied at every use.
+    pub(super) fn as_table_address(&mut self, low: Value, high: Value) -> Option<Loc> {
+        let is_widened =
+            self.function[high].op == Op::Builtin && self.function[high].attr == Builtin::CodeAddressHigh as u16;
+        (is_widened && !self.is_vector(self.loc(low))).then(|| {
+            let (high, low) = (self.code_address_high(), self.op(S_MOV_B32, [self.loc(low)]));
+            self.join(&[low, high])
+        })
+    }
+
     /// A comparison of `IsCovered` with zero, as the mask that it is made from.
     #[inline]
     pub(super) fn as_coverage_test(&mut self, comparison: Value) -> Option<Loc> {
