@@ -51,6 +51,20 @@ fn the_lines_of_llvms_objects_are_read_whether_or_not_they_are_linked() {
     }
 }
 
+#[test]
+fn clangs_bundles_are_read_plain_compressed_and_in_a_host_object() {
+    let source = r#"struct dim3 { unsigned x, y, z; };
+        extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
+        extern "C" __attribute__((global)) void twice(float *data) { data[0] *= 2; }"#;
+    let folder = Folder::with(&[("twice.hip", source)]);
+    let clang = "clang-22 -c -O2 -nogpulib -nogpuinc --no-offload-new-driver --offload-arch=gfx90a,gfx1100 twice.hip";
+    for flags in ["--cuda-device-only", "--cuda-device-only --offload-compress", "--offload-compress"] {
+        folder.run(&format!("{clang} {flags} -o out"));
+        let table = folder.run("madder stats out");
+        assert!(table.contains("twice   gfx90a") && table.contains("twice   gfx1100"), "{flags}: {table}");
+    }
+}
+
 /// The page after its script has run, without the data and the script themselves.
 fn in_chromium(folder: &Folder, input: &str) -> String {
     folder.run(&format!("madder report {input} -o page.html"));
