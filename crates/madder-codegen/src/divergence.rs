@@ -115,10 +115,8 @@ impl Divergence {
                         function.exits(end).iter().map(|&exit| self.of(function.carried(exit)[position.index()]));
                     incoming.fold(self.of(function[end].target()), Variation::max)
                 }
-                Op::Builtin => match Builtin::from_attr(inst.attr).split_dimension().0 {
-                    Builtin::LocalIdX | Builtin::LaneId | Builtin::IsCovered => Variation::Divergent,
-                    _ => Variation::Scalar,
-                },
+                Op::Builtin if Builtin::from_attr(inst.attr).differs_by_lane() => Variation::Divergent,
+                Op::Builtin => Variation::Scalar,
                 Op::Load if self.is_scalar_load(function, value) => Variation::Scalar,
                 // Every lane has private memory of its own at one address.
                 Op::Load if inst.access().space.overlaps(Space::Private) => Variation::Divergent,

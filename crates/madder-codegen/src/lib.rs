@@ -136,6 +136,7 @@ impl Codegen {
     ) -> Result<(), Error> {
         let Options { target, wave, .. } = *options;
         let mut info = initial_info(kernel, options)?;
+        self.optimizer.is_hardware_stage = launch.is_some();
         self.optimizer.optimize(module, kernel, options, &mut info)?;
         self.report.stopwatch.lap("optimise");
         info.lds_bytes = info.lds_bytes.max(options.floors.lds_bytes);

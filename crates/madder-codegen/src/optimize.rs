@@ -1,6 +1,7 @@
 //! The passes on the IR, for a kernel and for the functions that it really calls.
 
 use madder_ir::{Builder, Function, Kernel, Module, Op, Type, Uses};
+use madder_isa::Reg;
 use madder_object::KernelInfo;
 use madder_opt::{Expander, Merger, Packer, PackingRules, Source, TooLarge};
 use madder_target::Feature;
@@ -41,6 +42,8 @@ pub(crate) struct Optimizer {
     pub callees: Vec<Callee>,
     /// The launch's registers that some callee needs, and so every call passes on.
     pub passed: Needs,
+    /// Whether the arguments are the registers of a launch.
+    pub is_hardware_stage: bool,
     /// What the units since it was last taken need.
     needs: Needs,
     builder: Builder,
@@ -108,6 +111,7 @@ impl Optimizer {
         let expanded = self.expander.expand(builder, module, number, options.unroll)?;
         builder.speculation_budget = if options.tuning.converts_branches { SPECULATION_BUDGET } else { 0 };
         let mut rules = memory_rules(options.target);
+        rules.scalar_arguments = self.is_hardware_stage.then_some(Reg::v(0).0.into());
         let function = expanded.function;
         let takes_slot = |value| function[value].op == Op::SlotAddr && expanded.is_needed(value);
         let has_slots = first_byte > 0 || !function.slots.is_empty() && function.values().any(takes_slot);

@@ -113,6 +113,11 @@ impl Builtin {
         }
     }
 
+    /// Whether the lanes of a wave may disagree on it.
+    pub fn differs_by_lane(self) -> bool {
+        matches!(self.split_dimension().0, Builtin::LocalIdX | Builtin::LaneId | Builtin::IsCovered)
+    }
+
     /// The sibling of an `X` built-in for dimension 0, 1 or 2.
     pub fn along(self, dimension: usize) -> Builtin {
         Builtin::ALL[self as usize + dimension]

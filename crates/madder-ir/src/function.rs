@@ -2,7 +2,7 @@
 
 use std::ops::{Index, Range};
 
-use crate::{Access, Facts, Op, Type, Value};
+use crate::{Access, Builtin, Effect, Facts, Op, Type, Value};
 
 /// One instruction. [`Op`] says what `attr` and the three fields hold. An operation that takes a list keeps the
 /// list's start and length in the first two fields.
@@ -171,6 +171,21 @@ impl Function {
     pub fn with_constant(&self, value: Value, op: Op) -> Option<(Value, u64)> {
         let [first, second, _] = self.args_of(value, op)?;
         Some((first, self.constant(second)?))
+    }
+
+    /// Whether `depth` steps back show that all lanes agree on a value, as they do on so many of the first arguments.
+    pub fn is_plainly_uniform(&self, value: Value, depth: u32, uniform_arguments: u32) -> bool {
+        let inst = &self[value];
+        match inst.op {
+            Op::Const | Op::Undef | Op::KernelArg | Op::DataAddr | Op::ReadFirstLane => true,
+            Op::Arg => inst.number() < uniform_arguments,
+            Op::Builtin => !Builtin::from_attr(inst.attr).differs_by_lane(),
+            op => {
+                let follows_operands = op.effect() == Effect::Computed || op == Op::Load && inst.access().invariant;
+                let is_uniform = |&operand: &Value| self.is_plainly_uniform(operand, depth - 1, uniform_arguments);
+                follows_operands && depth > 0 && self.operands(value).iter().all(is_uniform)
+            }
+        }
     }
 
     /// A value as something plus a constant, which may be zero.

@@ -191,7 +191,7 @@ operations! {
     /// Whether a generic address is in the attribute's space.
     InSpace "in_space" 1 Pure 1;
     /// `(base, offset)`: memory at `base` plus the unsigned `b32` offset; a 32-bit sum wraps, and an offset from a
-    /// 64-bit base stays 64 KiB short of 2^32. A load wider than `b128` is of a descriptor: global, invariant, and
+    /// 64-bit base stays 64 KiB short of 2^32. A load wider than `b128` is a scalar one: global, invariant, and
     /// from one address in all lanes. The attribute of memory operations is an [`Access`](crate::Access).
     Load "load" 2 Reads 2;
     /// `(base, offset, value)`.

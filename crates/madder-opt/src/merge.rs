@@ -18,6 +18,8 @@ pub struct MemoryRules {
     pub spaces: [SpaceRules; 4],
     /// A global access can subtract anything below this power of two from its address.
     pub negative_reach: u32,
+    /// In a hardware stage, how many arguments are SGPRs. Constants that they lead to are read eight dwords at a time.
+    pub scalar_arguments: Option<u32>,
     /// Whether an access may move past another that cannot touch the same bytes.
     pub reorders: bool,
 }
@@ -48,7 +50,9 @@ pub fn alignment(function: &Function, access: Access, [base, offset]: [Value; 2]
 
 const MAX_OPEN_GROUPS: usize = 32;
 const MAX_GROUP_SIZE: usize = 256;
-const MAX_BYTES: i64 = 16;
+const MAX_BYTES: u32 = 16;
+/// Enough to follow a buffer's address back through its descriptor and the spill table.
+const UNIFORM_DEPTH: u32 = 12;
 const UNMERGED: u32 = u32::MAX;
 
 /// An access's address without its constants, and the constants.
@@ -258,13 +262,22 @@ fn longest_run(function: &Function, rules: MemoryRules, members: &[(Address, Val
     let (space, alignment) = (inst.access().space, alignment(function, inst.access(), [inst.args[0], inst.args[1]]));
     // Elsewhere a misaligned access is slower than its parts.
     let unaligned = space == Space::Global && rules.spaces[space as usize].unaligned;
-    let rules = SpaceRules { unaligned, ..rules.spaces[space as usize] };
+    let is_constant = inst.op == Op::Load && space == Space::Global && inst.access().invariant && alignment == 4;
+    let is_scalar =
+        |arguments| inst.args[..2].iter().all(|&part| function.is_plainly_uniform(part, UNIFORM_DEPTH, arguments));
+    let may_widen = is_constant && members.len() > 1 && rules.spaces[space as usize].widest == MAX_BYTES;
+    let widest = if may_widen && rules.scalar_arguments.is_some_and(is_scalar) {
+        Type::B256.bytes()
+    } else {
+        rules.spaces[space as usize].widest
+    };
+    let rules = SpaceRules { unaligned, widest, ..rules.spaces[space as usize] };
     let (mut best, mut end) = ((1, function.accessed_type(value)), first.end);
     for (position, &(address, _)) in members.iter().enumerate().skip(1) {
         // A load may bridge a small gap: the bytes between two that exist also exist.
         let gap = if inst.op == Op::Load { i64::MIN..=4 } else { 0..=0 };
         let (size, piece) = (address.end.max(end).saturating_sub(first.start), address.end - address.start);
-        if size > MAX_BYTES
+        if size > widest.max(MAX_BYTES).into()
             || !gap.contains(&(address.start - end))
             || piece == 0
             || (address.start - first.start) % piece.min(4) != 0

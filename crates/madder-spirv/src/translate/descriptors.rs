@@ -1,8 +1,7 @@
 //! Image and sampler descriptors. A program handles their addresses, and each image instruction loads what it needs.
 
 use madder_ir::{
-    Access, Builder, Builtin, DescriptorKind, Effect, Function, ImageAccess, ImageDim, IntCond, Layout, LoopHint, Op,
-    Space, Type, Value, Values,
+    Access, Builder, DescriptorKind, ImageAccess, ImageDim, IntCond, Layout, LoopHint, Op, Space, Type, Value, Values,
 };
 
 use super::Cx;
@@ -62,23 +61,6 @@ pub fn channels(b: &mut Builder, texel: Value) -> Values {
     (0..4).map(|channel| b.extract(Type::B32, texel, 32 * channel)).collect()
 }
 
-/// Whether a few steps back show that all lanes agree on a value.
-fn is_plainly_uniform(function: &Function, value: Value, depth: u32) -> bool {
-    let inst = &function[value];
-    match inst.op {
-        Op::Const | Op::Undef | Op::KernelArg | Op::DataAddr | Op::ReadFirstLane => true,
-        Op::Builtin => {
-            !matches!(Builtin::from_attr(inst.attr).split_dimension().0, Builtin::LocalIdX | Builtin::LaneId)
-        }
-        op => {
-            let follows_operands = op.effect() == Effect::Computed || op == Op::Load && inst.access().invariant;
-            follows_operands
-                && depth > 0
-                && function.operands(value).iter().all(|&operand| is_plainly_uniform(function, operand, depth - 1))
-        }
-    }
-}
-
 impl Cx<'_> {
     pub(super) fn descriptor_format(&self) -> Result<DescriptorFormat> {
         self.options.descriptors.ok_or_else(|| unsupported!("images, on a processor with no image instructions"))
@@ -127,7 +109,7 @@ impl Cx<'_> {
     ) -> Values {
         let b = &mut *self.b;
         let may_differ =
-            addresses.map(|address| self.globals.has_non_uniform && !is_plainly_uniform(b.function(), address, 5));
+            addresses.map(|address| self.globals.has_non_uniform && !b.function().is_plainly_uniform(address, 5, 0));
         if !may_differ.contains(&true) || !b.is_reachable() {
             return access(b, addresses);
         }
