@@ -146,6 +146,12 @@ fn parse_level(text: &str) -> Result<OptLevel> {
     })
 }
 
+/// How long an input took to become a code object.
+pub struct Timing {
+    pub elapsed: Duration,
+    pub is_cached: bool,
+}
+
 impl Flags {
     /// Exits with the status for wrong usage if the build options are malformed.
     pub fn options(&self) -> Result<Options> {
@@ -194,7 +200,7 @@ impl Flags {
 
     /// Reads a code object, or compiles any other input and says how long that took.
     /// A device that is to run it decides the target.
-    pub fn load_bytes(&self, path: &Path, device: Option<Target>) -> Result<(Vec<u8>, Option<Duration>)> {
+    pub fn load_bytes(&self, path: &Path, device: Option<Target>) -> Result<(Vec<u8>, Option<Timing>)> {
         let bytes = input::read(path)?;
         let load = || -> Result<_> {
             if CodeObject::is_code_object(&bytes) {
@@ -205,7 +211,7 @@ impl Flags {
             let compiled = Compiler::default().compile(&[as_input(path, &bytes)], &options)?;
             let elapsed = start.elapsed();
             output::warn(&compiled.warnings);
-            Ok((compiled.bytes, (!compiled.is_cached).then_some(elapsed)))
+            Ok((compiled.bytes, Some(Timing { elapsed, is_cached: compiled.is_cached })))
         };
         load().with_context(|| path.display().to_string())
     }

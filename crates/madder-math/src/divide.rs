@@ -11,8 +11,8 @@ pub const LEAST_NORMAL: f64 = f32::MIN_POSITIVE as f64;
 pub fn divide<'c>(x: Float<'c>, y: Float<'c>) -> Float<'c> {
     let has_normal_reciprocal = |y: f64| (LEAST_NORMAL..=LEAST_NORMAL.recip()).contains(&y.abs());
     match (x.ty, x.precision()) {
-        (_, Precision::Relaxed) if x.known() == Some(1.0) => y.native_recip(),
-        (_, Precision::Relaxed) => x.loose() * y.native_recip(),
+        (_, Precision::Relaxed) if x.known() == Some(1.0) => y.relaxed_recip(),
+        (_, Precision::Relaxed) => x.loose() * y.relaxed_recip(),
         (Type::B16, _) => divide_halves(x.widened(), y.widened()).to(Type::B16),
         (Type::B64, _) => x.exactly_over(y),
         (_, Precision::Full) if x.environment().exact_divide_sqrt => x.exactly_over(y),

@@ -124,6 +124,15 @@ impl<'c> Float<'c> {
     float_comparisons!(lt FloatCond::LT, le FloatCond::LE, gt FloatCond::GT, ge FloatCond::GE, eq FloatCond::EQ);
     float_comparisons!(differs FloatCond::LT | FloatCond::GT, unordered FloatCond::UNORDERED);
 
+    /// As `native_recip`; but where the program allows regrouping, one over a root takes a single instruction.
+    pub fn relaxed_recip(self) -> Self {
+        let may_regroup = self.environment().flags.contains(FloatFlags::REASSOCIATE);
+        self.with(self.context.build(|b| match b.function().args_of(self.value, Op::FSqrt) {
+            Some([square, ..]) if may_regroup => b.unary(Op::FRsq, square),
+            _ => b.unary(Op::FRcp, self.value),
+        }))
+    }
+
     /// The same value, whose arithmetic and results have the program's own flags.
     pub fn loose(self) -> Self {
         Float { flags: self.environment().flags, ..self }

@@ -141,8 +141,9 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
         }
     }
     print_figures(&object, kernel, &outcome, out)?;
-    if let Some(elapsed) = compile_time {
-        writeln!(out, "compiled:  in {:.2} ms", elapsed.as_secs_f64() * 1e3)?;
+    if let Some(timing) = compile_time {
+        let source = if timing.is_cached { ", from the cache" } else { "" };
+        writeln!(out, "compiled:  in {:.2} ms{source}", timing.elapsed.as_secs_f64() * 1e3)?;
     }
     Ok(ExitCode::SUCCESS)
 }
