@@ -44,7 +44,7 @@ struct Header {
 impl Cache {
     /// A cache of 256 MiB in this folder.
     pub fn new(folder: impl Into<PathBuf>) -> Cache {
-        let min_time = Duration::from_millis(2);
+        let min_time = Duration::from_millis(5);
         Cache { folder: folder.into(), max_bytes: 256 << 20, min_time, refills: false, is_wiped_first: false }
     }
 
