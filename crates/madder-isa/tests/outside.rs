@@ -7,19 +7,19 @@ use std::io::Write;
 use std::process::Command;
 
 use madder_isa::Inst;
-use madder_isa::Opcode::{V_MOV_B16, V_SWAP_B16};
-use madder_target::{Target, Wave};
+use madder_target::{Feature, Target, Wave};
 
 /// For each line, the bytes that LLVM makes of it, or its complaint.
-fn assemble(lines: &[String], target: Target, wave: Wave, features: &str) -> Vec<Result<Vec<u8>, String>> {
+fn assemble(lines: &[String], target: Target, wave: Wave) -> Vec<Result<Vec<u8>, String>> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     writeln!(file, "{}", lines.join("\n")).unwrap();
+    let halves = if target.has(Feature::True16) { ",+real-true16" } else { "" };
     let output = Command::new("llvm-mc-22")
         .args([
             "-triple=amdgcn",
             "-show-encoding",
             &format!("-mcpu={target}"),
-            &format!("-mattr=+wavefrontsize{}{features}", wave.lanes()),
+            &format!("-mattr=+wavefrontsize{}{halves}", wave.lanes()),
         ])
         .arg(file.path())
         .output()
@@ -43,25 +43,16 @@ fn llvm_assembles_our_text_to_our_bytes() {
         let mut cases = random::instructions(target, wave, 20);
         let opcodes_of = |cases: &[(Inst, _, _)]| cases.iter().map(|case| case.0.opcode).collect::<BTreeSet<_>>();
         let all = opcodes_of(&cases);
-        // For GFX12, LLVM takes these two only when asked for the syntax that names halves.
-        let is_true16 = |inst: &Inst| target.generation() == 12 && matches!(inst.opcode, V_MOV_B16 | V_SWAP_B16);
-        cases.retain(|(inst, ..)| inst.has_llvm_syntax(target) || is_true16(inst));
+        cases.retain(|(inst, ..)| inst.has_llvm_syntax(target));
         failures.extend(
             all.difference(&opcodes_of(&cases)).map(|&opcode| (opcode, format!("{target} {opcode}: no syntax"))),
         );
         (forms, opcodes) = (forms + cases.len(), opcodes + all.len());
-        let (true16, usual): (Vec<_>, Vec<_>) = cases.iter().partition(|case| is_true16(&case.0));
-        for (cases, features) in [(usual, ""), (true16, ",+real-true16")] {
-            let lines: Vec<String> =
-                cases.iter().map(|(_, decoded, _)| decoded.display(target, wave).to_string()).collect();
-            for (((inst, _, bytes), line), answer) in
-                cases.iter().zip(&lines).zip(assemble(&lines, target, wave, features))
-            {
-                if answer.as_ref() != Ok(bytes) {
-                    failures
-                        .entry(inst.opcode)
-                        .or_insert(format!("{target} `{line}`: {bytes:02x?}, but {answer:02x?}"));
-                }
+        let lines: Vec<String> =
+            cases.iter().map(|(_, decoded, _)| decoded.display(target, wave).to_string()).collect();
+        for (((inst, _, bytes), line), answer) in cases.iter().zip(&lines).zip(assemble(&lines, target, wave)) {
+            if answer.as_ref() != Ok(bytes) {
+                failures.entry(inst.opcode).or_insert(format!("{target} `{line}`: {bytes:02x?}, but {answer:02x?}"));
             }
         }
     }

@@ -89,13 +89,15 @@ fn write_object(out: &mut String, object: &CodeObject, shows_live: bool) -> std:
     let sources = &Sources::new(&object.lines);
     let target = object.target;
     let lanes = wave_at(object, 0).lanes();
+    // By default, LLVM names the halves of VGPRs only for GFX11.
+    let halves = if target.generation() >= 12 { ",+real-true16" } else { "" };
     let system = if object.pipeline.is_some() { "amdpal" } else { "amdhsa" };
     let settings = [("sramecc", target.sramecc()), ("xnack", target.xnack())].map(|(name, setting)| {
         setting.map_or(String::new(), |is_on| format!(",{}{name}", if is_on { '+' } else { '-' }))
     });
     writeln!(
         out,
-        "; llvm-mc -triple=amdgcn-amd-{system} -mcpu={} -mattr=+wavefrontsize{lanes}{}",
+        "; llvm-mc -triple=amdgcn-amd-{system} -mcpu={} -mattr=+wavefrontsize{lanes}{halves}{}",
         target.name(),
         settings.concat()
     )?;

@@ -47,7 +47,6 @@ impl Inst {
         };
         info.sources.iter().zip(self.sources).enumerate().all(source_has_syntax)
             && (info.memory == Memory::None || self.access_has_llvm_syntax(target))
-            && (target.generation() < 12 || !self.names_halves(target))
             && !(self.neg_hi != 0
                 && target.generation() == 12
                 && info.name.contains("_iu")
@@ -73,26 +72,6 @@ impl Inst {
             is_atomic && has(Flags::GLC | Flags::SLC | Flags::SCOPE_SYSTEM) && !has(Flags::DLC),
         ];
         !lacking.contains(&true) && cache::print(self, target).is_some()
-    }
-
-    /// Whether 16-bit VGPRs are written as `v0.l` and `v0.h`. By default LLVM takes those only for GFX11, so for GFX12
-    /// they are kept for what nothing else can say.
-    fn names_halves(&self, target: Target) -> bool {
-        match target.generation() {
-            12 => {
-                use Opcode::*;
-                let lacks_opsel = self.opcode.codes(target).short.is_some()
-                    || self.opcode == V_CNDMASK_B16
-                    || matches!(
-                        self.opcode,
-                        V_AND_B16 | V_OR_B16 | V_XOR_B16 | V_LSHLREV_B16 | V_LSHRREV_B16 | V_ASHRREV_I16
-                    )
-                    || matches!(self.opcode, V_MIN_I16 | V_MIN_U16 | V_MAX_I16 | V_MAX_U16 | V_MUL_LO_U16);
-                matches!(self.opcode, V_MOV_B16 | V_SWAP_B16)
-                    || self.high_halves() & self.info().shape.halves != 0 && lacks_opsel
-            }
-            _ => target.has(Feature::True16),
-        }
     }
 }
 
@@ -120,7 +99,7 @@ fn signed_hex(value: i32) -> String {
 
 impl Printer<'_, '_> {
     fn register(&self, range: RegRange, ty: OperandType, half_bit: u8) -> String {
-        match ty.is_16_bit() && range.first.is_vgpr() && self.inst.names_halves(self.target) {
+        match ty.is_16_bit() && range.first.is_vgpr() && self.target.has(Feature::True16) {
             true => format!("{range}.{}", if self.inst.opsel & half_bit != 0 { 'h' } else { 'l' }),
             false => range.name(self.target),
         }
@@ -262,7 +241,7 @@ impl Printer<'_, '_> {
             }
         } else if inst.opsel != 0 && info.name.starts_with("v_permlane") {
             self.list("op_sel", bits(inst.opsel).take(2))?;
-        } else if inst.opsel != 0 && !inst.names_halves(self.target) && named.is_none() {
+        } else if inst.opsel != 0 && !self.target.has(Feature::True16) && named.is_none() {
             self.list("op_sel", bits(inst.opsel).chain([u32::from(inst.opsel >> 3)]))?;
         } else if (0..count).any(|index| inst.opsel >> index & 1 != 0 && !inst.sources[index].is_vgpr()) {
             // The halves of VGPRs are already in their names.
