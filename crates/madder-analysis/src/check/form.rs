@@ -33,7 +33,9 @@ fn check_clause(function: &Function, start: usize, report: &mut Report) {
     let length = (function.lines[start].inst().imm & 63) as usize + 1;
     // LLVM mends the first RDNA's hazards inside its clauses.
     let target = report.target;
-    let is_remedy = |inst: &Inst| inst.opcode == Opcode::S_WAITCNT_DEPCTR && target.generation() == 10;
+    let is_remedy = |inst: &Inst| {
+        matches!(inst.opcode, Opcode::S_WAITCNT_DEPCTR | Opcode::S_WAITCNT_VSCNT) && target.generation() == 10
+    };
     let first = function.lines[start + 1..].iter().find(|line| !is_remedy(line.inst()));
     let kind = first.and_then(|line| clause_type(line.inst(), target));
     for (index, line) in function.lines.iter().enumerate().skip(start + 1).take(length) {
