@@ -29,6 +29,11 @@ pub(super) fn find(name: &str) -> Option<Operation> {
         "cvt_pk_bf16_f32" => {
             (word, &[single], |lane| pack(lane, |x| F32.convert(x as u64, BF16, Rounding::NearestEven).into()))
         }
+        "cvt_hi_f32_f16" => (single, &[word], |lane| {
+            let half = lane.operands[0] as u64 >> 16;
+            let half = if flushes(lane.mode, F16).0 { F16.flush(half) } else { half };
+            F16.convert(half, F32, Rounding::NearestEven).into()
+        }),
         "cvt_f32_bf16" => (Ty::Raw(F32), &[Ty::Raw(BF16)], |lane| lane.operands[0] << 16),
         "ashr_pk_i8_i32" => (U16, &[Ty::I32], |lane| shift_and_pack(lane, I8)),
         "ashr_pk_u8_i32" => (U16, &[Ty::I32], |lane| shift_and_pack(lane, U8)),
@@ -144,4 +149,16 @@ fn float_dot(lane: &Lane) -> i128 {
     let [a, b, sum, _] = lane.operands;
     let products: f64 = parts(a, U16).zip(parts(b, U16)).map(|(a, b)| value(factor, a) * value(factor, b)).sum();
     flush(result, rounded(result, products + value(result, sum))).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_high_half_converts_alone() {
+        let operation = &Operation::find("cvt_hi_f32_f16").unwrap();
+        let lane = Lane { operation, mode: Default::default(), operands: [0xc100_3c00, 0, 0, 0], id: 0 };
+        assert_eq!((operation.compute)(&lane), i128::from((-2.5f32).to_bits()));
+    }
 }
