@@ -53,13 +53,8 @@ def through_c(library: ctypes.CDLL, spirv: bytes) -> float:
         ctypes.c_void_p(),
         ctypes.c_void_p(),
     )
-    assert (
-        library.madder_options_new(TARGET.encode(), None, ctypes.byref(options), None)
-        == 0
-    )
-    inputs = (ctypes.c_void_p * 3)(
-        ctypes.cast(ctypes.c_char_p(spirv), ctypes.c_void_p), len(spirv), None
-    )
+    assert library.madder_options_new(TARGET.encode(), None, ctypes.byref(options), None) == 0
+    inputs = (ctypes.c_void_p * 3)(ctypes.cast(ctypes.c_char_p(spirv), ctypes.c_void_p), len(spirv), None)
 
     def compile_once() -> None:
         assert (
