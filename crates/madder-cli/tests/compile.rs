@@ -108,7 +108,7 @@ fn the_cache_is_on_by_default_and_can_be_shown_and_emptied() {
     assert!(madder("cache info").contains("entries: 0"));
     madder("compile a.wgsl -o a --entry first --options=-kernel-cache-enforce-miss");
     assert!(madder("cache info").contains("entries: 1"));
-    let is_compiled = || madder("run a.wgsl --entry first u32:0@64").contains("compiled:");
+    let is_compiled = || !madder("run a.wgsl --entry first u32:0@64").contains("from the cache");
     assert!(!is_compiled() && madder("cache clear").starts_with("removed 1 entries") && is_compiled());
     assert!(folder.path().join("a.wgsl").exists());
 }
