@@ -113,8 +113,8 @@ impl Optimizer {
         let mut rules = memory_rules(options.target);
         rules.scalar_arguments = self.is_hardware_stage.then_some(Reg::v(0).0.into());
         let function = expanded.function;
-        let takes_slot = |value| function[value].op == Op::SlotAddr && expanded.is_needed(value);
-        let has_slots = first_byte > 0 || !function.slots.is_empty() && function.values().any(takes_slot);
+        let takes_slot = |value| function[value].op == Op::SlotAddr;
+        let has_slots = first_byte > 0 || !function.slots.is_empty() && expanded.needed().any(takes_slot);
         let context =
             Context { has_slots, b: builder, target: options.target, options, rules, info, needs: &mut self.needs };
         let end = self.lowerer.lower(context, expanded, module, first_byte, &mut self.lowered);

@@ -132,7 +132,7 @@ impl Merger {
         let function = source.function;
         self.plan(source, rules);
         self.replay.begin(function);
-        for value in function.values().filter(|&value| source.is_needed(value)) {
+        for value in source.needed() {
             builder.at(function.position(value));
             match function[value].op {
                 op if op.accesses_memory() => self.copy_access(builder, function, value, rules),
@@ -155,7 +155,7 @@ impl Merger {
         self.runs.clear();
         self.run_of.clear();
         self.run_of.resize(function.insts.len(), UNMERGED);
-        for value in function.values().filter(|&value| !function[value].op.is_pure() && source.is_needed(value)) {
+        for value in source.needed().filter(|&value| !function[value].op.is_pure()) {
             let inst = &function[value];
             if !matches!(inst.op, Op::Load | Op::Store) || !inst.access().is_plain() {
                 self.close_where(function, rules, |_| !matches!(inst.op.effect(), Effect::Convergent));

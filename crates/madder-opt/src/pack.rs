@@ -96,7 +96,7 @@ impl Packer {
             return false;
         }
         self.replay.begin(function);
-        for value in function.values().filter(|&value| source.is_needed(value)) {
+        for value in source.needed() {
             builder.at(function.position(value));
             match self.roles[value.index()] {
                 Role::Low(_) => {}
@@ -121,7 +121,7 @@ impl Packer {
             }
         }
         let (mut waiting, mut has_pairs) = (SmallVec::<Value, MAX_WAITING>::new(), false);
-        for value in function.values().filter(|&value| source.is_needed(value)) {
+        for value in source.needed() {
             let inst = &function[value];
             waiting
                 .retain(|earlier| inst.op.effect() != Effect::Control && !function.operands(value).contains(earlier));

@@ -82,7 +82,7 @@ impl Promoter {
             self.dwords.extend(std::iter::repeat_n(Dword { piece_bytes: 4, first_var: None }, count));
         }
         self.places.resize(function.insts.len(), Place { slot: NO_SLOT, constant: 0, stride: 0 });
-        for value in function.values().filter(|&value| source.is_needed(value)) {
+        for value in source.needed() {
             self.follow(source, value, allow_computed_offsets);
         }
         self.slots.iter().any(|slot| slot.is_used && !slot.stays_in_memory)

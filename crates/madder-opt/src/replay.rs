@@ -3,7 +3,7 @@
 //! On the way it drops dead code, dead results and parameters that never change, reads constant tables, and sends
 //! exits straight through blocks that are followed only by another exit.
 
-use madder_ir::{Builder, Facts, Function, Inst, Label, LoopHint, Op, Space, Uses, Value, Values, Var};
+use madder_ir::{Builder, Effect, Facts, Function, Inst, Label, LoopHint, Op, Space, Uses, Value, Values, Var};
 
 /// A function being replayed.
 #[derive(Clone, Copy)]
@@ -14,12 +14,17 @@ pub struct Source<'a> {
     pub constant_data: &'a [u8],
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    /// The instructions that a pass must look at, in order.
+    #[inline]
+    pub fn needed(&self) -> impl DoubleEndedIterator<Item = Value> + use<'a> {
+        self.uses.needed().iter().copied()
+    }
+
     /// Whether a pass must look at an instruction. Constants are copied when something uses them.
     #[inline]
     pub fn is_needed(&self, value: Value) -> bool {
-        let op = self.function[value].op;
-        !op.is_constant() && !matches!(op, Op::Param | Op::Result) && !self.uses.is_dead(self.function, value)
+        self.uses.is_needed(value)
     }
 
     /// The live outputs of a loop or `end`, each with what `carrier` hands it.
@@ -58,17 +63,32 @@ impl Replay {
     }
 
     /// What a value of the source has become.
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, builder: &mut Builder, function: &Function, value: Value) -> Value {
-        if self.map[value.index()] == Value::NONE {
-            // Apart from constants, only a value that was unreachable has not been copied.
-            let inst = &function[value];
-            self.map[value.index()] = match inst.constant() {
-                Some(bits) => builder.constant(inst.ty, bits),
-                None => builder.undef(inst.ty),
-            };
+        match self.map[value.index()] {
+            Value::NONE => self.copy_constant(builder, function, value),
+            copy => copy,
         }
+    }
+
+    #[inline(never)]
+    fn copy_constant(&mut self, builder: &mut Builder, function: &Function, value: Value) -> Value {
+        // Apart from constants, only a value that was unreachable has not been copied.
+        let inst = &function[value];
+        self.map[value.index()] = match inst.constant() {
+            Some(bits) => builder.constant(inst.ty, bits),
+            None => builder.undef(inst.ty),
+        };
         self.map[value.index()]
+    }
+
+    /// An instruction that takes no list, with what its operands have become.
+    #[inline(always)]
+    pub fn inst(&mut self, builder: &mut Builder, function: &Function, value: Value) -> Inst {
+        let Inst { op, ty, attr, args } = function[value];
+        let arity = op.arity().expect("a list is copied by `operands`");
+        let mut operand = |at: usize| if at < arity { self.get(builder, function, args[at]) } else { Value::NONE };
+        Inst { op, ty, attr, args: [operand(0), operand(1), operand(2)] }
     }
 
     /// What a value has become, if it has been copied.
@@ -85,7 +105,11 @@ impl Replay {
     /// What an instruction's operands have become.
     #[inline]
     pub fn operands(&mut self, builder: &mut Builder, function: &Function, value: Value) -> Values {
-        function.operands(value).iter().map(|&operand| self.get(builder, function, operand)).collect()
+        let mut copies = Values::new();
+        for &operand in function.operands(value) {
+            copies.push(self.get(builder, function, operand));
+        }
+        copies
     }
 
     /// What the function's results have become, for [`Builder::finish`].
@@ -96,8 +120,17 @@ impl Replay {
     }
 
     /// Copies one instruction. A `return` is left to [`Replay::results`].
-    #[inline]
+    #[inline(always)]
     pub fn copy(&mut self, builder: &mut Builder, source: Source, value: Value) {
+        if source.function[value].op.effect() == Effect::Computed {
+            let inst = self.inst(builder, source.function, value);
+            self.map[value.index()] = builder.emit_inst(inst);
+        } else {
+            self.copy_other(builder, source, value);
+        }
+    }
+
+    fn copy_other(&mut self, builder: &mut Builder, source: Source, value: Value) {
         let function = source.function;
         let inst = function[value];
         let copy = match inst.op {
@@ -126,11 +159,15 @@ impl Replay {
             Op::SlotAddr => builder.slot_addr(inst.number()),
             Op::SharedAddr => builder.shared_addr(inst.number()),
             Op::DataAddr => builder.data_addr(inst.attr != 0),
-            _ => {
+            op if op.arity().is_none() => {
                 let operands = self.operands(builder, function, value);
-                match read_table(builder.function(), source.constant_data, &inst, &operands) {
+                builder.emit(inst.op, inst.ty, inst.attr, &operands)
+            }
+            _ => {
+                let inst = self.inst(builder, function, value);
+                match read_table(builder.function(), source.constant_data, &inst) {
                     Some(bits) => builder.constant(inst.ty, bits),
-                    None => builder.emit(inst.op, inst.ty, inst.attr, &operands),
+                    None => builder.emit_inst(inst),
                 }
             }
         };
@@ -207,15 +244,15 @@ impl Replay {
 
 /// The bits that a load takes from a fixed place in the read-only data.
 #[inline]
-fn read_table(function: &Function, data: &[u8], load: &Inst, operands: &[Value]) -> Option<u64> {
+fn read_table(function: &Function, data: &[u8], load: &Inst) -> Option<u64> {
     if load.op != Op::Load || load.access().space != Space::Global || load.ty.bytes() > 8 {
         return None;
     }
-    let (root, displacement) = function.split_sum(operands[0]);
+    let (root, displacement) = function.split_sum(load.args[0]);
     if function[root].op != Op::DataAddr || function[root].attr != 0 {
         return None;
     }
-    let start = usize::try_from(displacement.wrapping_add(function.constant(operands[1])?)).ok()?;
+    let start = usize::try_from(displacement.wrapping_add(function.constant(load.args[1])?)).ok()?;
     let bytes = data.get(start..)?.get(..load.ty.bytes() as usize)?;
     Some(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
 }

@@ -86,7 +86,7 @@ impl Body<'_> {
         let (source, function, mut replay) = (self.source, self.source.function, Replay::default());
         replay.begin(function);
         let slots: Vec<u32> = function.slots.iter().map(|&layout| b.new_slot(layout)).collect();
-        for value in function.values().filter(|&value| source.is_needed(value)) {
+        for value in source.needed() {
             b.at(function.position(value));
             let inst = function[value];
             let copy = match inst.op {

@@ -98,7 +98,7 @@ pub(crate) fn writes_memory(inst: &Inst) -> bool {
 impl Survey {
     pub fn of(source: Source) -> Result<Survey> {
         let (function, mut survey) = (source.function, Survey::default());
-        for value in function.values().filter(|&value| source.is_needed(value)) {
+        for value in source.needed() {
             let inst = &function[value];
             match inst.op {
                 Op::Input => survey.input_locations |= Reach::of(function, inst.args[0]).locations(),

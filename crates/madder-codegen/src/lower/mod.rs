@@ -103,7 +103,7 @@ impl Lowerer {
         self.private.clear(function.slots.len(), first_byte);
         self.private.least_align = context.options.tuning.stack_alignment;
         let is_one_wave = context.b.workgroup_size.is_some_and(|size| size.iter().product::<u32>() <= wave.lanes());
-        for value in function.values().filter(|&value| source.is_needed(value)) {
+        for value in source.needed() {
             context.b.at(function.position(value));
             let (inst, b) = (function[value], &mut *context.b);
             let mut operands = |b: &mut Builder| self.replay.operands(b, function, value);

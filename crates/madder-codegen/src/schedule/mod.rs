@@ -97,7 +97,7 @@ impl Scheduler {
         let Scheduler { order, previous, moves, is_offset_field, pressure, sinker, hoister, batcher } = self;
         let function = source.function;
         order.clear();
-        order.extend(function.values().filter(|&value| source.is_needed(value)));
+        order.extend(source.needed());
         is_offset_field.clear();
         is_offset_field.resize(function.insts.len(), false);
         let mut has_loops = false;

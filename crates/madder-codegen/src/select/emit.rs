@@ -301,8 +301,19 @@ impl Selector<'_> {
         self.code.insts.push(pseudo);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_regs(&mut self, loc: Loc) -> u8 {
+        match loc {
+            Loc::Regs(only, 1) => {
+                self.code.regs.push(only);
+                1
+            }
+            Loc::Regs(..) | Loc::Parts(..) => self.push_tuple(loc),
+            _ => 0,
+        }
+    }
+
+    fn push_tuple(&mut self, loc: Loc) -> u8 {
         match loc {
             Loc::Regs(first, len) => {
                 self.code.regs.extend((0..len.into()).map(|index| first.offset(index)));

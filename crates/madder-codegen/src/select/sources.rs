@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::Selector;
 use super::emit::{Arg, Loc};
+use crate::mir::File;
 
 /// The scalar values that an instruction already reads.
 struct ScalarReads {
@@ -88,6 +89,14 @@ impl Selector<'_> {
         // Backwards, as a mask comes last and has nowhere else to go.
         for (position, source) in sources.iter().enumerate().rev() {
             let Some(&operand) = info.sources.get(position).filter(|_| source.loc != Loc::None) else { continue };
+            inst.neg |= u8::from(source.neg) << position;
+            inst.abs |= u8::from(source.abs) << position;
+            inst.opsel |= u8::from(source.high) << position;
+            let takes_vgprs = operand.ty != OperandType::Mask && !matches!(operand.class, Class::Sgpr | Class::Scalar);
+            if takes_vgprs && matches!(source.loc, Loc::Regs(first, _) if first.file() == File::Vector) {
+                placed[position] = source.loc;
+                continue;
+            }
             let has_scalar_base = sources.get(1).is_some_and(|base| base.loc != Loc::None);
             let len = match operand.ty {
                 OperandType::Address | OperandType::Texel if source.loc.len() > 0 => source.loc.len(),
@@ -142,9 +151,6 @@ impl Selector<'_> {
                     inst.sources[position] = reg.into();
                 }
             }
-            inst.neg |= u8::from(source.neg) << position;
-            inst.abs |= u8::from(source.abs) << position;
-            inst.opsel |= u8::from(source.high) << position;
         }
         placed
     }

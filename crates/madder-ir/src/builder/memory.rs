@@ -87,14 +87,19 @@ impl Builder {
         if !access.invariant {
             inst.args[2] = Value(self.memory.epochs[access.space as usize]);
         }
-        self.number(inst, Facts::any(inst.ty))
+        self.number(inst, inst.args[0].max(inst.args[1]), Facts::any(inst.ty))
     }
 
-    pub(super) fn write(&mut self, mut inst: Inst, operands: &[Value]) -> Value {
-        let mut operands = super::Values::from(operands);
+    /// `list` has the operands of an operation that takes one.
+    pub(super) fn write(&mut self, mut inst: Inst, list: &[Value]) -> Value {
+        if inst.op == Op::CompareExchange {
+            let mut base = list[0];
+            self.resolve_generic(&mut inst.attr, &mut base);
+            self.memory.clobber(inst.access().space);
+            return self.append_list(inst, &[base, list[1], list[2], list[3]]);
+        }
         if inst.op.accesses_memory() {
-            self.resolve_generic(&mut inst.attr, &mut operands[0]);
-            inst.args[0] = operands[0];
+            self.resolve_generic(&mut inst.attr, &mut inst.args[0]);
             self.memory.clobber(inst.access().space);
         } else if inst.op.accesses_image() {
             self.memory.clobber(Space::Global);
@@ -102,7 +107,7 @@ impl Builder {
             self.memory.clobber_all();
         }
         if inst.op.arity().is_none() {
-            return self.append_list(inst, &operands);
+            return self.append_list(inst, list);
         }
         let value = self.append(inst, Facts::any(inst.ty));
         if inst.op == Op::Store && inst.access().is_plain() {

@@ -6,11 +6,11 @@
 mod control;
 mod flatten;
 mod memory;
+mod numbering;
 mod printf;
 mod shorthand;
 mod variables;
 
-use hashbrown::HashTable;
 use smallvec::SmallVec;
 
 pub use control::Label;
@@ -35,10 +35,7 @@ pub struct Builder {
     pub(crate) function: Function,
     /// How many rules are waiting for the instruction being built.
     pub(crate) rule_depth: u32,
-    numbered: HashTable<Value>,
-    /// The numbered values of the open regions, oldest first.
-    in_scope: Vec<Value>,
-    out_of_scope: Vec<bool>,
+    numbering: numbering::Numbering,
     control: control::Control,
     variables: variables::Variables,
     memory: memory::Memory,
@@ -64,9 +61,7 @@ impl Builder {
     /// Drops the function so far. The settings stay.
     pub fn reset(&mut self) {
         self.function.clear();
-        self.numbered.clear();
-        self.in_scope.clear();
-        self.out_of_scope.clear();
+        self.numbering.clear();
         self.control.clear();
         self.variables.clear();
         self.memory = memory::Memory::default();
@@ -103,12 +98,12 @@ impl Builder {
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         let bits = bits & ty.mask();
         let args = [Value(bits as u32), Value((bits >> 32) as u32), Value::NONE];
-        self.number(Inst { op: Op::Const, ty, attr: 0, args }, Facts::exactly(bits))
+        self.number_constant(Inst { op: Op::Const, ty, attr: 0, args }, Facts::exactly(bits))
     }
 
     /// A value whose bits do not matter.
     pub fn undef(&mut self, ty: Type) -> Value {
-        self.number(Inst::bare(Op::Undef, ty, 0), Facts::any(ty))
+        self.number_constant(Inst::bare(Op::Undef, ty, 0), Facts::any(ty))
     }
 
     /// The function's argument at this position.
@@ -163,27 +158,43 @@ impl Builder {
     }
 
     /// Any instruction that is neither control flow nor a leaf with a number.
-    #[inline]
+    #[inline(always)]
     pub fn emit(&mut self, op: Op, ty: Type, attr: u16, operands: &[Value]) -> Value {
-        if !self.is_reachable() {
-            return self.undef(ty);
+        match op.arity() {
+            Some(_) => {
+                let [a, b, c] = [0, 1, 2].map(|position| operands.get(position).copied().unwrap_or(Value::NONE));
+                self.emit_inst(Inst { op, ty, attr, args: [a, b, c] })
+            }
+            None => self.emit_with_list(Inst::bare(op, ty, attr), operands),
         }
-        let mut inst = Inst::bare(op, ty, attr);
-        if op.arity().is_none() {
-            return match op.effect() {
-                Effect::Pure => self.vector(operands),
-                Effect::Reads => self.append_list(inst, operands),
-                _ => self.write(inst, operands),
-            };
+    }
+
+    /// The same for an operation that takes no list. The fields after its operands hold `Value::NONE`.
+    #[inline(always)]
+    pub fn emit_inst(&mut self, inst: Inst) -> Value {
+        match inst.op.effect() {
+            Effect::Computed | Effect::Pure if self.is_reachable() => {
+                self.pure((inst.op, inst.ty), inst.attr, inst.args[0], inst.args[1], inst.args[2])
+            }
+            _ => self.impure(inst),
         }
-        for (field, &operand) in inst.args.iter_mut().zip(operands) {
-            *field = operand;
-        }
-        match op.effect() {
-            Effect::Computed | Effect::Pure => self.pure(inst),
+    }
+
+    fn impure(&mut self, inst: Inst) -> Value {
+        match inst.op.effect() {
+            _ if !self.is_reachable() => self.undef(inst.ty),
             Effect::Reads => self.read(inst),
-            Effect::Writes => self.write(inst, operands),
-            Effect::Convergent | Effect::Control => self.convergent(inst),
+            Effect::Writes => self.write(inst, &[]),
+            _ => self.convergent(inst),
+        }
+    }
+
+    fn emit_with_list(&mut self, inst: Inst, operands: &[Value]) -> Value {
+        match inst.op.effect() {
+            _ if !self.is_reachable() => self.undef(inst.ty),
+            Effect::Pure => self.vector(operands),
+            Effect::Reads => self.append_list(inst, operands),
+            _ => self.write(inst, operands),
         }
     }
 
@@ -197,12 +208,16 @@ impl Builder {
         result_types.iter().map(|&ty| self.append_output(Op::Result, call, ty, Facts::any(ty))).collect()
     }
 
-    fn pure(&mut self, mut inst: Inst) -> Value {
+    /// Takes the instruction in parts, so that it arrives in registers.
+    fn pure(&mut self, (op, ty): (Op, Type), attr: u16, a: Value, b: Value, c: Value) -> Value {
+        let mut inst = Inst { op, ty, attr, args: [a, b, c] };
         if self.verbatim {
-            return self.append(inst, Facts::any(inst.ty));
+            return self.append(inst, Facts::any(ty));
         }
-        if let Some(folded) = self.fold(&inst) {
-            return self.constant(inst.ty, folded);
+        if self.function[a].op == Op::Const
+            && let Some(folded) = self.fold(inst)
+        {
+            return self.constant(ty, folded);
         }
         self.order_operands(&mut inst);
         self.rule_depth += 1;
@@ -212,10 +227,13 @@ impl Builder {
             return value;
         }
         let facts = Facts::of(&self.function, &inst);
-        if facts.max == 0 { self.constant(inst.ty, 0) } else { self.number(inst, facts) }
+        // `Value::NONE` wraps to zero.
+        let newest = Value((a.0 + 1).max(b.0.wrapping_add(1)).max(c.0.wrapping_add(1)) - 1);
+        if facts.max == 0 { self.constant(ty, 0) } else { self.number(inst, newest, facts) }
     }
 
-    fn fold(&self, inst: &Inst) -> Option<u64> {
+    #[inline(never)]
+    fn fold(&self, inst: Inst) -> Option<u64> {
         if inst.op.effect() != Effect::Computed {
             return None;
         }
@@ -223,10 +241,11 @@ impl Builder {
         for (bits, &operand) in operands.iter_mut().zip(&inst.args[..inst.op.arity()?]) {
             *bits = self.bits(operand)?;
         }
-        Some(eval(inst, self.ty(inst.args[0]), operands, self.float_mode))
+        Some(eval(&inst, self.ty(inst.args[0]), operands, self.float_mode))
     }
 
     /// Puts constants last and older values first, so that rules and numbering see one form.
+    #[inline(always)]
     fn order_operands(&self, inst: &mut Inst) {
         let compares = matches!(inst.op, Op::ICmp | Op::FCmp);
         let rank = |value: Value| (self.function[value].op == Op::Const, value);
@@ -263,31 +282,22 @@ impl Builder {
     }
 
     fn number_if_reachable(&mut self, inst: Inst, facts: Facts) -> Value {
-        if self.is_reachable() { self.number(inst, facts) } else { self.undef(inst.ty) }
+        if self.is_reachable() { self.number(inst, Value::NONE, facts) } else { self.undef(inst.ty) }
     }
 
     /// A visible instruction equal to `inst`, appended if there is none.
-    #[inline]
-    fn number(&mut self, inst: Inst, facts: Facts) -> Value {
-        let fresh = self.next_value();
-        let insts = &self.function.insts;
-        let entry = self.numbered.entry(hash(&inst), |v| insts[v.index()] == inst, |v| hash(&insts[v.index()]));
-        let known = entry.or_insert(fresh).into_mut();
-        if *known != fresh && !self.out_of_scope[known.index()] {
-            return *known;
-        }
-        *known = fresh;
-        if !inst.op.is_constant() {
-            self.in_scope.push(fresh);
-        }
-        self.append(inst, facts)
+    #[inline(always)]
+    fn number(&mut self, inst: Inst, newest_operand: Value, facts: Facts) -> Value {
+        self.numbering.find(&self.function.insts, inst, newest_operand).unwrap_or_else(|| self.append(inst, facts))
     }
 
-    /// Hides the values numbered since `start`, as their region has closed.
+    #[inline(always)]
+    fn number_constant(&mut self, inst: Inst, facts: Facts) -> Value {
+        self.numbering.find_constant(&self.function.insts, inst).unwrap_or_else(|| self.append(inst, facts))
+    }
+
     fn close_scope(&mut self, start: Value) {
-        while let Some(value) = self.in_scope.pop_if(|value| *value > start) {
-            self.out_of_scope[value.index()] = true;
-        }
+        self.numbering.close_scope(start);
         self.memory.forget_stores();
     }
 
@@ -296,12 +306,12 @@ impl Builder {
         Value(self.function.insts.len() as u32)
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, inst: Inst, facts: Facts) -> Value {
         let value = self.next_value();
         self.function.insts.push(inst);
         self.function.facts.push(facts);
-        self.out_of_scope.push(false);
+        self.numbering.add_value();
         value
     }
 
@@ -326,12 +336,4 @@ impl Builder {
     fn erase(&mut self, value: Value) {
         self.function.insts[value.index()] = Inst::bare(Op::Nop, Type::Void, 0);
     }
-}
-
-#[inline]
-fn hash(inst: &Inst) -> u64 {
-    let head = inst.op as u64 | (inst.ty as u64) << 8 | u64::from(inst.attr) << 16 | u64::from(inst.args[0].0) << 32;
-    let tail = u64::from(inst.args[1].0) | u64::from(inst.args[2].0) << 32;
-    let product = u128::from(head ^ 0x243f_6a88_85a3_08d3) * u128::from(tail ^ 0x1319_8a2e_0370_7344);
-    (product >> 64) as u64 ^ product as u64
 }

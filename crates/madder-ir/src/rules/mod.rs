@@ -35,26 +35,30 @@ impl Builder {
             return None;
         }
         use Op::*;
-        self.fold_into_select(inst)
-            .or_else(|| match inst.op {
-                IAdd => self.rewrite_address_sum(inst).or_else(|| self.rewrite_add(inst)),
-                ISub => self.rewrite_sub(inst),
-                IMul => self.rewrite_mul(inst),
-                UDiv | SDiv | URem | SRem => self.rewrite_division(inst),
-                UMin | UMax | SMin | SMax => self.rewrite_min_max(inst),
-                And => self.rewrite_and(inst),
-                Or | Xor => self.rewrite_or_xor(inst),
-                Shl | LShr | AShr => self.rewrite_shift(inst),
-                UBitField | SBitField | FunnelShr => self.rewrite_field(inst),
-                ICmp => self.rewrite_icmp(inst),
-                Select => self.rewrite_select(inst),
-                ZExt | SExt | AnyExt => self.rewrite_extension(inst),
-                Extract => self.rewrite_extract(inst),
-                Pair => self.rewrite_pair(inst),
-                ToGeneric | FromGeneric | InSpace => self.rewrite_cast(inst),
-                _ => self.rewrite_float(inst),
-            })
-            .or_else(|| self.compute_in_32_bits(inst))
+        if self.function[inst.args[0]].op == Select
+            && let Some(folded) = self.fold_into_select(inst)
+        {
+            return Some(folded);
+        }
+        let rewritten = match inst.op {
+            IAdd => self.rewrite_address_sum(inst).or_else(|| self.rewrite_add(inst)),
+            ISub => self.rewrite_sub(inst),
+            IMul => self.rewrite_mul(inst),
+            UDiv | SDiv | URem | SRem => self.rewrite_division(inst),
+            UMin | UMax | SMin | SMax => self.rewrite_min_max(inst),
+            And => self.rewrite_and(inst),
+            Or | Xor => self.rewrite_or_xor(inst),
+            Shl | LShr | AShr => self.rewrite_shift(inst),
+            UBitField | SBitField | FunnelShr => self.rewrite_field(inst),
+            ICmp => self.rewrite_icmp(inst),
+            Select => self.rewrite_select(inst),
+            ZExt | SExt | AnyExt => self.rewrite_extension(inst),
+            Extract => self.rewrite_extract(inst),
+            Pair => self.rewrite_pair(inst),
+            ToGeneric | FromGeneric | InSpace => self.rewrite_cast(inst),
+            _ => return self.rewrite_float(inst),
+        };
+        if rewritten.is_none() && inst.ty == Type::B64 { self.compute_in_32_bits(inst) } else { rewritten }
     }
 
     /// `f(c ? k1 : k2, constants)` is `c ? f(k1) : f(k2)`. This undoes the bytes that `bool`s are stored in.

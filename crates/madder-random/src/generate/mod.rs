@@ -147,7 +147,7 @@ impl Program {
             replay.begin(&original);
             original.slots.iter().for_each(|&slot| _ = builder.new_slot(slot));
             let source = madder_opt::Source { function: &original, uses: &uses, constant_data: &[] };
-            for value in original.values().filter(|&value| source.is_needed(value)) {
+            for value in source.needed() {
                 replay.copy(&mut builder, source, value);
             }
             let results = replay.results(&mut builder, &original);

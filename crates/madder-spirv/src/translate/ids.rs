@@ -94,33 +94,47 @@ pub struct Decoration {
 
 #[derive(Default)]
 pub struct Ids {
-    table: Vec<Id>,
+    /// By id, its place in `entries`. Ids may be few and far between, and the first entry stands for all others.
+    places: Vec<u32>,
+    entries: Vec<Id>,
     /// Each with the index of the next one of its id.
     decorations: Vec<(Decoration, u32)>,
 }
 
 impl Ids {
     pub fn reset(&mut self, bound: u32) {
-        self.table.clear();
-        self.table.resize(bound as usize, UNDEFINED);
+        self.places.clear();
+        self.places.resize(bound as usize, 0);
+        self.entries.clear();
+        self.entries.push(UNDEFINED);
         self.decorations.clear();
     }
 
     /// An id out of range reads as undefined.
     #[inline]
     pub fn get(&self, id: u32) -> &Id {
-        self.table.get(id as usize).unwrap_or(&UNDEFINED)
+        &self.entries[self.places.get(id as usize).map_or(0, |&place| place as usize)]
     }
 
     /// For an id that is known to be in range.
     #[inline]
     pub fn get_mut(&mut self, id: u32) -> &mut Id {
-        &mut self.table[id as usize]
+        self.entry(id).expect("the id is in range")
+    }
+
+    #[inline]
+    fn entry(&mut self, id: u32) -> Option<&mut Id> {
+        let place = self.places.get_mut(id as usize)?;
+        if *place == 0 {
+            *place = self.entries.len() as u32;
+            self.entries.push(UNDEFINED);
+        }
+        Some(&mut self.entries[*place as usize])
     }
 
     #[inline]
     pub fn declare(&mut self, id: u32, def: Def, ty: u32) -> Result<&mut Id> {
-        let entry = self.table.get_mut(id as usize).filter(|_| id != 0);
+        let entry = self.entry(id).filter(|_| id != 0);
         let entry = entry.ok_or_else(|| invalid!("%{id} is outside the id bound"))?;
         ensure!(entry.def == Def::Nothing, "%{id} is defined twice");
         (entry.def, entry.ty) = (def, ty);
@@ -137,8 +151,9 @@ impl Ids {
 
     /// An id past the table is defined nowhere, so its decorations are dropped.
     pub fn decorate(&mut self, id: u32, decoration: Decoration) {
-        if let Some(entry) = self.table.get_mut(id as usize) {
-            let next = std::mem::replace(&mut entry.decorations, self.decorations.len() as u32);
+        let index = self.decorations.len() as u32;
+        if let Some(entry) = self.entry(id) {
+            let next = std::mem::replace(&mut entry.decorations, index);
             self.decorations.push((decoration, next));
         }
     }
