@@ -18,13 +18,14 @@ use clap::Parser;
 #[derive(Parser)]
 enum Task {
     Accuracy(accuracy::Args),
-    CompareOpencl(compare::opencl::Args),
+    CompareOpencl(compare::opencl::Corpus),
     ComparePictures(pictures::Args),
     CompareVulkan(compare::vulkan::Args),
     Embedding(embedding::Args),
     /// Regenerates the opcode table by probing llvm-mc-22.
     IsaTables,
     KillCache(kill_cache::Args),
+    MeasureOpencl(compare::measure::Args),
     Random(random::Args),
     RandomOpencl(random_opencl::Args),
     Reassemble(reassemble::Args),
@@ -41,6 +42,7 @@ fn main() -> anyhow::Result<()> {
         Task::Embedding(args) => embedding::run(args),
         Task::KillCache(args) => kill_cache::run(args),
         Task::IsaTables => isa_tables::run(),
+        Task::MeasureOpencl(args) => compare::measure::run(args),
         Task::Random(args) => random::run(args),
         Task::RandomOpencl(args) => random_opencl::run(args),
         Task::Reassemble(args) => reassemble::run(args),

@@ -9,7 +9,7 @@ use madder_target::{Feature, Target, Wave};
 use crate::flow::Function;
 
 /// The cycles until the next instruction can start, and until the result can be used.
-fn timing(class: Latency, target: Target, wave: Wave) -> (u32, u32) {
+pub fn timing(class: Latency, target: Target, wave: Wave) -> (u32, u32) {
     use Latency::*;
     if target.generation() < 10 {
         // A wave of 64 passes through 16 lanes, so everything comes in steps of four cycles.

@@ -18,6 +18,7 @@ mod stats;
 pub use blocks::dot;
 pub use bundle::{code_objects, has_code_objects};
 pub use check::{Finding, Rule, check};
+pub use cycles::timing;
 pub use disasm::{disassemble, disassemble_with_live_registers};
 pub use occupancy::NextWave;
 pub use report::report;

@@ -6,7 +6,7 @@ use madder_object::{ArgValue, CodeObject, Grid, HiddenArg, Kernel, Relocation, p
 use crate::code::Code;
 use crate::group::Group;
 use crate::memory::{MAX_MEMORY_BYTES, Memory, PRIVATE_APERTURE, SHARED_APERTURE, junk_bytes};
-use crate::{Error, Event, ImageLayout, Sampler};
+use crate::{Error, Event, ImageLayout, Paths, Sampler};
 
 /// The scratch that a work-item gets on top of its fixed size if its stack is dynamic.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
@@ -88,6 +88,8 @@ pub struct Emulator<'a> {
     pub reverse_order: bool,
     /// If there is a list, launches add to it.
     pub trace: Option<Vec<Event>>,
+    /// If there is a list, each workgroup adds what its waves execute.
+    pub paths: Option<Vec<Paths>>,
     pub(crate) object: &'a CodeObject,
     /// Where the object is loaded.
     pub(crate) base: u64,
@@ -131,6 +133,7 @@ impl<'a> Emulator<'a> {
             check_uninitialised: false,
             reverse_order: false,
             trace: None,
+            paths: None,
             object,
             base,
             printf,

@@ -9,7 +9,7 @@ use crate::error::Trap;
 use crate::execute::{Machine, Next};
 use crate::lds::Lds;
 use crate::wave::Wave;
-use crate::{Emulator, Error, Event, Fault, Statistics};
+use crate::{Emulator, Error, Event, Executed, Fault, Statistics, Traffic};
 
 /// How many instructions a wave runs before the next has its turn.
 const TURN: u32 = 4096;
@@ -65,6 +65,7 @@ impl Emulator<'_> {
         }
         statistics.waves += running.len() as u64;
         self.trace.iter_mut().for_each(|trace| trace.push(Event::Workgroup));
+        self.paths.iter_mut().for_each(|paths| paths.push(vec![Vec::new(); running.len()]));
         let mut lds = Lds::new(group.lds_bytes as usize, self.check_races);
         let (mut waiting, mut ended): (Vec<Wave>, Vec<Wave>) = Default::default();
         while !running.is_empty() {
@@ -117,7 +118,9 @@ impl Emulator<'_> {
     ) -> Result<Next, Trap> {
         let (target, base) = (self.object.target, self.base);
         let is_split = target.has(Feature::LdsMisalignedBug) && kernel.info.wgp_mode;
+        let mut path = self.paths.as_mut().and_then(|paths| paths.last_mut()?.get_mut(wave.index as usize));
         let mut machine = Machine {
+            traffic: path.is_some().then(Traffic::default),
             lds_needs_alignment: is_split || !target.has(Feature::UnalignedLds),
             wave,
             memory: &mut self.memory,
@@ -141,6 +144,9 @@ impl Emulator<'_> {
             statistics.count(prepared.format);
             (machine.following, machine.clock) = (machine.wave.pc + prepared.bytes, statistics.instructions);
             let next = prepared.step.execute(&mut machine)?;
+            if let (Some(path), Some(traffic)) = (&mut path, &mut machine.traffic) {
+                path.push(Executed { address: machine.wave.pc, traffic: std::mem::take(traffic) });
+            }
             machine.wave.pc = if let Next::Jump(address) = next { address } else { machine.following };
             if !matches!(next, Next::Continue | Next::Jump(_)) {
                 return Ok(next);

@@ -7,6 +7,7 @@ use super::inputs::Launch;
 use super::judge::Rules;
 use super::parameter::{Kind, Parameter};
 use super::races::has_race;
+use super::timing::{self, Cost};
 
 /// The LDS that a kernel's local pointers share.
 const LOCAL_BYTES: u32 = 32 << 10;
@@ -37,6 +38,13 @@ impl<'a> Code<'a> {
 
     pub fn run(self, launch: &Launch, limit: u64) -> Run {
         self.run_with(launch, |emulator| emulator.instruction_limit = limit)
+    }
+
+    pub fn cost(self, launch: &Launch) -> anyhow::Result<Cost> {
+        let mut emulator = Emulator::new(self.object)?;
+        emulator.paths = Some(Vec::new());
+        self.launch(&mut emulator, launch)?;
+        timing::cost(self.object, self.info(), &emulator.paths.unwrap_or_default())
     }
 
     /// What is wrong with a launch that gave these results, if anything is seen to be.

@@ -114,6 +114,21 @@ impl<'a> Maker<'a> {
         Launch { grid, contents }
     }
 
+    /// A launch with plain buffers, if `values` are as many as the numbers that are passed by value.
+    pub fn with_values(&mut self, grid: Grid, values: &[f64]) -> Option<Launch> {
+        let (mut contents, mut values) = (self.make(&vec![0; self.roles.len()]).contents, values.iter());
+        for (parameter, bytes) in self.parameters.iter().zip(&mut contents).filter(|pair| pair.0.kind == Kind::Value) {
+            for field in &parameter.block.fields {
+                let bits = match (field.number, *values.next()?) {
+                    (Number::Float(format), value) => format.round_f64(value, Rounding::NearestEven),
+                    (_, value) => value as i64 as u64,
+                };
+                field.write(Rc::make_mut(bytes).as_mut_slice(), bits);
+            }
+        }
+        values.next().is_none().then_some(Launch { grid, contents })
+    }
+
     /// Only the dimensions that the kernel looks at are used; work-items that it cannot tell apart would race.
     fn grid(&self, choices: &[u8]) -> Grid {
         let reads_group = Inputs::WORKGROUP_ID.map(|input| self.info.inputs.contains(input));

@@ -5,11 +5,13 @@
 mod emulate;
 mod inputs;
 mod judge;
+pub mod measure;
 pub mod opencl;
 mod parameter;
 mod races;
 mod reflect;
 mod search;
+mod timing;
 pub mod undefined;
 pub mod vulkan;
 
@@ -21,6 +23,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use madder::{Compiler, Input, Options, Target};
 use madder_object::CodeObject;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use self::emulate::{Code, Results};
@@ -73,40 +76,30 @@ impl Common {
         fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
     }
 
-    /// The launches for a kernel, each with what `code` gives for it; or why there are none.
-    fn trials(&self, name: &str, code: Code, maker: &mut Maker) -> Result<Result<Vec<Trial>, Verdict>> {
+    /// The choices that make a kernel's launches, the best first.
+    fn choices(&self, name: &str, code: Code, maker: &mut Maker) -> Result<Vec<Vec<u8>>> {
         let path = self.launches.join(format!("{name}.json"));
         let kept = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Vec<Vec<u8>>>(&bytes).ok());
-        let fits =
-            |all: &Vec<Vec<u8>>| !self.search_again && all.iter().all(|choices| choices.len() == maker.roles.len());
-        let all = kept.filter(fits).unwrap_or_else(|| search::search(code, maker, self.effort));
+        let fits = |all: &Vec<Vec<u8>>| !all.is_empty() && all.iter().all(|choices| choices.len() == maker.roles.len());
+        if let Some(all) = kept.filter(|all| !self.search_again && fits(all)) {
+            return Ok(all);
+        }
+        let all = search::search(code, maker, self.effort);
         fs::create_dir_all(&self.launches)?;
         fs::write(path, serde_json::to_vec(&all)?)?;
-        let (mut trials, mut obstacle) = (Vec::new(), Verdict::skipped("no launch was found that writes anything"));
-        for launch in all.iter().map(|choices| maker.make(choices)) {
-            let run = code.run(&launch, 2 * search::INSTRUCTION_LIMIT);
-            match run.outcome {
-                Ok((results, instructions)) => {
-                    let mut states = code.parameters.iter().zip(&launch.contents).zip(&results);
-                    if states.any(|((parameter, before), after)| differing(parameter, before, after).next().is_some()) {
-                        let size =
-                            code.object.function_at(code.object.kernel(code.kernel).map_or(0, |kernel| kernel.entry));
-                        let coverage = (run.reached as f64 / size.map_or(1, |function| function.size) as f64).min(1.0);
-                        trials.push(Trial { launch, results, instructions, coverage });
-                    }
-                }
-                Err(error) if search::is_hang(&error) => {
-                    obstacle = Verdict::skipped("no launch was found that ends soon")
-                }
-                Err(error) => {
-                    obstacle = Verdict::Skipped(
-                        "no launch was found that writes anything without a fault".into(),
-                        error.to_string(),
-                    )
-                }
+        Ok(all)
+    }
+
+    /// The launches for a kernel, each with what `code` gives for it; or why there are none.
+    fn trials(&self, name: &str, code: Code, maker: &mut Maker) -> Result<Result<Vec<Trial>, Verdict>> {
+        let (mut trials, mut obstacle) = (Vec::new(), None);
+        for choices in self.choices(name, code, maker)? {
+            match Trial::of(code, maker.make(&choices)) {
+                Ok(trial) => trials.push(trial),
+                Err(verdict) => obstacle = obstacle.or(Some(verdict)),
             }
         }
-        Ok(if trials.is_empty() { Err(obstacle) } else { Ok(trials) })
+        Ok(obstacle.filter(|_| trials.is_empty()).map_or(Ok(trials), Err))
     }
 }
 
@@ -120,13 +113,31 @@ pub fn compile(spirv: &[u8], options: &Options) -> Result<CodeObject> {
 struct Trial {
     launch: Launch,
     results: Results,
-    instructions: u64,
     /// The part of the code that it executes.
     coverage: f64,
 }
 
+impl Trial {
+    fn of(code: Code, launch: Launch) -> Result<Trial, Verdict> {
+        let run = code.run(&launch, 2 * search::INSTRUCTION_LIMIT);
+        let (results, _) = run.outcome.map_err(|error| match search::is_hang(&error) {
+            true => Verdict::skipped("no launch was found that ends soon"),
+            false => {
+                Verdict::Skipped("no launch was found that writes anything without a fault".into(), error.to_string())
+            }
+        })?;
+        let mut states = code.parameters.iter().zip(&launch.contents).zip(&results);
+        if states.all(|((parameter, before), after)| differing(parameter, before, after).next().is_none()) {
+            return Err(Verdict::skipped("no launch was found that writes anything"));
+        }
+        let function = code.object.function_at(code.object.kernel(code.kernel).map_or(0, |kernel| kernel.entry));
+        let coverage = (run.reached as f64 / function.map_or(1, |function| function.size) as f64).min(1.0);
+        Ok(Trial { launch, results, coverage })
+    }
+}
+
 /// What became of a kernel, from the least to the most weighty.
-#[derive(PartialEq, PartialOrd)]
+#[derive(Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 enum Verdict {
     /// A reason that kernels share, and this one's details.
     Skipped(String, String),

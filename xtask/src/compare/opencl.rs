@@ -1,8 +1,10 @@
 //! OpenCL kernels as madder's code and as LLVM's, both on the emulator.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use madder::Options;
 use madder_object::CodeObject;
 use madder_spirv::binary::{read_words, to_bytes};
@@ -17,15 +19,15 @@ use super::{Common, INSTRUCTION_LIMIT, Tally, Trial, Verdict, compile};
 
 /// Compares madder's code for a corpus of OpenCL programs with LLVM's, which is in CORPUS/llvm/NAME.TARGET.hsaco.
 #[derive(clap::Args)]
-pub struct Args {
+pub struct Corpus {
     #[command(flatten)]
-    common: Common,
+    pub(super) common: Common,
     /// Compile each program's optimised SPIR-V, where it has any
     #[arg(long)]
     optimised: bool,
-    /// How many of the kernels with the worst ratio of executed instructions are listed
-    #[arg(long, default_value_t = 15)]
-    worst: usize,
+    /// Compile with this command rather than with the library
+    #[arg(long)]
+    madder: Option<PathBuf>,
 }
 
 /// A line of the manifest.
@@ -38,99 +40,105 @@ struct Program {
     options: Vec<String>,
 }
 
-/// The instructions that a kernel's best launch executes.
-struct Executed {
-    name: String,
-    ours: u64,
-    theirs: u64,
-}
-
-impl Executed {
-    fn ratio(&self) -> f64 {
-        self.ours as f64 / self.theirs as f64
-    }
-}
-
-pub fn run(args: Args) -> Result<()> {
-    let (mut tally, mut counts) = (Tally::default(), Vec::new());
-    for program in args.common.manifest::<Program>()? {
-        compare_program(&args, &program, &mut tally, &mut counts)?;
-    }
-    counts.sort_by(|a, b| b.ratio().total_cmp(&a.ratio()));
-    println!("ratio     madder       LLVM  kernel");
-    for count in counts.iter().take(args.worst) {
-        println!("{:5.2} {:10} {:10}  {}", count.ratio(), count.ours, count.theirs, count.name);
-    }
-    let mean = counts.iter().map(|count| count.ratio().ln()).sum::<f64>() / counts.len().max(1) as f64;
-    println!("executed instructions, madder / LLVM: {:.3} (geometric mean of {} kernels)", mean.exp(), counts.len());
+pub fn run(corpus: Corpus) -> Result<()> {
+    let mut tally = Tally::default();
+    corpus.for_each_kernel(|name, pair| {
+        let (verdict, coverage) = match pair {
+            Ok(pair) => pair.compare_all(name, &corpus.common)?,
+            Err(verdict) => (verdict, 0.0),
+        };
+        tally.add(name, verdict, coverage, corpus.common.verbose);
+        Ok(())
+    })?;
     tally.report("kernels")
 }
 
-fn compare_program(args: &Args, program: &Program, tally: &mut Tally, counts: &mut Vec<Executed>) -> Result<()> {
-    let (common, full_name) = (&args.common, |kernel: &str| format!("{}.{kernel}", program.name));
-    let kernels: Vec<_> = program.kernels.iter().filter(|kernel| common.wants(&full_name(kernel))).collect();
-    let file = if args.optimised { program.optimised.as_ref() } else { Some(&program.file) };
-    let Some(file) = file.filter(|_| !kernels.is_empty()) else { return Ok(()) };
-    let theirs = CodeObject::read(&common.read(&format!("llvm/{}.{}.hsaco", program.name, common.target))?)?;
-    let (mut words, no_constants) = (Vec::new(), BTreeMap::new());
-    read_words(&common.read(&program.file)?, &mut words)?;
-    let module = Module::read(&words, &no_constants)?;
-    let mut options = Options::new(common.target);
-    for option in program.options.iter().filter(|option| option.starts_with("-cl-")).chain([&common.options]) {
-        options.apply_build_options(option)?;
-    }
-    options.wave = theirs.kernels.first().map(|kernel| kernel.info.wave);
-    let ours = compile(&common.read(file)?, &options);
-    for kernel in kernels {
-        let (name, mut coverage) = (full_name(kernel), 0.0);
-        let verdict = match (&ours, module.kernel_parameters(kernel)) {
-            (Err(error), _) => Verdict::Skipped("madder refuses it".into(), error.to_string()),
-            (_, Err(error)) => Verdict::skipped(error),
-            (Ok(ours), Ok(parameters)) => {
-                let [ours, theirs] = [ours, &theirs].map(|object| Code { object, kernel, parameters: &parameters });
-                let pair = Pair { ours, theirs, words: &words, options: &options };
-                let mut maker = Maker::new(&parameters, theirs.info());
-                common.trials(&name, theirs, &mut maker)?.map_or_else(std::convert::identity, |trials| {
-                    let outcomes: Vec<_> = trials.iter().map(|trial| pair.compare(trial, &maker)).collect();
-                    if let (Verdict::Identical | Verdict::Close, ours) = outcomes[0] {
-                        counts.push(Executed { name: name.clone(), ours, theirs: trials[0].instructions });
+impl Corpus {
+    /// Visits each wanted kernel, by its full name, with its code or the reason that there is none.
+    pub(super) fn for_each_kernel(
+        &self,
+        mut visit: impl FnMut(&str, Result<Pair, Verdict>) -> Result<()>,
+    ) -> Result<()> {
+        let common = &self.common;
+        for program in common.manifest::<Program>()? {
+            let full_name = |kernel: &str| format!("{}.{kernel}", program.name);
+            let kernels: Vec<_> = program.kernels.iter().filter(|kernel| common.wants(&full_name(kernel))).collect();
+            let file = if self.optimised { program.optimised.as_ref() } else { Some(&program.file) };
+            let Some(file) = file.filter(|_| !kernels.is_empty()) else { continue };
+            let theirs = CodeObject::read(&common.read(&format!("llvm/{}.{}.hsaco", program.name, common.target))?)?;
+            let (mut words, no_constants) = (Vec::new(), BTreeMap::new());
+            read_words(&common.read(&program.file)?, &mut words)?;
+            let module = Module::read(&words, &no_constants)?;
+            let own_options = program.options.iter().filter(|option| option.starts_with("-cl-"));
+            let build_options = own_options.fold(common.options.clone(), |rest, option| format!("{option} {rest}"));
+            let mut options = Options::new(common.target);
+            options.apply_build_options(&build_options)?;
+            options.wave = theirs.kernels.first().map(|kernel| kernel.info.wave);
+            let ours = self.compile(file, &options, &build_options);
+            for kernel in kernels {
+                let parameters = module.kernel_parameters(kernel);
+                let pair = match (&ours, &parameters) {
+                    (Err(error), _) => Err(Verdict::Skipped("madder refuses it".into(), error.to_string())),
+                    (_, Err(error)) => Err(Verdict::skipped(error)),
+                    (Ok(ours), Ok(parameters)) => {
+                        let [ours, theirs] = [ours, &theirs].map(|object| Code { object, kernel, parameters });
+                        Ok(Pair { ours, theirs, words: &words, options: &options })
                     }
-                    coverage = trials[0].coverage;
-                    outcomes.into_iter().map(|(verdict, _)| verdict).fold(Verdict::skipped(""), Verdict::max)
-                })
+                };
+                visit(&full_name(kernel), pair)?;
             }
-        };
-        tally.add(&name, verdict, coverage, common.verbose);
+        }
+        Ok(())
     }
-    Ok(())
+
+    fn compile(&self, file: &str, options: &Options, build_options: &str) -> Result<CodeObject> {
+        let Some(madder) = &self.madder else { return compile(&self.common.read(file)?, options) };
+        let mut command = Command::new(madder);
+        command.arg("compile").arg(self.common.corpus.join(file)).args(["--output", "-"]);
+        command.arg(format!("--target={}", self.common.target)).arg(format!("--options={build_options}"));
+        command.args(options.wave.map(|wave| format!("--wave={}", wave.lanes())));
+        let output = command.output().with_context(|| format!("cannot start {}", madder.display()))?;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        Ok(CodeObject::read(&output.stdout)?)
+    }
 }
 
 /// One kernel from both compilers.
-struct Pair<'a> {
-    ours: Code<'a>,
-    theirs: Code<'a>,
+pub(super) struct Pair<'a> {
+    pub ours: Code<'a>,
+    pub theirs: Code<'a>,
     /// What variants of it are compiled from.
     words: &'a [u32],
     options: &'a Options,
 }
 
 impl Pair<'_> {
-    /// Also returns the number of instructions that our code executes.
-    fn compare(&self, trial: &Trial, maker: &Maker) -> (Verdict, u64) {
-        let (agreement, instructions) = self.weigh(self.ours, trial);
-        let excuse =
-            || self.theirs.flaw(&trial.launch, &trial.results, INSTRUCTION_LIMIT).or_else(|| self.undefined(trial));
-        (Verdict::of(agreement, maker.describe(&trial.launch), excuse), instructions)
+    /// The weightiest verdict of all launches, and the part of the code that the best one executes.
+    fn compare_all(&self, name: &str, common: &Common) -> Result<(Verdict, f64)> {
+        let mut maker = Maker::new(self.theirs.parameters, self.theirs.info());
+        Ok(match common.trials(name, self.theirs, &mut maker)? {
+            Ok(trials) => {
+                let verdicts = trials.iter().map(|trial| self.compare(trial, &maker));
+                (verdicts.fold(Verdict::skipped(""), Verdict::max), trials[0].coverage)
+            }
+            Err(obstacle) => (obstacle, 0.0),
+        })
     }
 
-    fn weigh(&self, code: Code, Trial { launch, results: expected, .. }: &Trial) -> (Agreement, u64) {
+    pub fn compare(&self, trial: &Trial, maker: &Maker) -> Verdict {
+        let excuse =
+            || self.theirs.flaw(&trial.launch, &trial.results, INSTRUCTION_LIMIT).or_else(|| self.undefined(trial));
+        Verdict::of(self.weigh(self.ours, trial), maker.describe(&trial.launch), excuse)
+    }
+
+    fn weigh(&self, code: Code, Trial { launch, results: expected, .. }: &Trial) -> Agreement {
         let rules = Rules { is_relaxed: self.options.math.finite_only };
         match code.run(launch, INSTRUCTION_LIMIT).outcome {
-            Err(error) => (Agreement::Differs(error.to_string()), 0),
-            Ok((found, instructions)) => {
+            Err(error) => Agreement::Differs(error.to_string()),
+            Ok((found, _)) => {
                 let evidence = Evidence { parameters: code.parameters, launch, expected, found: &found };
                 let shake = || self.theirs.with_other_rounding(launch, rules, INSTRUCTION_LIMIT);
-                (evidence.weigh(rules, expected, shake), instructions)
+                evidence.weigh(rules, expected, shake)
             }
         }
     }
@@ -139,7 +147,7 @@ impl Pair<'_> {
         let mut options = self.options.clone();
         options.entries = vec![self.ours.kernel.into()];
         let ordered = compile(&to_bytes(&with_ordered_clamps(self.words)), &options).ok()?;
-        let differs = |code| matches!(self.weigh(code, trial).0, Agreement::Differs(_));
+        let differs = |code| matches!(self.weigh(code, trial), Agreement::Differs(_));
         if ordered.segments != compile(&to_bytes(self.words), &options).ok()?.segments
             && !differs(Code { object: &ordered, ..self.ours })
         {

@@ -10,6 +10,7 @@ use super::operand::Source;
 use crate::alu::{Lane, Operation, Ty, atomic};
 use crate::error::Trap;
 use crate::memory::{junk, little_endian, within};
+use crate::path::Traffic;
 use crate::trace::{Event, Use};
 use crate::waits::Queue;
 use crate::wave::{Lanes, lanes_in_order, lanes_of};
@@ -148,6 +149,10 @@ impl Access {
         let is_counted = returns_data || !machine.target.has(Feature::StoreCounter);
         for &queue in queues.iter().filter(|&&queue| is_counted || queue == Queue::Lds) {
             ticket = machine.wave.waits.issue(queue);
+        }
+        if let Some(traffic) = &mut machine.traffic {
+            let places = |lane: usize| self.pieces.iter().map(move |piece| (lane, locations[lane].plus(piece.offset)));
+            *traffic = Traffic::of(lanes_of(exec).flat_map(places), machine.wave.lanes());
         }
         let data_type = Ty::Unsigned(8 * self.size.max(4) as u32);
         let (mut results, mut initialised) = (Vec::new(), 0);

@@ -13,7 +13,7 @@ use crate::wave::{Lanes, Wave, lanes_of};
 
 /// A place that a lane accesses.
 #[derive(Clone, Copy)]
-pub(super) enum Location {
+pub(crate) enum Location {
     Global(u64),
     Lds(i64),
     Scratch(i64),

@@ -16,6 +16,7 @@ use madder_isa::{Decoded, Format};
 use madder_target::Target;
 
 use self::access::{Access, ScalarLoad};
+pub(crate) use self::address::Location;
 use self::control::Control;
 use self::lanes::LaneMove;
 use self::matrix::MatrixProduct;
@@ -40,6 +41,8 @@ pub(crate) struct Machine<'a> {
     pub lds_needs_alignment: bool,
     pub reverse_order: bool,
     pub trace: Option<&'a mut Vec<crate::Event>>,
+    /// What the instruction has asked of memory, if anyone wants to know.
+    pub traffic: Option<crate::Traffic>,
     /// The address, in the object, of the instruction after this one.
     pub following: u64,
     /// What the time counters read.

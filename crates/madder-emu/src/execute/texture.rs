@@ -11,6 +11,7 @@ use crate::alu::{Lane, Operation, Ty, atomic};
 use crate::error::Trap;
 use crate::image::{ImageKind, ImageView, SamplerWords, Texel, TexelFormat};
 use crate::memory::{Memory, little_endian};
+use crate::path::Traffic;
 use crate::waits::Queue;
 use crate::wave::{Lanes, Wave, lanes_of};
 
@@ -77,6 +78,9 @@ impl TexelAccess {
                 .map(|format| (format, format.plain_swizzle()))?,
             _ => (TexelFormat::of_buffer(words[3], machine.target)?, words[3]),
         };
+        if let Some(traffic) = &mut machine.traffic {
+            *traffic = Traffic::of_texels(exec, self.channels.len());
+        }
         let mut texels = self.read_data(machine.wave, format)?;
         if let Some(view) = &view {
             let shaped = self.with_shape(view.layout.kind, machine.target)?;
