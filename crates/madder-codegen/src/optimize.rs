@@ -78,6 +78,8 @@ impl Optimizer {
         (self.unit_count, self.needs) = (0, Needs::default());
         let functions = self.expander.begin_kernel(module, kernel.function, options.inline);
         functions.iter().for_each(|&number| self.callees[number as usize].first_byte = None);
+        let is_alone = kernel.workgroup_size == Some([1; 3]) && kernel.shader.is_none() && functions.len() == 1;
+        self.expander.promote_shared(if is_alone && !self.is_hardware_stage { &module.shared } else { &[] });
         self.add_unit(module, kernel.function, 0, options, info)?;
         let own = std::mem::take(&mut self.needs);
         for &number in &functions[1..] {
@@ -111,7 +113,7 @@ impl Optimizer {
         let expanded = self.expander.expand(builder, module, number, options.unroll)?;
         builder.speculation_budget = if options.tuning.converts_branches { SPECULATION_BUDGET } else { 0 };
         let mut rules = memory_rules(options.target);
-        rules.scalar_arguments = self.is_hardware_stage.then_some(Reg::v(0).0.into());
+        rules.scalar_arguments = if self.is_hardware_stage { Reg::v(0).0.into() } else { 0 };
         let function = expanded.function;
         let takes_slot = |value| function[value].op == Op::SlotAddr;
         let has_slots = first_byte > 0 || !function.slots.is_empty() && expanded.needed().any(takes_slot);

@@ -127,7 +127,7 @@ pub(crate) fn memory_rules(target: Target) -> MemoryRules {
             rules(Space::Generic, widest_generic, Feature::UnalignedScratch),
         ],
         reorders: true,
-        scalar_arguments: None,
+        scalar_arguments: 0,
         negative_reach: target.limits().global_offset.min.unsigned_abs(),
     }
 }

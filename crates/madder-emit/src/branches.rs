@@ -1,7 +1,8 @@
 //! The blocks of a function as the caller lists them, and the removal of branches that do nothing.
 //!
 //! Threads jumps through empty blocks, drops unreachable blocks, jumps to the next instruction and optional skips
-//! over little work, and turns a conditional branch over a jump into the opposite branch. Blocks keep their order.
+//! over little work, and turns a conditional branch over a jump into the opposite branch. Blocks keep their order,
+//! except that the test at the top of a loop moves to its bottom, where it also does the jump back.
 //!
 //! Cost: a few walks over the blocks.
 
@@ -108,7 +109,10 @@ impl Outline {
     }
 
     pub(crate) fn branch(&mut self, opcode: Opcode, target: Label, optional: bool) {
-        self.current(Piece::is_open).branch = Some(Branch { opcode, target: target.0 as usize, optional });
+        // The jump that closes a loop gets a piece of its own, for the loop's test to move to.
+        let closes_loop = opcode == Opcode::S_BRANCH && self.labels.get(target.0 as usize).is_some_and(Option::is_some);
+        self.current(|piece| piece.is_open() && (!closes_loop || piece.insts.is_empty())).branch =
+            Some(Branch { opcode, target: target.0 as usize, optional });
     }
 
     pub(crate) fn simplify(&mut self, insts: &[Inst]) -> Result<(), EmitError> {
@@ -116,6 +120,7 @@ impl Outline {
             let piece = self.labels.get(branch.target).copied().flatten();
             branch.target = piece.ok_or(EmitError::MissingLabel(Label(branch.target as u32)))?;
         }
+        (0..self.pieces.len()).for_each(|latch| self.rotate(latch));
         self.thread_jumps();
         self.mark_reachable();
         // Backwards, so that an inner skip is gone by the time that the outer one is judged.
@@ -129,6 +134,26 @@ impl Outline {
         }
         self.mark_reachable();
         Ok(())
+    }
+
+    /// Swaps a loop's closing jump with its first piece, if that tests whether to go on to what follows the loop.
+    fn rotate(&mut self, latch: usize) {
+        let Some(jump) = self.pieces[latch].branch.filter(|jump| jump.opcode == Opcode::S_BRANCH) else { return };
+        let leaves = |piece: &Piece| {
+            let test = piece.branch.filter(|test| !test.optional && test.target > latch)?;
+            let mut skipped = self.pieces[latch + 1..test.target].iter();
+            skipped.all(|piece| piece.is_open() && piece.insts.is_empty()).then_some(opposite(test.opcode)?)
+        };
+        let head = jump.target;
+        if head + 1 < latch
+            && self.pieces[latch].insts.is_empty()
+            && leaves(&self.pieces[latch - 1]).is_none()
+            && let Some(opcode) = leaves(&self.pieces[head])
+        {
+            self.pieces[latch].insts = std::mem::take(&mut self.pieces[head].insts);
+            self.pieces[latch].branch = Some(Branch { opcode, target: head + 1, optional: false });
+            self.pieces[head].branch = Some(Branch { target: latch, ..jump });
+        }
     }
 
     fn thread_jumps(&mut self) {

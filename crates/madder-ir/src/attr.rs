@@ -381,6 +381,8 @@ bitflags! {
         const FINITE = 2;
         const NO_SIGNED_ZERO = 4;
         const REASSOCIATE = 8;
+        /// A product with a constant zero may be zero, as it may with `FINITE` and `NO_SIGNED_ZERO`.
+        const ZERO_ABSORBS = 16;
     }
 
     /// The overflows that the program promises not to cause.

@@ -71,6 +71,17 @@ pub fn eval(inst: &Inst, from: Type, [a, b, c]: [u64; 3], mode: FloatMode) -> u6
         Op::FClass => u64::from(inst.attr >> class(format(from), a) & 1),
         Op::UToF => format(ty).round_int(a, NEAREST),
         Op::SToF => format(ty).round_int(signed_a, NEAREST),
+        Op::Cube => {
+            let [x, y, z] = [a, b, c].map(|bits| f32::from_bits(bits as u32));
+            let sign = |major: f32| if major < 0.0 { -1.0 } else { 1.0 };
+            let (first_face, across, down, major) = match () {
+                () if z.abs() >= x.abs() && z.abs() >= y.abs() => (4.0, sign(z) * x, -y, z),
+                () if y.abs() >= x.abs() => (2.0, x, sign(y) * z, y),
+                () => (0.0, -sign(x) * z, -y, x),
+            };
+            let face = first_face + f32::from(major < 0.0);
+            [face, across, down, 2.0 * major][usize::from(inst.attr & 3)].to_bits().into()
+        }
         Op::FDot2 => {
             let half = |bits: u64, at: u32| Format::F16.to_f64(bits >> at & 0xffff);
             float_bits(ty, half(a, 0) * half(b, 0) + half(a, 16) * half(b, 16) + Format::F32.to_f64(c))

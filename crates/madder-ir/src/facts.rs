@@ -42,6 +42,12 @@ impl Facts {
         Facts { max: self.max.max(other.max), maybe_ones: self.maybe_ones | other.maybe_ones }
     }
 
+    /// What holds for a value of which both do.
+    #[inline]
+    pub fn and(self, other: Facts) -> Facts {
+        Facts::new(self.max.min(other.max), self.maybe_ones & other.maybe_ones)
+    }
+
     /// The value is a multiple of two to this power.
     #[inline]
     pub fn trailing_zeros(self) -> u32 {

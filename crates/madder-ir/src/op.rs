@@ -162,6 +162,9 @@ operations! {
     FCosTurns "fcos_turns" 1 Computed 2;
     /// `(a, b, sum)`: adds the products of two pairs of halves to a `b32` float, with unspecified inner rounding.
     FDot2 "fdot2" 3 Computed 1;
+    /// `(x, y, z)`, all `b32`: by the attribute, the number of the cube's face that this direction points at, the
+    /// direction's components across and down that face, or twice the one along its axis. Later axes win ties.
+    Cube "cube" 3 Computed 1;
     /// These five work on each half of their operands by itself: `b32` holds two `b16` floats, and `b64` two `b32`.
     PackedAdd "packed_add" 2 Computed 1;
     PackedMul "packed_mul" 2 Computed 1;

@@ -128,6 +128,7 @@ pub(crate) fn is_well_typed(function: &Function, value: Value) -> bool {
         Shl | LShr | AShr | ReadLane | Shuffle => is_int(ty) && types[..] == [ty, B32],
         UMul24 | SMul24 | UAddSat | SAddSat | USubSat | SSubSat | BitCount | BitReverse | LeadingZeros
         | TrailingZeros | UBitField | SBitField | FunnelShr | Dot4 | FDot2 => ty == B32 && all(ty),
+        Cube => ty == B32 && all(ty) && inst.attr < 4,
         ICmp => ty == Bool && from <= B64 && all(from),
         Select => types[..] == [Bool, ty, ty],
         ZExt | SExt => from < ty && ty <= B64,

@@ -186,7 +186,9 @@ impl Inst {
     fn shorten_valu(&mut self, target: Target) {
         if self.neg | self.abs != 0 && self.info().format == Format::Valu {
             self.fold_literal_modifiers();
-            self.fold_negation();
+            if !self.is_dpp() {
+                self.fold_negation();
+            }
         }
         if self.opsel != 0 && !target.has(Feature::True16) && !self.opcode.accepts(Accepts::OPSEL, target) {
             self.select_halves_by_sdwa();

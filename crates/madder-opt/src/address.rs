@@ -19,41 +19,56 @@ pub fn split_address(b: &mut Builder, base: Value, offset: Value) -> [Value; 2] 
     }
 }
 
+/// The outermost sum promises not to wrap where the sums that it replaces did.
 fn normalize(b: &mut Builder, value: Value, extra: u64) -> Value {
-    let (rest, constant) = split(b, value, MAX_DEPTH);
-    b.binary_imm(Op::IAdd, rest, constant.wrapping_add(extra))
+    let Split { rest, constant, is_exact } = split(b, value, MAX_DEPTH);
+    let (ty, flags) = (b.ty(rest), if is_exact && extra == 0 { WrapFlags::NO_UNSIGNED_WRAP.bits() } else { 0 });
+    let constant = b.constant(ty, constant.wrapping_add(extra));
+    b.emit(Op::IAdd, ty, flags, &[rest, constant])
 }
 
 /// A value as the wrapping sum of the rest and a constant.
-fn split(b: &mut Builder, value: Value, depth: u32) -> (Value, u64) {
+struct Split {
+    /// It promises nothing about overflow, as that would keep it apart from an equal one.
+    rest: Value,
+    constant: u64,
+    /// The sum does not wrap.
+    is_exact: bool,
+}
+
+fn split(b: &mut Builder, value: Value, depth: u32) -> Split {
     let inst = b.function()[value];
     let [x, y, _] = inst.args;
-    let unchanged = (value, 0);
-    match inst.op {
-        Op::Const => (b.constant(inst.ty, 0), inst.constant().unwrap_or_default()),
-        _ if depth == 0 => unchanged,
+    let never_wraps = inst.op == Op::Or || inst.attr & WrapFlags::NO_UNSIGNED_WRAP.bits() != 0;
+    let (rest, constant, is_exact) = match inst.op {
+        Op::Const => (b.constant(inst.ty, 0), inst.constant().unwrap_or_default(), true),
+        _ if depth == 0 => (value, 0, true),
         Op::IAdd | Op::ISub | Op::Or if inst.op != Op::Or || are_disjoint(b, x, y) => {
-            let ((x_rest, x_constant), (y_rest, y_constant)) = (split(b, x, depth - 1), split(b, y, depth - 1));
+            let (left, right) = (split(b, x, depth - 1), split(b, y, depth - 1));
             match inst.op {
-                _ if (x_rest, y_rest) == (x, y) => unchanged,
+                _ if (left.rest, right.rest) == (x, y) && inst.attr == 0 && inst.op != Op::Or => (value, 0, true),
                 // Taking the constant from `k - y` would save no instruction.
-                Op::ISub if b.bits(x).is_some() && y_rest == y => unchanged,
-                Op::ISub => (b.isub(x_rest, y_rest), x_constant.wrapping_sub(y_constant)),
-                _ => (b.iadd(x_rest, y_rest), x_constant.wrapping_add(y_constant)),
+                Op::ISub if b.bits(x).is_some() && right.constant == 0 => (b.isub(x, right.rest), 0, true),
+                Op::ISub => (b.isub(left.rest, right.rest), left.constant.wrapping_sub(right.constant), false),
+                _ => {
+                    let is_exact = never_wraps && left.is_exact && right.is_exact;
+                    (b.iadd(left.rest, right.rest), left.constant.wrapping_add(right.constant), is_exact)
+                }
             }
         }
-        Op::Shl | Op::IMul => {
-            let Some(bits) = b.bits(y) else { return unchanged };
+        Op::Shl | Op::IMul if let Some(bits) = b.bits(y) => {
             let factor = if inst.op == Op::Shl { 1 << (bits & u64::from(inst.ty.bits() - 1)) } else { bits };
-            let (rest, constant) = split(b, x, depth - 1);
-            if rest == x { unchanged } else { (b.binary(inst.op, rest, y), constant.wrapping_mul(factor)) }
+            let part = split(b, x, depth - 1);
+            let rest = if part.rest == x && inst.attr == 0 { value } else { b.binary(inst.op, part.rest, y) };
+            (rest, part.constant.wrapping_mul(factor), never_wraps && part.is_exact)
         }
         Op::ZExt | Op::SExt if inst.ty == Type::B64 => match split_exactly(b, x, inst.op == Op::SExt) {
-            Some((rest, constant)) => (b.convert(inst.op, Type::B64, rest), constant),
-            None => unchanged,
+            Some((rest, constant)) => (b.convert(inst.op, Type::B64, rest), constant, false),
+            None => (value, 0, true),
         },
-        _ => unchanged,
-    }
+        _ => (value, 0, true),
+    };
+    Split { rest, constant, is_exact: is_exact || constant == 0 }
 }
 
 /// A word as the rest plus a constant, where the sum cannot overflow and so may be extended in parts.

@@ -5,7 +5,7 @@
 //! The three feed each other: a promoted counter lets a loop unroll, and that fixes the offsets into an array. So
 //! one replay does all that is possible so far, and another follows only if it has work, up to a fixed number.
 
-use madder_ir::{Builder, Function, Module, Op, Uses, Value, Values};
+use madder_ir::{Builder, Function, Layout, Module, Op, Uses, Value, Values};
 
 use crate::inline::{CallGraph, InlineBudget};
 use crate::promote::{Promoter, PromotionLimits};
@@ -61,6 +61,11 @@ impl Expander {
     /// Sets what private memory moves to registers from now on.
     pub fn limit_promotion(&mut self, limits: PromotionLimits) {
         self.round.promoter.limits = limits;
+    }
+
+    /// Lets these shared variables move to registers too, for a kernel that has one work-item and inlines every call.
+    pub fn promote_shared(&mut self, variables: &[Layout]) {
+        variables.clone_into(&mut self.round.promoter.own_shared);
     }
 
     /// Forgets the previous module.

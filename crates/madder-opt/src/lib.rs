@@ -3,6 +3,7 @@
 //! Folding, value numbering and if-conversion are the builder's; every [`Replay`] drops dead code.
 
 mod address;
+mod counter;
 mod divide;
 mod expand;
 mod inline;

@@ -7,7 +7,7 @@
 //! control flow, comes between. A merged load stands where its first part stood, and a store where its last did.
 //! Cost: one walk that looks at a bounded number of open groups, and a replay.
 
-use madder_ir::{Access, Builder, Effect, Function, Op, Space, Type, Value, Values};
+use madder_ir::{Access, Builder, Effect, Function, Op, Space, Type, Value, Values, WrapFlags};
 
 use crate::{Replay, Source};
 
@@ -18,8 +18,8 @@ pub struct MemoryRules {
     pub spaces: [SpaceRules; 4],
     /// A global access can subtract anything below this power of two from its address.
     pub negative_reach: u32,
-    /// In a hardware stage, how many arguments are SGPRs. Constants that they lead to are read eight dwords at a time.
-    pub scalar_arguments: Option<u32>,
+    /// How many arguments are SGPRs. Constants that all lanes share are read eight dwords at a time.
+    pub scalar_arguments: u32,
     /// Whether an access may move past another that cannot touch the same bytes.
     pub reorders: bool,
 }
@@ -53,6 +53,8 @@ const MAX_GROUP_SIZE: usize = 256;
 const MAX_BYTES: u32 = 16;
 /// Enough to follow a buffer's address back through its descriptor and the spill table.
 const UNIFORM_DEPTH: u32 = 12;
+/// What may be added to a valid offset without its wrapping.
+const OFFSET_SLACK: u64 = 1 << 16;
 const UNMERGED: u32 = u32::MAX;
 
 /// An access's address without its constants, and the constants.
@@ -123,6 +125,8 @@ pub struct Merger {
     members: Vec<(Address, Value)>,
     runs: Vec<Run>,
     run_of: Vec<u32>,
+    /// For an access, whether its offset would also be valid without its constant.
+    has_valid_root: Vec<bool>,
     replay: Replay,
 }
 
@@ -153,6 +157,8 @@ impl Merger {
         let function = source.function;
         self.members.clear();
         self.runs.clear();
+        self.has_valid_root.clear();
+        self.has_valid_root.resize(function.insts.len(), false);
         self.run_of.clear();
         self.run_of.resize(function.insts.len(), UNMERGED);
         for value in source.needed().filter(|&value| !function[value].op.is_pure()) {
@@ -205,6 +211,9 @@ impl Merger {
     fn close(&mut self, function: &Function, rules: MemoryRules, position: usize) {
         let mut group = self.open.remove(position);
         group.members.sort_unstable_by_key(|&(address, value)| (address.start, std::cmp::Reverse(address.end), value));
+        if group.members.iter().any(|&(_, access)| shows_valid_root(function, access)) {
+            group.members.iter().for_each(|(_, access)| self.has_valid_root[access.index()] = true);
+        }
         let mut rest = &group.members[..];
         while !rest.is_empty() {
             let (count, ty) = longest_run(function, rules, rest);
@@ -226,8 +235,9 @@ impl Merger {
     fn copy_access(&mut self, builder: &mut Builder, function: &Function, value: Value, rules: MemoryRules) {
         let inst = function[value];
         let mut operands = self.replay.operands(builder, function, value);
+        let has_valid_root = self.has_valid_root[value.index()];
         let Some(run) = self.runs.get_mut(self.run_of[value.index()] as usize) else {
-            move_constant_to_base(builder, &mut operands, rules);
+            move_constant_to_base(builder, &mut operands, has_valid_root, rules);
             return self.replay.set(value, builder.emit(inst.op, inst.ty, inst.attr, &operands));
         };
         let members = &self.members[run.members.clone()];
@@ -236,7 +246,7 @@ impl Merger {
         if value == run.leader {
             let moving = usize::from(lowest.roots[1] != Value::NONE);
             operands[moving] = builder.binary_imm(Op::IAdd, operands[moving], -from_start as u64);
-            move_constant_to_base(builder, &mut operands, rules);
+            move_constant_to_base(builder, &mut operands, has_valid_root, rules);
             let access = function[lowest_value].access();
             if inst.op == Op::Load {
                 run.loaded = builder.load(run.ty, access, operands[0], operands[1]);
@@ -263,14 +273,11 @@ fn longest_run(function: &Function, rules: MemoryRules, members: &[(Address, Val
     // Elsewhere a misaligned access is slower than its parts.
     let unaligned = space == Space::Global && rules.spaces[space as usize].unaligned;
     let is_constant = inst.op == Op::Load && space == Space::Global && inst.access().invariant && alignment == 4;
-    let is_scalar =
-        |arguments| inst.args[..2].iter().all(|&part| function.is_plainly_uniform(part, UNIFORM_DEPTH, arguments));
-    let may_widen = is_constant && members.len() > 1 && rules.spaces[space as usize].widest == MAX_BYTES;
-    let widest = if may_widen && rules.scalar_arguments.is_some_and(is_scalar) {
-        Type::B256.bytes()
-    } else {
-        rules.spaces[space as usize].widest
-    };
+    let is_uniform = |&part: &Value| function.is_plainly_uniform(part, UNIFORM_DEPTH, rules.scalar_arguments);
+    let span = members[members.len() - 1].0.end.saturating_sub(first.start);
+    let may_widen = is_constant && span > MAX_BYTES.into() && rules.spaces[space as usize].widest == MAX_BYTES;
+    let is_scalar = may_widen && inst.args[..2].iter().all(is_uniform);
+    let widest = if is_scalar { Type::B256.bytes() } else { rules.spaces[space as usize].widest };
     let rules = SpaceRules { unaligned, widest, ..rules.spaces[space as usize] };
     let (mut best, mut end) = ((1, function.accessed_type(value)), first.end);
     for (position, &(address, _)) in members.iter().enumerate().skip(1) {
@@ -285,6 +292,9 @@ fn longest_run(function: &Function, rules: MemoryRules, members: &[(Address, Val
             break;
         }
         end = end.max(address.end);
+        // The scalar unit loads powers of two, and so takes along what lies before a later load.
+        let rounded = i64::from((size as u32).next_power_of_two());
+        let size = if is_scalar && rounded <= span { rounded } else { size };
         if let Some(ty) = Type::with_bits(8 * size as u32).filter(|&ty| rules.allows(ty, alignment)) {
             best = (position + 1, ty);
         }
@@ -310,15 +320,22 @@ pub fn join(builder: &mut Builder, parts: Values, ty: Type) -> Value {
     if ty.is_narrow() { joined[0] } else { builder.vector(&joined) }
 }
 
+/// Whether an access's offset has no constant, or one that is added without wrapping.
+fn shows_valid_root(function: &Function, access: Value) -> bool {
+    let offset = function[access].args[1];
+    function.split_sum(offset).0 == offset || function[offset].attr & WrapFlags::NO_UNSIGNED_WRAP.bits() != 0
+}
+
 /// Moves the constant of a 32-bit offset into the 64-bit base.
 ///
 /// The offset's sum may wrap, so its constant cannot simply be added later. But a valid offset stays valid when it
 /// grows a little, so the constant is rounded up in the offset, where neighbours share it, and the base steps back.
-fn move_constant_to_base(builder: &mut Builder, operands: &mut [Value], rules: MemoryRules) {
+fn move_constant_to_base(builder: &mut Builder, operands: &mut [Value], has_valid_root: bool, rules: MemoryRules) {
     let (rest, constant) = builder.function().split_sum(operands[1]);
     let signed = Type::B32.signed(constant);
     let kept = match i64::from(rules.negative_reach) {
         _ if builder.function().facts(rest).max + constant <= Type::B32.mask() && signed >= 0 => 0,
+        _ if has_valid_root && constant < OFFSET_SLACK => 0,
         0 => signed,
         reach => (signed + reach - 1) & -reach,
     };

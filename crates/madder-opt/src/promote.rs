@@ -2,13 +2,15 @@
 //!
 //! A slot qualifies if its address is only added to and accessed. Each dword is cut into the smallest pieces that
 //! any access needs, and each piece is a variable. An access at a computed offset becomes a chain of selections
-//! over the few places that it may reach.
+//! over the few places that it may reach. In a workgroup of one, shared variables are as good as slots.
 
-use madder_ir::{Builder, IntCond, Op, Type, Value, Var};
+use madder_ir::{Builder, IntCond, Layout, Op, Type, Value, Var};
 
 use crate::{Replay, Source};
 
 const MAX_SLOT_BYTES: u32 = 16 << 10;
+/// Shared memory is fast, so only this much of it is worth the risk of spilling.
+const MAX_SHARED_BYTES: u32 = 1 << 10;
 const NO_SLOT: u32 = u32::MAX;
 
 /// What is too large to move into variables.
@@ -27,12 +29,13 @@ impl Default for PromotionLimits {
     }
 }
 
-/// An address within a slot: `constant`, plus any multiple of `stride` if that is not zero.
+/// An address within a slot: `constant`, plus any multiple of `stride` up to `reach` if that is not zero.
 #[derive(Clone, Copy, Debug)]
 struct Place {
     slot: u32,
     constant: u32,
     stride: u32,
+    reach: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -53,6 +56,8 @@ struct Dword {
 #[derive(Debug, Default)]
 pub(crate) struct Promoter {
     pub limits: PromotionLimits,
+    /// The shared variables that nothing but this function can see. They follow the slots.
+    pub own_shared: Vec<Layout>,
     /// For an address its place, and for an access the place that it touches.
     places: Vec<Place>,
     slots: Vec<SlotPlan>,
@@ -72,16 +77,17 @@ impl Promoter {
     pub(crate) fn plan(&mut self, source: Source, allow_computed_offsets: bool) -> bool {
         self.clear();
         let function = source.function;
-        if function.slots.is_empty() {
+        if function.slots.is_empty() && self.own_shared.is_empty() {
             return false;
         }
-        for &layout in &function.slots {
-            let (size, stays_in_memory) = (layout.size, layout.size > self.limits.bytes.min(MAX_SLOT_BYTES));
+        let slots = function.slots.iter().map(|layout| (layout.size, MAX_SLOT_BYTES));
+        for (size, most) in slots.chain(self.own_shared.iter().map(|layout| (layout.size, MAX_SHARED_BYTES))) {
+            let stays_in_memory = size > self.limits.bytes.min(most);
             self.slots.push(SlotPlan { size, is_used: false, stays_in_memory, first_dword: self.dwords.len() });
             let count = if stays_in_memory { 0 } else { size.div_ceil(4) as usize };
             self.dwords.extend(std::iter::repeat_n(Dword { piece_bytes: 4, first_var: None }, count));
         }
-        self.places.resize(function.insts.len(), Place { slot: NO_SLOT, constant: 0, stride: 0 });
+        self.places.resize(function.insts.len(), Place { slot: NO_SLOT, constant: 0, stride: 0, reach: 0 });
         for value in source.needed() {
             self.follow(source, value, allow_computed_offsets);
         }
@@ -91,9 +97,10 @@ impl Promoter {
     fn follow(&mut self, source: Source, value: Value, allow_computed_offsets: bool) {
         let function = source.function;
         let inst = &function[value];
-        if inst.op == Op::SlotAddr {
-            self.places[value.index()].slot = inst.number();
-            self.slots[inst.number() as usize].is_used = true;
+        if inst.op == Op::SlotAddr || inst.op == Op::SharedAddr && !self.own_shared.is_empty() {
+            let slot = inst.number() + if inst.op == Op::SlotAddr { 0 } else { function.slots.len() as u32 };
+            self.places[value.index()].slot = slot;
+            self.slots[slot as usize].is_used = true;
             return;
         }
         let is_access = matches!(inst.op, Op::Load | Op::Store) && !inst.access().volatile;
@@ -115,6 +122,7 @@ impl Promoter {
             if function.constant(step).is_none() {
                 let strides = place.stride | function.facts(variable).maybe_ones as u32 | MAX_SLOT_BYTES;
                 place.stride = 1 << strides.trailing_zeros();
+                place.reach = place.reach.saturating_add(function.facts(variable).max as u32);
             }
             self.places[value.index()] = place;
             if is_access {
@@ -125,7 +133,8 @@ impl Promoter {
 
     fn note_access(&mut self, place: Place, ty: Type, allow_computed_offsets: bool) {
         let slot = &mut self.slots[place.slot as usize];
-        let too_many_places = || !allow_computed_offsets || slot.size / place.stride > self.limits.places;
+        let too_many_places =
+            || !allow_computed_offsets || offsets(place, slot.size, ty).len() > self.limits.places as usize;
         slot.stays_in_memory |= ty > Type::B64 || place.stride != 0 && too_many_places();
         let slot = *slot;
         for offset in offsets(place, slot.size, ty).filter(|_| !slot.stays_in_memory) {
@@ -150,7 +159,7 @@ impl Promoter {
     pub(crate) fn rewrite(&mut self, builder: &mut Builder, replay: &mut Replay, source: Source, value: Value) -> bool {
         let function = source.function;
         let Some(place) = self.promoted(value).filter(|_| function[value].op != Op::IAdd) else { return false };
-        if function[value].op == Op::SlotAddr {
+        if matches!(function[value].op, Op::SlotAddr | Op::SharedAddr) {
             let zero = builder.u32(0);
             replay.set(value, zero);
             return true;
@@ -248,8 +257,12 @@ fn scalar_of(bytes: u32) -> Type {
 }
 
 /// The offsets inside a slot where an access may start. Anywhere else it reads `undef` and writes nothing.
-fn offsets(place: Place, slot_size: u32, ty: Type) -> impl Iterator<Item = u32> {
-    let (first, stride) =
-        if place.stride == 0 { (place.constant, u32::MAX) } else { (place.constant % place.stride, place.stride) };
-    (first..(slot_size + 1).saturating_sub(ty.bytes())).step_by(stride as usize)
+fn offsets(place: Place, slot_size: u32, ty: Type) -> impl ExactSizeIterator<Item = u32> {
+    let end = (slot_size + 1).saturating_sub(ty.bytes());
+    let (places, stride) = match place.constant.checked_add(place.reach) {
+        _ if place.stride == 0 => (place.constant..end, u32::MAX),
+        Some(last) => (place.constant..end.min(last.saturating_add(1)), place.stride),
+        None => (place.constant % place.stride..end, place.stride),
+    };
+    places.step_by(stride as usize)
 }

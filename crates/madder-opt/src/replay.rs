@@ -3,7 +3,9 @@
 //! On the way it drops dead code, dead results and parameters that never change, reads constant tables, and sends
 //! exits straight through blocks that are followed only by another exit.
 
-use madder_ir::{Builder, Effect, Facts, Function, Inst, Label, LoopHint, Op, Space, Uses, Value, Values, Var};
+use madder_ir::{Builder, Effect, Function, Inst, Label, LoopHint, Op, Space, Type, Uses, Value, Values, Var};
+
+use crate::counter::counter_facts;
 
 /// A function being replayed.
 #[derive(Clone, Copy)]
@@ -198,13 +200,9 @@ impl Replay {
         let copies = builder.begin_loop(LoopHint::from_attr(function[start].attr), vars, &carried_firsts);
         for (((param, next), first), copy) in carried().zip(copies) {
             self.set(param, copy);
-            // A counter keeps the alignment that its start and its step share.
-            if let Some([a, b, _]) =
-                function.args_of(next, Op::IAdd).filter(|args| args.contains(&param) && copy != first)
-            {
-                let step = function.facts(if a == param { b } else { a });
-                let alignment = step.union(builder.function().facts(first)).trailing_zeros();
-                builder.assume(copy, Facts::bounded(function[param].ty.mask(), alignment));
+            if copy != first && function[param].ty <= Type::B64 {
+                let facts = counter_facts(function, param, builder.function().facts(first), next);
+                builder.assume(copy, facts.and(function.facts(param)));
             }
         }
     }

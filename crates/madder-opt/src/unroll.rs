@@ -62,8 +62,8 @@ const MAX_ROUNDS: u32 = 4096;
 const MAX_PARTIAL_SIZE: u32 = 1 << 16;
 /// A counter that is shifted runs out within this many rounds. One that lasts longer is taken to move steadily.
 const SIMULATED_ROUNDS: u32 = 34;
-/// A request is not granted for more rounds than this, unless an array moves to registers: the copies save little
-/// each, and crowd the instruction cache.
+/// A request is not granted for more rounds than this, or around a loop that stays, unless an array moves to
+/// registers: the copies save little each, and crowd the instruction cache.
 const MAX_REQUESTED_ROUNDS: u32 = 64;
 /// Loops nested deeper than this inside a candidate rule it out, which keeps pricing linear.
 const MAX_NESTING: usize = 6;
@@ -93,6 +93,15 @@ struct Candidate<'a> {
     outside: &'a dyn Fn(Value) -> Known,
 }
 
+struct Price {
+    /// With every countable loop unrolled.
+    cost: u64,
+    /// Whether the outer counter indexes a private array.
+    indexes_private: bool,
+    /// Whether a loop inside cannot be counted.
+    keeps_a_loop: bool,
+}
+
 type Counters = SmallVec<Option<u64>, 8>;
 
 impl Unroller {
@@ -106,25 +115,24 @@ impl Unroller {
     ) -> Option<u32> {
         let candidate = Candidate { source, start, outside };
         let (rounds, _) = candidate.count_rounds(start)?;
-        let (cost, indexes_private) = self.price(&candidate)?;
+        let Price { cost, indexes_private, keeps_a_loop } = self.price(&candidate)?;
         let limit = match LoopHint::from_attr(source.function[start].attr) {
             _ if rounds <= 1 && budget.plain > 0 => u32::MAX,
             LoopHint::DontUnroll => return None,
-            LoopHint::Unroll if indexes_private || rounds <= MAX_REQUESTED_ROUNDS => budget.requested,
+            LoopHint::Unroll if indexes_private || rounds <= MAX_REQUESTED_ROUNDS && !keeps_a_loop => budget.requested,
             _ if indexes_private => budget.private_array,
             _ => budget.plain,
         };
         (cost <= limit.into()).then_some(rounds + 1)
     }
 
-    /// The cost with every countable loop unrolled, and whether the outer counter indexes a private array.
-    fn price(&mut self, candidate: &Candidate) -> Option<(u64, bool)> {
+    fn price(&mut self, candidate: &Candidate) -> Option<Price> {
         let Candidate { source, start, .. } = *candidate;
         let function = source.function;
         self.fates.clear();
         self.fates.resize(function[start].target().index() - start.index(), Fate::Varying);
         let mut multipliers = SmallVec::<u64, { MAX_NESTING + 1 }>::from([1]);
-        let (mut cost, mut indexes_private) = (0u64, false);
+        let (mut cost, mut indexes_private, mut keeps_a_loop) = (0u64, false, false);
         for value in (start.0..function[start].target().0).map(Value).filter(|&value| source.is_needed(value)) {
             let inst = &function[value];
             let fate_of = |fates: &[Fate], operand: Value| match candidate.known(operand) {
@@ -137,7 +145,9 @@ impl Unroller {
                 Op::Call => return None,
                 Op::Loop if multipliers.len() > MAX_NESTING => return None,
                 Op::Loop => {
-                    let (rounds, counters) = candidate.count_rounds(value).unwrap_or((1, Counters::new()));
+                    let counted = candidate.count_rounds(value);
+                    keeps_a_loop |= counted.is_none();
+                    let (rounds, counters) = counted.unwrap_or((1, Counters::new()));
                     multipliers.push(multipliers.last()?.saturating_mul(rounds.max(1).into()));
                     for (position, param) in function.outputs(value).enumerate() {
                         let (first, next) =
@@ -180,7 +190,7 @@ impl Unroller {
             let times = [0, 0, 1, *multipliers.last()?][fate as usize];
             cost = cost.saturating_add(times.saturating_mul(inst.op.cost().into()));
         }
-        Some((cost, indexes_private))
+        Some(Price { cost, indexes_private, keeps_a_loop })
     }
 }
 
@@ -202,7 +212,7 @@ impl Candidate<'_> {
             _ if fates[value.index() - self.start.index()] == Fate::Counter => return true,
             _ if depth == 0 => return false,
             Op::Param => std::slice::from_ref(&function.carried(inst.args[0])[inst.args[1].index()]),
-            Op::Load | Op::Store | Op::IAdd | Op::Shl | Op::IMul => &inst.args[..2],
+            Op::Load | Op::Store | Op::IAdd | Op::Shl | Op::IMul | Op::UMin => &inst.args[..2],
             _ => return false,
         };
         inputs.iter().any(|&input| self.mentions_counter(fates, input, depth - 1))

@@ -28,6 +28,10 @@ impl Hints {
         self.families.clear();
         self.families.resize(code.reg_count(), Family::default());
         for (position, machine) in code.insts.iter().enumerate() {
+            if machine.kind == Kind::Updates {
+                let (new, old) = (code.regs[machine.defs().start], code.regs[machine.uses().end - 1]);
+                self.parents[new.index()] = self.root(old) as u32;
+            }
             let Kind::Edge { join, incoming, .. } = machine.kind else { continue };
             // Two registers of one join can never share a home, so each family goes to one of them at most.
             for &phi in code.phis_of(join).iter().flatten() {

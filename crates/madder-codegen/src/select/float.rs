@@ -109,6 +109,11 @@ impl Selector<'_> {
                 self.convert_byte(a).or_else(|| self.on_sub_dwords(V_CVT_F32_U32, &[a]))
             }
             Op::SToF if inst.ty == Type::B32 => self.on_sub_dwords(V_CVT_F32_I32, &[a]),
+            Op::Cube => {
+                let opcode = [V_CUBEID_F32, V_CUBESC_F32, V_CUBETC_F32, V_CUBEMA_F32][usize::from(inst.attr)];
+                Some(self.op(opcode, [a, b, c].map(|operand| self.float_arg(operand))))
+            }
+            Op::FConvert if inst.ty == Type::B16 => self.narrowed_arithmetic(a, V_FMA_MIXLO_F16),
             Op::FDot2 => Some(self.op(V_DOT2_F32_F16, [a, b, c].map(|operand| self.loc(operand)))),
             _ => None,
         };
@@ -209,7 +214,7 @@ impl Selector<'_> {
         let (ty, terms) = (self.function[value].ty, self.terms(value));
         if ty == Type::B32
             && self.has(V_FMA_MIX_F32)
-            && let Some(result) = self.mixed_precision(terms)
+            && let Some(result) = self.mixed_precision(terms, V_FMA_MIX_F32)
         {
             return result;
         }
@@ -223,8 +228,17 @@ impl Selector<'_> {
         }
     }
 
-    /// Uses `v_fma_mix` if that saves widening a half.
-    fn mixed_precision(&mut self, terms: [Option<Signed>; 3]) -> Option<Loc> {
+    /// A sum or a product of singles that is only needed as a half, by an instruction that writes one.
+    pub(super) fn narrowed_arithmetic(&mut self, single: Value, opcode: Opcode) -> Option<Loc> {
+        let inst = &self.function[single];
+        let may_fuse = matches!(inst.op, Op::FAdd | Op::FMul | Op::Fma) && inst.attr & FloatFlags::CONTRACT.bits() != 0;
+        self.absorbable(single, inst.op)
+            .filter(|_| may_fuse && self.has(opcode) && self.is_vector(self.loc(single)))?;
+        self.mixed_precision(self.terms(single), opcode)
+    }
+
+    /// Uses a `v_fma_mix` if that saves a conversion.
+    fn mixed_precision(&mut self, terms: [Option<Signed>; 3], opcode: Opcode) -> Option<Loc> {
         let widened = |term: Signed| {
             let [half, ..] = self
                 .function
@@ -239,7 +253,8 @@ impl Selector<'_> {
                 .constant(term.value)
                 .is_some_and(|bits| bits != 0 && is_inline_constant(bits, OperandType::F16x2))
         };
-        if !terms.into_iter().flatten().any(|term| widened(term).is_some()) || terms.iter().flatten().any(is_misread) {
+        let saves = opcode != V_FMA_MIX_F32 || terms.into_iter().flatten().any(|term| widened(term).is_some());
+        if !saves || terms.iter().flatten().any(is_misread) {
             return None;
         }
         let mut halves = 0;
@@ -255,7 +270,7 @@ impl Selector<'_> {
             halves |= u8::from(is_half) << position;
             arg
         });
-        let result = self.op(V_FMA_MIX_F32, sources);
+        let result = self.op(opcode, sources);
         self.last().opsel_hi = halves;
         Some(result)
     }
@@ -293,7 +308,8 @@ impl Selector<'_> {
         let regs = &self.code.regs;
         let producer = self.code.insts.iter_mut().rev().take(REACH).find(|machine| regs[machine.defs()] == [reg]);
         // Where only the short encoding takes a literal, the clamp would cost a copy of it.
-        let has_room = |inst: &Inst| self.target.has(Feature::Vop3Literal) || inst.literal().is_none();
+        let has_room =
+            |inst: &Inst| !inst.is_dpp() && (self.target.has(Feature::Vop3Literal) || inst.literal().is_none());
         let producer = producer.filter(|machine| {
             is_arithmetic && has_room(&machine.inst) && machine.inst.opcode.accepts(Accepts::CLAMP, self.target)
         });

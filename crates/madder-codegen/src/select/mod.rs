@@ -66,6 +66,8 @@ pub(crate) struct State {
     /// The `bool` that SCC holds, if it is uniform.
     scc: Option<Value>,
     stretch: u32,
+    /// The last stretch with a move between lanes that its user could do.
+    last_permute: u32,
     inputs: inputs::Inputs,
     control: control::Control,
     stage: stage::Stage,
@@ -122,6 +124,9 @@ impl Selector<'_> {
                 self.select_control(value);
             } else {
                 let loc = self.select_value(value);
+                if self.state.last_permute == self.state.stretch {
+                    self.absorb_permute(value, loc);
+                }
                 let selected = &mut self.state.values[value.index()];
                 (selected.loc, selected.stretch, selected.position) =
                     (loc, self.state.stretch, self.code.insts.len() as u32 - 1);

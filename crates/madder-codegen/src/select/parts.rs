@@ -51,6 +51,14 @@ impl Selector<'_> {
     }
 
     fn pack_halves(&mut self, low: Value, high: Value) -> Loc {
+        if let (Some([single, ..]), Arg { loc, high: false, .. }) =
+            (self.absorbable(high, Op::FConvert), self.half(low))
+            && self.is_vector(loc)
+            && let Some(both) = self.narrowed_arithmetic(single, V_FMA_MIXHI_F16)
+        {
+            self.add_hidden_source(Kind::Updates, loc);
+            return both;
+        }
         let (low, narrowed) =
             (self.half(low), self.absorbable(high, Op::FConvert).map(|[single, ..]| self.float_arg(single)));
         let writes_halves = self.target.has(Feature::True16) || self.target.has(Feature::SubDwordAddressing);

@@ -1,5 +1,7 @@
 //! What only the hardware stages of a pipeline do: parameters, exports, messages and structured buffers.
 
+use std::collections::VecDeque;
+
 use madder_ir::{Builtin, Export, IntCond, Op, Parameter, ParameterPart, Scope, Value};
 use madder_isa::Opcode::*;
 use madder_isa::{Dpp16, Extra, Flags, Reg};
@@ -13,12 +15,18 @@ use crate::mir::{File, Kind};
 use crate::paths::Path;
 use crate::{Lanes, Launch};
 
+/// How many parameters are loaded together, to share one wait.
+const PARAMETERS_IN_FLIGHT: usize = 8;
+
 #[derive(Debug, Default)]
 pub(super) struct Stage {
     /// The lanes that were launched.
     pub covered: Loc,
     /// What M0 was last given.
     in_m0: Loc,
+    /// The channels that are yet to be read, last first, and the loads that have begun for the next of them.
+    channels: Vec<u16>,
+    loads: VecDeque<Loc>,
 }
 
 impl Selector<'_> {
@@ -33,7 +41,9 @@ impl Selector<'_> {
             });
         }
         self.transfer(Kind::Receive, &received);
-        self.state.stage = Stage { covered: Loc::Const(u64::MAX), in_m0: Loc::None };
+        let parameters = order.iter().rev().map(|&value| &self.function[value]).filter(|inst| inst.op == Op::Parameter);
+        let channels = parameters.map(|inst| Parameter::from_attr(inst.attr).channel.into()).collect();
+        self.state.stage = Stage { covered: Loc::Const(u64::MAX), in_m0: Loc::None, channels, loads: VecDeque::new() };
         match launch.lanes {
             Lanes::AsLaunched => {}
             Lanes::All => drop(self.op_to(self.for_wave(MOV), EXEC, [Loc::Const(u64::MAX)])),
@@ -109,8 +119,7 @@ impl Selector<'_> {
         let vertex = (part as u8).checked_sub(ParameterPart::First as u8);
         if self.has(LDS_PARAM_LOAD) {
             // The first three lanes of each quad get the three values.
-            let values = self.op(LDS_PARAM_LOAD, [Loc::None]);
-            self.last().imm = channel.into();
+            let values = self.next_parameter();
             let Some(vertex) = vertex else {
                 let along_i = self.op(V_INTERP_P10_F32, [values, i, values]);
                 return self.op(V_INTERP_P2_F32, [values, j, along_i]);
@@ -130,6 +139,23 @@ impl Selector<'_> {
             self.add_hidden_source(Kind::Updates, along_i);
         }
         result
+    }
+
+    fn next_parameter(&mut self) -> Loc {
+        if self.state.stage.loads.is_empty() {
+            let mut last = None;
+            for _ in 0..PARAMETERS_IN_FLIGHT {
+                let Some(channel) = self.state.stage.channels.pop() else { break };
+                let (_, values) = last.filter(|&(earlier, _)| earlier == channel).unwrap_or_else(|| {
+                    let values = self.op(LDS_PARAM_LOAD, [Loc::None]);
+                    self.last().imm = channel.into();
+                    (channel, values)
+                });
+                last = Some((channel, values));
+                self.state.stage.loads.push_back(values);
+            }
+        }
+        self.state.stage.loads.pop_front().expect("every parameter has been listed")
     }
 
     fn export(&mut self, export: Export, operands: &[Value]) {

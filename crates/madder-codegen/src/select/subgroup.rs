@@ -2,15 +2,22 @@
 
 use madder_ir::{Builtin, Effect, FloatMode, Op, Value, eval};
 use madder_isa::Opcode::*;
-use madder_isa::{Dpp8, Dpp16, Extra};
+use madder_isa::{Accepts, Dpp8, Dpp16, Extra, Inst, Opcode};
 use madder_target::{Feature, Wave};
 
 use super::Selector;
 use super::emit::{Derived, EXEC, Loc};
+use crate::mir::File;
 
 pub(super) const ROW: u32 = 16;
 /// The lanes that a swizzle, and on some targets a permute, stays within.
 pub(super) const HALF_WAVE: u32 = 32;
+
+#[rustfmt::skip]
+const COMMUTATIVE_WITH_DPP: [Opcode; 12] = [
+    V_ADD_F32, V_MUL_F32, V_MIN_F32, V_MAX_F32, V_ADD_NC_U32, V_AND_B32, V_OR_B32, V_XOR_B32, V_MIN_U32, V_MAX_U32,
+    V_MIN_I32, V_MAX_I32,
+];
 
 /// The immediate of a swizzle in which a lane reads lane `(own & keep | set) ^ flip` of its half.
 pub(super) fn swizzle(keep: u32, set: u32, flip: u32) -> i32 {
@@ -115,7 +122,41 @@ impl Selector<'_> {
         };
         let result = self.op(V_MOV_B32, [source]);
         self.last().extra = extra;
+        self.state.last_permute = self.state.stretch;
         Some(result)
+    }
+
+    /// Lets the instruction just made for `value` read from another lane by itself, if an operand does only that.
+    pub(super) fn absorb_permute(&mut self, value: Value, result: Loc) {
+        let machine = *self.last_machine_inst();
+        let Inst { opcode, flags, opsel, extra, .. } = machine.inst;
+        let is_plain = machine.lens == [1, 0, 1, 1, 0, 0] && flags.is_empty() && opsel == 0 && extra == Extra::None;
+        if !is_plain || !COMMUTATIVE_WITH_DPP.contains(&opcode) || !opcode.accepts(Accepts::DPP, self.target) {
+            return;
+        }
+        let regs = machine.first_reg as usize;
+        let [def, first, second] = [0, 1, 2].map(|index| self.code.regs[regs + index]);
+        if result != Loc::Regs(def, 1)
+            || first.file() != File::Vector
+            || second.file() != File::Vector
+            || first == second
+        {
+            return;
+        }
+        for &operand in self.function.operands(value) {
+            let operand = self.absorbable(operand, Op::FNeg).map_or(operand, |[negated, ..]| negated);
+            let mover = self.code.insts[self.state.values[operand.index()].position as usize];
+            if self.absorbable(operand, Op::Shuffle).is_some()
+                && let (V_MOV_B32, Extra::Dpp16(_)) = (mover.inst.opcode, mover.inst.extra)
+                && let &[moved, source] = &self.code.regs[mover.defs().start..mover.uses().end]
+                && (moved == first || moved == second)
+            {
+                self.code.regs[regs + 1..].copy_from_slice(&[source, if moved == first { second } else { first }]);
+                let inst = if moved == first { Some(machine.inst) } else { machine.inst.commuted() };
+                *self.last() = inst.expect("the opcode is commutative").with_extra(mover.inst.extra);
+                return;
+            }
+        }
     }
 
     fn shuffle(&mut self, source: Loc, lane: Loc, pattern: Option<&[u32]>) -> Loc {

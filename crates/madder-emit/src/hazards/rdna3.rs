@@ -81,7 +81,11 @@ pub(super) const HAZARDS: [Hazard<Past>; 12] = [
     Hazard {
         erratum: Feature::LdsDirectHazard,
         wave64_only: false,
-        applies: |past, next| !past.flags.valu_idle && next.inst.info().format == Format::LdsDir,
+        applies: |past, next| {
+            // It waits by itself until no more than this many VALU instructions are in flight.
+            let in_flight = next.inst.imm >> 8 & 15;
+            !past.flags.valu_idle && next.inst.info().format == Format::LdsDir && in_flight > 0
+        },
         remedy: Remedy::Drain(DepCtr::VA_VDST),
     },
     // LdsDirectVMEMHazard, for any register.
@@ -222,11 +226,13 @@ impl Past {
     fn record_valu(&mut self, by: Latency, writes: RegSet, keeps_all: bool) {
         // Only partial forwarding involves ordinary writes.
         let is_kept = |by| keeps_all || matches!(by, Latency::Transcendental | Latency::Matrix);
-        self.writes.retain_mut(|write| {
-            write.age += 1;
-            write.transcendentals += u8::from(by == Latency::Transcendental);
-            if keeps_all { write.age < 8 } else { write.is_unfinished_transcendental() }
-        });
+        if !self.writes.is_empty() {
+            self.writes.retain_mut(|write| {
+                write.age += 1;
+                write.transcendentals += u8::from(by == Latency::Transcendental);
+                if keeps_all { write.age < 8 } else { write.is_unfinished_transcendental() }
+            });
+        }
         if is_kept(by) {
             let since_exec = LONG_AGO - self.flags.near_exec_write;
             self.writes.push(Write { vgprs: writes & RegSet::VGPRS, by, age: 0, transcendentals: 0, since_exec });

@@ -6,6 +6,9 @@
 use super::{Builder, Values, Var};
 use crate::{Facts, Inst, LoopHint, Op, Type, Value};
 
+/// How many exits are consulted about a condition.
+const REMEMBERED_EXITS: usize = 6;
+
 /// An open block, to be named by exits: the number of regions around it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label(pub u32);
@@ -55,6 +58,8 @@ pub(super) struct Control {
     pub(super) regions: Vec<Region>,
     depth: u32,
     pub(super) cutoff: Option<Cutoff>,
+    /// The conditional exits that every way to the current point passes, with their conditions.
+    pub(super) passed: Vec<(Value, Value)>,
     /// The variables that the closing block merges, and each one's place among them.
     merged: Vec<Var>,
     column_of: Vec<u32>,
@@ -65,6 +70,7 @@ pub(super) struct Control {
 impl Control {
     pub(super) fn clear(&mut self) {
         self.depth = 0;
+        self.passed.clear();
         self.cutoff = None;
     }
 }
@@ -110,11 +116,32 @@ impl Builder {
             _ if !self.is_reachable() => {}
             Some(0) => {}
             Some(_) => self.exit(label, values),
+            None if let Some(holds) = self.outcome_of(condition) => {
+                if holds {
+                    self.exit(label, values);
+                }
+            }
             None => match self.merge_with_last_exit(condition, label, values) {
                 Some((either, values)) => self.exit_if(either, label, &values),
-                None => self.push_exit(Op::ExitIf, condition, label, values),
+                None => {
+                    self.control.passed.push((self.next_value(), condition));
+                    self.push_exit(Op::ExitIf, condition, label, values);
+                }
             },
         }
+    }
+
+    /// Whether a condition holds in the lanes that the last few exits have left, if those tell.
+    fn outcome_of(&self, condition: Value) -> Option<bool> {
+        let inst = self.function[condition];
+        let opposite = match inst.op {
+            Op::ICmp => Inst { attr: inst.attr ^ 7, ..inst },
+            _ => Inst::bare(Op::Nop, Type::Void, 0),
+        };
+        let recent = self.control.passed.iter().rev().take(REMEMBERED_EXITS);
+        recent.filter(|&&(exit, _)| self.function[exit].op == Op::ExitIf).find_map(|&(_, failed)| {
+            (failed == condition || self.function[failed] == opposite).then_some(failed != condition)
+        })
     }
 
     /// Closes the innermost region, a block, falling out with `values`. Returns the merged values, or nothing if

@@ -298,6 +298,7 @@ impl Builder {
 
     fn close_scope(&mut self, start: Value) {
         self.numbering.close_scope(start);
+        while self.control.passed.pop_if(|(exit, _)| *exit > start).is_some() {}
         self.memory.forget_stores();
     }
 

@@ -17,7 +17,17 @@ impl Builder {
         let adds_nothing = |builder: &Self, value: Value| {
             is(builder, value, -0.0) || flags.contains(FloatFlags::NO_SIGNED_ZERO) && is_zero(builder, value)
         };
-        let zero_absorbs = flags.contains(FloatFlags::FINITE | FloatFlags::NO_SIGNED_ZERO);
+        let zero_absorbs =
+            flags.contains(FloatFlags::FINITE | FloatFlags::NO_SIGNED_ZERO) || flags.contains(FloatFlags::ZERO_ABSORBS);
+        let undefined =
+            |operand: Value| self.function.insts.get(operand.index()).is_some_and(|inst| inst.op == Op::Undef);
+        if inst.op.is_float() && (source.op == Op::Undef || undefined(b) || undefined(c)) {
+            // Any bits would do, and zero is what a program that forgot to set a variable expects.
+            let args = inst.args.map(|operand| (operand, undefined(operand)));
+            let args =
+                args.map(|(operand, is_zero)| if is_zero { self.constant(self.ty(operand), 0) } else { operand });
+            return Some(self.emit_inst(Inst { args, ..inst }));
+        }
         Some(match inst.op {
             Op::FNeg if source.op == Op::FNeg => source.args[0],
             Op::FAbs if matches!(source.op, Op::FNeg | Op::FAbs) => self.unary(Op::FAbs, source.args[0]),

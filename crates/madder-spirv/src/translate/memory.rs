@@ -107,7 +107,10 @@ impl Cx<'_> {
             pointer.align(aligned.unwrap_or(self.types[pointer.target.pointee].scalar.bytes()));
             let access = &mut pointer.target.access;
             access.volatile |= mask & memory_access::Volatile != 0;
-            access.scope = scopes.into_iter().flatten().fold(access.scope, |wider, scope| wider.max(self.scope(scope)));
+            // Shared memory has no cache to make a write available from, so its accesses stay free to merge.
+            if access.space != Space::Shared {
+                access.scope = scopes.into_iter().flatten().map(|scope| self.scope(scope)).fold(access.scope, Ord::max);
+            }
             access.invariant &= access.is_plain();
         }
         Ok((pointer, words.as_slice()))

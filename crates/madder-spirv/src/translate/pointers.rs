@@ -414,7 +414,13 @@ impl Cx<'_> {
         ensure!(is_sequence, "%{id} names no member of %{}", ty.id);
         match pointer.target.place {
             Place::Memory => {
-                let index = self.scalar(id, Want::Int)?;
+                let mut index = self.scalar(id, Want::Int)?;
+                // A bound keeps an index into a row of a private array from seeming to reach the other rows.
+                let is_row = !self.globals.physical && self.b.bits(pointer.offset).is_none();
+                if is_row && pointer.target.access.space == Space::Private && (1..=MAX_BOUNDED_ROW).contains(&ty.count)
+                {
+                    index = self.b.binary_imm(Op::UMin, index, (ty.count - 1).into());
+                }
                 self.advance_by(pointer, index, self.types.stride(ty, pointer.target.matrix), true);
             }
             Place::Builtin(_) => pointer.base = self.dword(id)?,
@@ -541,6 +547,8 @@ pub fn add_to_address(b: &mut Builder, space: Space, address: Value, bytes: Valu
     b.emit(Op::IAdd, b.ty(address), flags.bits(), &[address, bytes])
 }
 
+/// A longer row stays in memory anyway if its index is not constant.
+const MAX_BOUNDED_ROW: u32 = 16;
 const SHORT_ADDRESS_BIAS: u64 = 1 << 24;
 
 fn qualify(pointer: &mut Pointer, coherent: bool, volatile: bool) {

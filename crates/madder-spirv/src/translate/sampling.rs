@@ -46,12 +46,6 @@ impl Face {
         b.select(self.along_z, z, x_or_y)
     }
 
-    fn number(&self, b: &mut Builder) -> Value {
-        let [positives, negatives] = [0.0, 1.0].map(|sign| [0.0, 2.0, 4.0].map(|axis| b.float(Type::B32, axis + sign)));
-        let (positive, negative) = (self.by_axis(b, positives), self.by_axis(b, negatives));
-        b.select(self.is_negative, negative, positive)
-    }
-
     /// A vector's components across the face, down it and towards it, as in Vulkan's table of cube map faces.
     fn project(&self, b: &mut Builder, vector: &[Value]) -> [Value; 3] {
         let [x, y, z] = [0, 1, 2].map(|axis| vector[axis]);
@@ -67,28 +61,30 @@ impl Face {
 
 /// Replaces a direction and any layer by a face's coordinates, which run from 1 to 2, and their gradients likewise.
 fn flatten_cube(b: &mut Builder, coordinates: &mut Values, gradients: &mut Values) {
-    let face = Face::of(b, coordinates);
-    let [across, down, distance] = face.project(b, coordinates);
-    let [half, centre, faces_per_layer] = [0.5, 1.5, 8.0].map(|number| b.float(Type::B32, number));
-    let inverse = b.unary(Op::FRcp, distance);
-    let (scale, position) = (multiply(b, inverse, half), [across, down].map(|side| multiply(b, side, inverse)));
-    let mut flat = Values::new();
-    for gradient in gradients.chunks(3) {
-        let slopes = face.project(b, gradient);
-        let receding = b.unary(Op::FNeg, slopes[2]);
-        for axis in 0..2 {
-            let slope = multiply_add(b, position[axis], receding, slopes[axis]);
-            flat.push(multiply(b, slope, scale));
+    let direction = Values::from(&coordinates[..3]);
+    let [number, across, down, major] = [0, 1, 2, 3].map(|part| b.emit(Op::Cube, Type::B32, part, &direction));
+    let [two, centre, faces_per_layer] = [2.0, 1.5, 8.0].map(|number| b.float(Type::B32, number));
+    let width = b.unary(Op::FAbs, major);
+    let scale = b.unary(Op::FRcp, width);
+    if !gradients.is_empty() {
+        let (face, inverse) = (Face::of(b, &direction), multiply(b, scale, two));
+        let position = [across, down].map(|side| multiply(b, side, inverse));
+        for gradient in std::mem::take(gradients).chunks(3) {
+            let slopes = face.project(b, gradient);
+            let receding = b.unary(Op::FNeg, slopes[2]);
+            for axis in 0..2 {
+                let slope = multiply_add(b, position[axis], receding, slopes[axis]);
+                gradients.push(multiply(b, slope, scale));
+            }
         }
     }
-    *gradients = flat;
-    let number = face.number(b);
     let number = coordinates.get(3).map_or(number, |&layer| {
         // A layer below the first would take the face's number with it.
         let layer = b.binary_imm(Op::FMax, layer, 0);
         multiply_add(b, layer, faces_per_layer, number)
     });
-    *coordinates = position.map(|side| multiply_add(b, side, half, centre)).into_iter().chain([number]).collect();
+    *coordinates =
+        [across, down].map(|side| multiply_add(b, side, scale, centre)).into_iter().chain([number]).collect();
 }
 
 fn pack_offset(b: &mut Builder, offset: &[Value]) -> Value {

@@ -320,7 +320,7 @@ impl Cx<'_> {
         }
         ensure!(is_kernel == self.globals.physical, "the addressing model does not fit the execution model");
         ensure!(!name.is_empty(), "the entry point has no name");
-        let shader_flags = FloatFlags::NO_SIGNED_ZERO | FloatFlags::REASSOCIATE;
+        let shader_flags = FloatFlags::NO_SIGNED_ZERO | FloatFlags::REASSOCIATE | FloatFlags::ZERO_ABSORBS;
         let mut environment = Environment {
             stage,
             workgroup_size: None,
