@@ -1,0 +1,34 @@
+//! A valid module stays valid in the optimiser, and is refused or compiles to code that passes the checker.
+
+#![no_main]
+
+use madder_fuzz::mutate::{CHOICE_WORD, Module};
+use madder_spirv_opt::{Error, Options, Passes, optimize};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| madder_fuzz::run(bytes, check));
+
+libfuzzer_sys::fuzz_mutator!(|buffer: &mut [u8], size: usize, room: usize, seed: u32| {
+    let Some(mut module) = Module::read(&buffer[..size]) else { return size };
+    let (mut rng, mut kept) = (fastrand::Rng::with_seed(seed.into()), 0);
+    for _ in 0..24 {
+        let mut changed = module.clone();
+        if kept < 3 && changed.mutate(&mut rng).is_some() && is_valid(&changed.words()) {
+            (module, kept) = (changed, kept + 1);
+        }
+    }
+    module.write(&mut buffer[..room]).unwrap_or(size)
+});
+
+fn is_valid(words: &[u32]) -> bool {
+    madder_validate::validate(words, &Default::default()).is_ok()
+}
+
+fn check(bytes: &[u8]) {
+    let Some(words) = Module::read(bytes).map(|module| module.words()).filter(|words| is_valid(words)) else { return };
+    madder_fuzz::compile(&[bytes], &madder_fuzz::options(words[CHOICE_WORD] as usize));
+    let mut options = Options::new(Passes::PERFORMANCE);
+    (options.validate, options.validate_output) = (false, true);
+    if let Err(Error::InvalidOutput(error)) = optimize(&words, &options) {
+        panic!("{error}");
+    }
+}
