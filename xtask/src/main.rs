@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod compare;
+mod corpus;
 mod embedding;
 mod host;
 mod isa_tables;
@@ -11,6 +12,7 @@ mod random;
 mod random_opencl;
 mod reassemble;
 mod remove_waits;
+mod same_bytes;
 mod spirv_grammar;
 
 use clap::Parser;
@@ -30,6 +32,7 @@ enum Task {
     RandomOpencl(random_opencl::Args),
     Reassemble(reassemble::Args),
     RemoveWaits(remove_waits::Args),
+    SameBytes(same_bytes::Args),
     SpirvGrammar(spirv_grammar::Args),
 }
 
@@ -47,6 +50,7 @@ fn main() -> anyhow::Result<()> {
         Task::RandomOpencl(args) => random_opencl::run(args),
         Task::Reassemble(args) => reassemble::run(args),
         Task::RemoveWaits(args) => remove_waits::run(args),
+        Task::SameBytes(args) => same_bytes::run(args),
         Task::SpirvGrammar(args) => spirv_grammar::run(args),
     }
 }

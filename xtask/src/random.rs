@@ -1,11 +1,12 @@
 //! Long runs of random programs.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Result, ensure};
-use madder_random::{Failure, Program, Subject, check, reduce};
+use madder_random::{Failure, Program, Subject, check, reduce, target_for};
 use madder_target::Target;
 
 /// Compares random programs on the IR interpreter with their compiled code on the emulator.
@@ -20,9 +21,9 @@ pub struct Args {
     /// The number of statements in each [default: from 5 to 120, by the seed]
     #[arg(long)]
     size: Option<u32>,
-    /// The processor to compile for
-    #[arg(long, default_value = "gfx1100")]
-    target: Target,
+    /// The processor to compile for [default: any, by the seed]
+    #[arg(long)]
+    target: Option<Target>,
     /// Stop after this many failures
     #[arg(long, default_value_t = 3)]
     max_failures: usize,
@@ -35,7 +36,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (next, passed, failures) = (AtomicU64::new(0), AtomicU64::new(0), Mutex::new(Vec::new()));
+    let (next, passed, failures) = (AtomicU64::new(0), Mutex::new(BTreeMap::<_, u64>::new()), Mutex::new(Vec::new()));
     let failure_count = || failures.lock().map_or(usize::MAX, |failures: std::sync::MutexGuard<Vec<_>>| failures.len());
     let work = || {
         while failure_count() < args.max_failures {
@@ -46,10 +47,16 @@ pub fn run(args: Args) -> Result<()> {
             let seed = args.seed.wrapping_add(index);
             let size = args.size.unwrap_or(Program::size_for(seed));
             let program = Program::generate(seed, size);
-            let subject = Subject::for_seed(seed, args.target);
+            let subject = Subject::for_seed(seed, args.target.unwrap_or_else(|| target_for(seed)));
             match check(&program, subject) {
                 Err(failure) => failures.lock().expect("no thread panics").push((seed, size, subject, failure)),
-                Ok(()) => _ = passed.fetch_add(1, Ordering::Relaxed),
+                Ok(()) => {
+                    *passed
+                        .lock()
+                        .expect("no thread panics")
+                        .entry((subject.target.generation(), subject.wave.lanes()))
+                        .or_default() += 1
+                }
             }
         }
     };
@@ -63,7 +70,10 @@ pub fn run(args: Args) -> Result<()> {
     for (seed, size, subject, failure) in &failures {
         report(&args, *seed, *size, *subject, failure)?;
     }
-    println!("{} programs agree, {} do not", passed.into_inner(), failures.len());
+    let passed = passed.into_inner()?;
+    let shares = passed.iter().map(|((generation, lanes), count)| format!("GFX{generation} wave{lanes}: {count}"));
+    println!("{}", shares.collect::<Vec<_>>().join(", "));
+    println!("{} programs agree, {} do not", passed.values().sum::<u64>(), failures.len());
     ensure!(failures.is_empty(), "the reduced programs are in {}", args.out_dir.display());
     Ok(())
 }

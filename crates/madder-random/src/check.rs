@@ -2,58 +2,12 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use fastrand::Rng;
-use madder::{Compiler, Emit, Modes, OptLevel, Options, Target, Wave};
+use madder::{Compiler, Emit, Wave};
 use madder_emu::{ArgValue, Emulator, Grid};
 use madder_ir::{ArgumentKind, Input, Launch, interpret, verify};
 use madder_object::CodeObject;
 
-use crate::Program;
-
-/// How a program is compiled.
-#[derive(Clone, Copy, Debug)]
-pub struct Subject {
-    pub target: Target,
-    pub wave: Wave,
-    pub modes: Modes,
-    pub opt_level: OptLevel,
-    pub max_vgprs: Option<u32>,
-    pub max_sgprs: Option<u32>,
-}
-
-impl Subject {
-    /// The settings for the program of `seed`. Many are short of registers, so that they spill.
-    pub fn for_seed(seed: u64, target: Target) -> Self {
-        let mut rng = Rng::with_seed(!seed);
-        Subject {
-            target,
-            wave: if target.supports(Wave::W32) && rng.u8(..3) > 0 { Wave::W32 } else { Wave::W64 },
-            opt_level: if rng.u8(..4) == 0 { OptLevel::O0 } else { OptLevel::O2 },
-            max_vgprs: (rng.u8(..3) == 0).then(|| rng.u32(24..48)),
-            max_sgprs: (rng.u8(..3) == 0).then(|| rng.u32(32..48)),
-            modes: Modes {
-                compute_unit: rng.u8(..4) == 0,
-                preload_arguments: rng.u8(..4) == 0,
-                buffers_for_global: rng.u8(..6) == 0,
-                ..Modes::default()
-            },
-        }
-    }
-
-    /// The same, as the compiler takes them.
-    pub fn options(self) -> Options {
-        let mut options = Options::new(self.target);
-        (options.wave, options.opt_level) = (Some(self.wave), self.opt_level);
-        (options.max_vgprs, options.max_sgprs, options.modes) = (self.max_vgprs, self.max_sgprs, self.modes);
-        options
-    }
-
-    fn compile(self, program: &Program, emit: Emit) -> Result<Vec<u8>, Failure> {
-        let mut options = self.options();
-        options.emit = emit;
-        Compiler::default().compile_ir(&program.module, &options).map_err(|error| failure("compile", error))
-    }
-}
+use crate::{Program, Subject};
 
 /// How a subject went wrong.
 #[derive(Clone, Debug)]
@@ -74,12 +28,12 @@ fn failure(step: &'static str, message: impl ToString) -> Failure {
 pub fn check(program: &Program, subject: Subject) -> Result<(), Failure> {
     let expected = run_on_interpreter(program, subject.wave)?;
     let attempt = || {
-        let object = CodeObject::read(&subject.compile(program, Emit::Object)?).map_err(|e| failure("read", e))?;
+        let object = CodeObject::read(&compile(program, subject, Emit::Object)?).map_err(|e| failure("read", e))?;
         let outcome = check_statically(&object)
             .and_then(|()| run_on_emulator(program, &object).map_err(|error| failure("emulate", error)))
             .and_then(|found| compare(program, &expected, &found));
         outcome.or_else(|error| {
-            let ir = String::from_utf8_lossy(&subject.compile(program, Emit::Ir)?).into_owned();
+            let ir = String::from_utf8_lossy(&compile(program, subject, Emit::Ir)?).into_owned();
             Err(Failure { listing: ir + &madder_analysis::disassemble(&object), ..error })
         })
     };
@@ -87,6 +41,12 @@ pub fn check(program: &Program, subject: Subject) -> Result<(), Failure> {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(failure("panic", text.unwrap_or_default()))
     })
+}
+
+fn compile(program: &Program, subject: Subject, emit: Emit) -> Result<Vec<u8>, Failure> {
+    let mut options = subject.options();
+    options.emit = emit;
+    Compiler::default().compile_ir(&program.module, &options).map_err(|error| failure("compile", error))
 }
 
 fn check_statically(object: &CodeObject) -> Result<(), Failure> {

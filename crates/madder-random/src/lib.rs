@@ -6,7 +6,9 @@
 mod check;
 mod generate;
 mod reduce;
+mod subject;
 
-pub use check::{Failure, Subject, check};
+pub use check::{Failure, check};
 pub use generate::Program;
 pub use reduce::reduce;
+pub use subject::{Subject, target_for};

@@ -22,7 +22,6 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, ensure};
 use madder::{Compiler, Input, Options, Target};
 use madder_object::CodeObject;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
@@ -61,12 +60,6 @@ pub struct Common {
 }
 
 impl Common {
-    fn manifest<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        let path = self.corpus.join("manifest.jsonl");
-        let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        text.lines().map(|line| Ok(serde_json::from_str(line)?)).collect()
-    }
-
     fn wants(&self, name: &str) -> bool {
         self.only.iter().any(|pattern| WildMatch::new(pattern).matches(name))
     }

@@ -60,7 +60,7 @@ impl Corpus {
         mut visit: impl FnMut(&str, Result<Pair, Verdict>) -> Result<()>,
     ) -> Result<()> {
         let common = &self.common;
-        for program in common.manifest::<Program>()? {
+        for program in crate::corpus::manifest::<Program>(&common.corpus)? {
             let full_name = |kernel: &str| format!("{}.{kernel}", program.name);
             let kernels: Vec<_> = program.kernels.iter().filter(|kernel| common.wants(&full_name(kernel))).collect();
             let file = if self.optimised { program.optimised.as_ref() } else { Some(&program.file) };

@@ -63,7 +63,7 @@ struct Setup {
 pub fn run(args: Args) -> Result<()> {
     let host = Host::for_lavapipe("vulkan", args.sysroot.as_deref())?;
     let mut tally = Tally::default();
-    for pipeline in args.common.manifest::<Pipeline>()? {
+    for pipeline in crate::corpus::manifest::<Pipeline>(&args.common.corpus)? {
         if pipeline.stage == "comp" && args.common.wants(&pipeline.name) {
             let (verdict, coverage) = Shader { args: &args, host: &host, pipeline: &pipeline }.compare()?;
             tally.add(&pipeline.name, verdict, coverage, args.common.verbose);
