@@ -187,7 +187,7 @@ impl Parser<'_, '_> {
     fn unexpected(&self) -> String {
         match self.rest.trim() {
             "" => "the expression ends too early".into(),
-            rest => format!("unexpected `{rest}`"),
+            rest => format!("unexpected `{rest:.60}`"),
         }
     }
 
@@ -204,14 +204,17 @@ impl Parser<'_, '_> {
             && strength > looser
         {
             self.takes(operator);
+            // An operator within another's operand takes stack as a bracket does.
+            self.depth += u32::from(looser > 0);
             value = value.apply(operator, self.binary(strength)?)?;
+            self.depth -= u32::from(looser > 0);
         }
         Ok(value)
     }
 
     fn operand(&mut self) -> Fallible<Value> {
-        if self.depth == MAX_DEPTH {
-            return Err("the expression is nested too deeply, or depends on itself".into());
+        if self.depth >= MAX_DEPTH {
+            return Err(format!("the expression nests more than {MAX_DEPTH} deep, or depends on itself"));
         }
         self.depth += 1;
         let value = match ["-", "~", "!", "+", "("].into_iter().find(|token| self.takes(token)) {

@@ -86,7 +86,10 @@ impl Source {
     }
 
     fn spend(&mut self, bytes: usize) -> Fallible {
-        self.budget = self.budget.checked_sub(bytes).ok_or("macros and repetitions make too much text")?;
+        self.budget = self
+            .budget
+            .checked_sub(bytes)
+            .ok_or_else(|| format!("macros and repetitions make more than {} MiB of text", MAX_EXPANDED_BYTES >> 20))?;
         Ok(())
     }
 

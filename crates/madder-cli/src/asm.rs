@@ -10,7 +10,7 @@ use madder_spirv::{binary, text};
 use madder_target::{Target, Wave};
 use madder_validate::Environment;
 
-use crate::{flags, input, output};
+use crate::{flags, input, save};
 
 /// Assemble machine code in LLVM's syntax to a code object, or without --target SPIR-V text as spirv-as does
 #[derive(clap::Args)]
@@ -46,8 +46,9 @@ fn assemble(source: &str, args: &Args) -> Result<Vec<u8>> {
 }
 
 pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
-    let source = input::read(&args.file)?;
-    let bytes = assemble(&String::from_utf8_lossy(&source), &args).with_context(|| args.file.display().to_string())?;
-    output::write_to(&args.output, &bytes, out)?;
+    save::refuse_to_overwrite([&args.file], [&args.output])?;
+    let source = input::read_text(&args.file)?;
+    let bytes = assemble(&source, &args).with_context(|| args.file.display().to_string())?;
+    save::write_to(&args.output, &bytes, out)?;
     Ok(ExitCode::SUCCESS)
 }

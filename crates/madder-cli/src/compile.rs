@@ -7,14 +7,14 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ParallelProgressIterator, ProgressBar, ProgressFinish};
 use madder::{Compiler, Emit, Options, Output};
 use madder_object::CodeObject;
 use rayon::prelude::*;
 
 use crate::flags::{Flags, as_input, build_options_help};
-use crate::{input, output};
+use crate::{input, output, save};
 
 /// Compile SPIR-V, WGSL, OpenCL C or GLSL to a code object
 #[derive(clap::Args)]
@@ -77,11 +77,18 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
         options.emit = args.emit.emit_and_extension().0;
     }
     options.cache.take_if(|_| args.repeat.get() > 1);
-    refuse_to_overwrite(&args.inputs, args.output.iter().chain(&args.depfile))?;
+    // A pipeline file may be completed in place.
+    let pipeline = args.flags.pipeline.iter().filter(|_| args.emit != Product::Pipeline);
+    save::refuse_to_overwrite(args.inputs.iter().chain(pipeline), args.output.iter().chain(&args.depfile))?;
+    ensure!(
+        args.depfile.is_none() || args.depfile != args.output || args.depfile == Some("-".into()),
+        "-o and --depfile name the same file"
+    );
     let rules = match &args.output {
         Some(path) => {
             let compiled = compile(&args, &options, &mut Compiler::default(), &args.inputs)?;
-            output::write_to(path, &compiled.bytes, out)?;
+            save::refuse_to_overwrite(&compiled.included, [path].into_iter().chain(&args.depfile))?;
+            save::write_to(path, &compiled.bytes, out)?;
             rule(&args, path, &args.inputs, &compiled)
         }
         None => match compile_each(&args, options)? {
@@ -89,7 +96,7 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
             None => return Ok(ExitCode::FAILURE),
         },
     };
-    args.depfile.iter().try_for_each(|path| output::write_to(path, rules.as_bytes(), out))?;
+    args.depfile.iter().try_for_each(|path| save::write_to(path, rules.as_bytes(), out))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -131,7 +138,7 @@ fn compile_each(args: &Args, mut options: Options) -> Result<Option<String>> {
             bail!("{} and {} would both be written to {}", other.display(), input.display(), destination.display());
         }
     }
-    refuse_to_overwrite(&args.inputs, &destinations)?;
+    save::refuse_to_overwrite(&args.inputs, &destinations)?;
     std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
 
     let progress = ProgressBar::new(destinations.len() as u64).with_finish(ProgressFinish::AndClear);
@@ -144,21 +151,11 @@ fn compile_each(args: &Args, mut options: Options) -> Result<Option<String>> {
     let outcomes = jobs.map_init(Compiler::default, |compiler, index| {
         let (input, destination) = (&args.inputs[index..=index], &destinations[index]);
         let write = |compiled: Output| {
-            output::write_file(destination, &compiled.bytes).map(|()| rule(args, destination, input, &compiled))
+            save::write_file(destination, &compiled.bytes).map(|()| rule(args, destination, input, &compiled))
         };
         (index, compile(args, &options, compiler, input).and_then(write))
     });
     let outcomes: BTreeMap<usize, Result<String>> = threads.install(|| outcomes.collect());
     outcomes.values().filter_map(|outcome| outcome.as_ref().err()).for_each(output::report);
     Ok(outcomes.into_values().map(Result::ok).collect())
-}
-
-pub fn refuse_to_overwrite<'a>(inputs: &[PathBuf], outputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-    let existing: HashMap<_, _> =
-        outputs.into_iter().filter_map(|path| Some((path.canonicalize().ok()?, path))).collect();
-    let mut inputs = inputs.iter().filter(|_| !existing.is_empty());
-    match inputs.find_map(|input| existing.get(&input.canonicalize().ok()?)) {
-        Some(path) => bail!("{} is an input; name another output", path.display()),
-        None => Ok(()),
-    }
 }

@@ -10,7 +10,7 @@ use madder_spirv::binary;
 use madder_spirv::text::{Names, disassemble_with};
 
 use crate::objects::Loader;
-use crate::{input, output, spirv};
+use crate::{input, output, save, spirv};
 
 /// Print a code object as text for `madder asm` and llvm-mc, or a SPIR-V binary as text for spirv-as
 #[derive(clap::Args)]
@@ -60,6 +60,7 @@ fn coloured(line: &str) -> String {
 }
 
 pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
+    save::refuse_to_overwrite(args.flags.pipeline.iter().chain([&args.file]), [&args.output])?;
     let bytes = input::read(&args.file)?;
     let wants_machine_code = args.live || args.cfg || !args.flags.targets.is_empty();
     let text = if binary::is_binary(&bytes) && !wants_machine_code {
@@ -75,6 +76,6 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
             text
         }
     };
-    output::write_to(&args.output, text.as_bytes(), out)?;
+    save::write_to(&args.output, text.as_bytes(), out)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -168,8 +168,7 @@ impl Flags {
         options.metadata =
             [MetadataForm::Named, MetadataForm::Registers, MetadataForm::Pairs][self.pal_metadata as usize];
         if let Some(path) = &self.pipeline {
-            let read = || -> Result<_> { Ok(std::fs::read_to_string(path)?.parse()?) };
-            options.pipeline = read().with_context(|| path.display().to_string())?;
+            options.pipeline = input::read_text(path)?.parse().with_context(|| path.display().to_string())?;
         }
         (options.wave, options.robust, options.source.language) = (self.wave, self.robust, self.language);
         (options.spec_constants, options.entries) = (self.spec.clone(), self.entry.clone());

@@ -9,7 +9,7 @@ use madder_object::CodeObject;
 /// Larger inputs are refused, so that an endless stream cannot exhaust memory.
 const MAX_BYTES: u64 = 1 << 30;
 
-/// The contents of a file, or of standard input for `-`.
+/// The contents of a file, or of standard input for `-`. UTF-16, which PowerShell's `>` writes, becomes UTF-8.
 pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     let read = || {
         let source: Box<dyn Read> =
@@ -18,9 +18,18 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(size as usize + 1);
         source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
         anyhow::ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than 1 GiB");
-        Ok(bytes)
+        Ok(match &bytes[..] {
+            [0xff, 0xfe, text @ ..] => String::from_utf16le_lossy(text).into_bytes(),
+            [0xfe, 0xff, text @ ..] => String::from_utf16be_lossy(text).into_bytes(),
+            _ => bytes,
+        })
     };
     read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The same as text, without a byte order mark.
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    Ok(String::from_utf8_lossy(&read(path)?).trim_start_matches('\u{feff}').to_owned())
 }
 
 /// The paths in order, with each folder replaced by the files under it that have one of these extensions. Links to

@@ -14,6 +14,7 @@ mod opt;
 mod output;
 mod report;
 mod run;
+mod save;
 mod selftest;
 mod spirv;
 mod stats;

@@ -31,11 +31,19 @@ pub fn completions(args: Completions, out: &mut dyn Write) -> Result<ExitCode> {
 }
 
 pub fn man(args: Man, out: &mut dyn Write) -> Result<ExitCode> {
-    match args.out_dir {
-        Some(folder) => std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(Command::command(), &folder))
-            .with_context(|| format!("cannot write to {}", folder.display()))?,
-        None => clap_mangen::Man::new(Command::command()).render(out)?,
+    let Some(folder) = args.out_dir else {
+        clap_mangen::Man::new(Command::command()).render(out)?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let mut madder = Command::command().disable_help_subcommand(true);
+    madder.build();
+    let mut pending = vec![madder];
+    while let Some(command) = pending.pop() {
+        pending.extend(command.get_subcommands().filter(|inner| !inner.is_hide_set()).cloned());
+        let (page, mut text) = (clap_mangen::Man::new(command), Vec::new());
+        page.render(&mut text)?;
+        crate::save::write_file(&folder.join(page.get_filename()), &text)?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use madder_spirv::binary::{MAX_ID_BOUND, to_bytes};
 use madder_spirv_opt::{Options, Passes, optimize};
 
-use crate::{input, output, spirv, val};
+use crate::{input, save, spirv, val};
 
 /// Optimise a SPIR-V module; takes the flags of spirv-opt
 #[derive(clap::Args)]
@@ -83,9 +83,8 @@ pub fn respell(arguments: impl Iterator<Item = OsString>) -> Result<Vec<OsString
             flags.push(argument);
             continue;
         };
-        let bytes = input::read(Path::new(path))?;
-        let text = String::from_utf8_lossy(&bytes);
-        let lines = text.trim_start_matches('\u{feff}').lines().map(|line| line.split('#').next().unwrap_or(""));
+        let text = input::read_text(Path::new(path))?;
+        let lines = text.lines().map(|line| line.split('#').next().unwrap_or(""));
         // What is in quotes is one word.
         let pieces = lines.flat_map(|line| line.split('"').enumerate());
         let mut is_joined = false;
@@ -112,7 +111,11 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
     // An input with a larger bound may still fit once it is compact.
     let max_id_bound = validator.limits.id_bound;
     validator.limits.id_bound = max_id_bound.max(MAX_ID_BOUND);
-    let words = spirv::read(&args.file, validator.environment.minor_version)?;
+    let bytes = input::read(&args.file)?;
+    // A binary may be optimised in place, as with spirv-opt.
+    save::refuse_to_overwrite(spirv::is_text(&bytes).then_some(&args.file), [&args.output])?;
+    let words =
+        spirv::words(&bytes, validator.environment.minor_version).with_context(|| args.file.display().to_string())?;
     let options = Options {
         passes: args.pass.into_iter().collect(),
         spec_defaults: args.set_spec_const_default_value.into_iter().flat_map(|defaults| defaults.0).collect(),
@@ -126,6 +129,6 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
         preserve_interface: args.preserve_interface,
     };
     let result = optimize(&words, &options).with_context(|| args.file.display().to_string())?;
-    output::write_to(&args.output, &to_bytes(&result), out)?;
+    save::write_to(&args.output, &to_bytes(&result), out)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,10 +1,8 @@
 //! Standard output and error, and the tables that several commands print.
 
 use std::io::{self, Write};
-use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
-use anyhow::Context;
 
 pub const BOLD: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
@@ -53,38 +51,6 @@ pub fn report(error: &anyhow::Error) {
 /// Passes on what a source language's compiler printed.
 pub fn warn(warnings: &str) {
     let _ = io::stderr().write_all(warnings.as_bytes());
-}
-
-/// Writes a file, or standard output for `-`.
-pub fn write_to(path: &Path, bytes: &[u8], out: &mut dyn Write) -> anyhow::Result<()> {
-    if path == "-" { Ok(out.write_all(bytes)?) } else { write_file(path, bytes) }
-}
-
-/// Writes a file whole or not at all. A device or a pipe, which cannot be replaced, is written directly.
-pub fn write_file(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
-    let write = || {
-        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            return std::fs::write(path, bytes);
-        }
-        let create = |path: &Path| std::fs::File::create_new(path);
-        let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new(".")), create)?;
-        file.write_all(bytes)?;
-        // Renaming over a file makes ext4 write the new one out at once. Exchanging them is as atomic, and does not.
-        #[cfg(target_os = "linux")]
-        if rustix::fs::renameat_with(
-            rustix::fs::CWD,
-            file.path(),
-            rustix::fs::CWD,
-            path,
-            rustix::fs::RenameFlags::EXCHANGE,
-        )
-        .is_ok()
-        {
-            return file.close();
-        }
-        file.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Prints rows in aligned columns. A column of numbers is aligned to the right.

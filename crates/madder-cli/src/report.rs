@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::objects::Loader;
-use crate::output;
+use crate::save;
 
 /// Write an HTML page of source, instructions, register pressure and control flow
 #[derive(clap::Args)]
@@ -20,9 +20,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
-    crate::compile::refuse_to_overwrite(std::slice::from_ref(&args.file), [&args.output])?;
+    save::refuse_to_overwrite(args.flags.pipeline.iter().chain([&args.file]), [&args.output])?;
     let objects = Loader::new(&args.flags, true)?.load(&args.file)?;
     let page = madder_analysis::report(&args.file.display().to_string(), &objects);
-    output::write_to(&args.output, page.as_bytes(), out)?;
+    save::write_to(&args.output, page.as_bytes(), out)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -7,16 +7,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use madder::{Compiler, Description, Emit, Options};
 use madder_emu::{Compare, Topology, Work};
+use madder_launch::{Array, Element};
 use madder_object::CodeObject;
 use madder_object::pal::registers::vgt_shader_stages_en::GS_FAST_LAUNCH;
 use madder_scene::{Interface, Outcome, Picture, Scene};
 
-use super::element::Element;
 use super::launch::Checks;
 use super::settings::Settings;
-use super::values::Array;
 use crate::flags::as_input;
-use crate::{input, output};
+use crate::{input, output, save};
 
 const MAX_VERTICES: u32 = 1 << 22;
 
@@ -26,7 +25,7 @@ const MAX_VERTICES: u32 = 1 << 22;
 pub struct Drawing {
     /// The PNG to draw into; - is standard output
     #[arg(short, long, value_name = "FILE.png")]
-    output: Option<PathBuf>,
+    pub output: Option<PathBuf>,
     /// The size of the frame; layers lie below each other in the PNG [default: 256x256]
     #[arg(long, value_name = "WxH[xLAYERS]", value_parser = parse_size)]
     size: Option<[u32; 3]>,
@@ -151,7 +150,7 @@ impl Drawing {
         settings.apply(&mut scene, description)?;
         let outcome = scene.run(&mut emulator, description)?;
         if let Some(path) = &self.output {
-            output::write_to(path, &self.picture(&outcome, description)?.to_png(), out)?;
+            save::write_to(path, &self.picture(&outcome, description)?.to_png(), out)?;
             if path == "-" {
                 return Ok(());
             }

@@ -3,11 +3,10 @@
 use std::io::Write;
 
 use anyhow::{Result, bail};
-use madder_emu::{ArgValue, Emulator, Grid, Statistics};
-use madder_object::{CodeObject, KernelInfo};
+use madder_emu::{Emulator, Grid, Statistics};
+use madder_launch::{Buffers, Value};
+use madder_object::CodeObject;
 use madder_runtime::{Argument, Loaded};
-
-use super::values::Value;
 
 /// The size of a launch. Each list has up to three entries.
 #[derive(Clone, clap::Args)]
@@ -55,16 +54,7 @@ pub struct Outcome {
     pub grid: Grid,
     /// What the emulator executed.
     pub statistics: Option<Statistics>,
-    /// The final contents of each argument that is a buffer or an image.
-    pub buffers: Vec<Option<Vec<u8>>>,
-}
-
-/// What people call the argument at `index`.
-pub fn argument_label(info: &KernelInfo, index: usize) -> String {
-    match info.signature.explicit().nth(index).and_then(|arg| arg.name.as_deref()).filter(|name| !name.is_empty()) {
-        Some(name) => format!("argument {index} ({name})"),
-        None => format!("argument {index}"),
-    }
+    pub buffers: Buffers,
 }
 
 /// What runs the kernels of a code object.
@@ -115,32 +105,9 @@ fn emulate(
     out: &mut dyn Write,
 ) -> Result<Outcome> {
     let mut emulator = checks.emulator(object)?;
-    let info = &emulator.kernel(kernel)?.info;
-    let grid = info.grid(&shape.global, &shape.local, &shape.offset)?;
-    let (mut arguments, mut buffers) = (Vec::new(), vec![None; values.len()]);
-    let mut images = vec![None; values.len()];
-    for (index, value) in values.iter().enumerate() {
-        arguments.push(match value {
-            Value::Scalar(bytes) => ArgValue::Bytes(bytes),
-            Value::Local(size) => ArgValue::Lds(*size),
-            Value::Sampler(sampler) => emulator.allocate_sampler(&argument_label(info, index), *sampler)?.argument(),
-            Value::Image(layout, array) => {
-                let image = emulator.allocate_image(&argument_label(info, index), *layout, &array.bytes)?;
-                images[index].insert(image).descriptor.argument()
-            }
-            Value::Null => ArgValue::Address(0),
-            Value::Buffer(array) => {
-                buffers[index].insert(emulator.allocate(argument_label(info, index), array.bytes.clone())?).argument()
-            }
-        });
-    }
-    let statistics = emulator.launch(kernel, &grid, &arguments);
-    let printed = emulator.printed_text();
-    printed.lines().try_for_each(|line| writeln!(out, "{line}"))?;
-    let contents = |place| match place {
-        (Some(buffer), _) => Some(emulator.contents(buffer).to_vec()),
-        (_, image) => Option::map(image, |image| emulator.image_contents(image)),
-    };
-    let buffers = buffers.into_iter().zip(images).map(contents).collect();
-    Ok(Outcome { grid, statistics: Some(statistics?), buffers })
+    let grid = emulator.kernel(kernel)?.info.grid(&shape.global, &shape.local, &shape.offset)?;
+    let outcome = madder_launch::emulate(&mut emulator, kernel, &grid, values);
+    emulator.printed_text().lines().try_for_each(|line| writeln!(out, "{line}"))?;
+    let (statistics, buffers) = outcome?;
+    Ok(Outcome { grid, statistics: Some(statistics), buffers })
 }

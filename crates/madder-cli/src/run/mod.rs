@@ -2,25 +2,22 @@
 
 mod cases;
 mod draw;
-mod element;
-mod image;
 mod launch;
-mod npy;
 mod settings;
-mod values;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use madder_emu::{Emulator, Statistics};
+use madder_launch::{Array, Value, argument_label, npy};
 use madder_object::{Arg, ArgKind, CodeObject, Kernel};
 use madder_runtime::Gpu;
 use madder_target::Usage;
 
-use self::launch::{Checks, Machine, Outcome, Shape, argument_label};
-use self::values::{Array, Value};
+use self::launch::{Checks, Machine, Outcome, Shape};
+use crate::save;
 
 /// How many elements are printed from each end of a long buffer.
 const SHOWN: (usize, usize) = (12, 4);
@@ -90,6 +87,11 @@ fn parse_save(text: &str) -> Result<(String, PathBuf)> {
 }
 
 pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
+    let named = args.arguments.iter().flat_map(|text| [text, text.rsplit('=').next().unwrap_or(text)]);
+    let files = [&args.file].into_iter().chain(&args.flags.pipeline).map(PathBuf::as_path);
+    save::refuse_to_overwrite(files.clone().chain(named.map(Path::new)), &args.drawing.output)?;
+    // An array may be updated in place.
+    save::refuse_to_overwrite(files, args.save.iter().map(|(_, path)| path))?;
     let run_pipeline = |out| {
         ensure!(args.device.is_none(), "a PAL pipeline runs only on the emulator");
         let outcome =
@@ -137,7 +139,7 @@ pub fn run(args: Args, out: &mut dyn Write) -> Result<ExitCode> {
             writeln!(out, "{}: {}", argument_label(&kernel.info, index), show(&after, args.full))?;
         }
         for ((_, path), _) in args.save.iter().zip(&saved).filter(|&(_, &saved)| saved == index) {
-            crate::output::write_file(path, &npy::write(&after))?;
+            save::write_file(path, &npy::write(&after))?;
         }
     }
     print_figures(&object, kernel, &outcome, out)?;
@@ -170,7 +172,8 @@ fn parse_arguments(kernel: &Kernel, texts: &[String]) -> Result<Vec<Value>> {
         bail!("`{}` takes {required} arguments, not {} (see --help for their form){list}", kernel.name, texts.len());
     }
     let parse = |(index, (text, arg)): (usize, (&String, &&Arg))| {
-        Value::parse(text, arg).with_context(|| format!("{}, `{text}`", argument_label(&kernel.info, index)))
+        Value::parse(text, arg, crate::input::read)
+            .with_context(|| format!("{}, `{text}`", argument_label(&kernel.info, index)))
     };
     let mut values = texts.iter().zip(&declared).enumerate().map(parse).collect::<Result<Vec<_>>>()?;
     for arg in &declared[texts.len()..] {
@@ -192,14 +195,14 @@ fn buffer_index(kernel: &Kernel, values: &[Value], name: &str) -> Result<usize> 
 fn default_size(kernel: &Kernel, values: &[Value]) -> Vec<u32> {
     let sizes = match values.iter().rfind(|value| value.contents().is_some()) {
         Some(Value::Image(layout, _)) => layout.extents.into(),
-        last => vec![last.and_then(Value::contents).map_or(1, Array::len) as u32],
+        last => vec![last.and_then(Value::contents).map_or(1, Array::count) as u32],
     };
     let workgroup = kernel.info.required_workgroup_size.unwrap_or([1; 3]);
     sizes.into_iter().zip(workgroup).map(|(size, step)| size.next_multiple_of(step.clamp(1, 1024))).collect()
 }
 
 fn show(array: &Array, is_full: bool) -> String {
-    let (element, count) = (array.element, array.len());
+    let (element, count) = (array.element, array.count());
     let list = |from: usize, to: usize| {
         let bytes = &array.bytes[from * element.size()..to * element.size()];
         element.split(bytes).map(|bits| element.show(bits)).collect::<Vec<_>>().join(", ")

@@ -6,12 +6,13 @@ use anyhow::{Context, Result, bail, ensure};
 use madder::Description;
 use madder_emu::{ImageKind, Number, TexelFormat};
 use madder_float::Format;
+use madder_launch::{Array, Element, image, is_array};
 use madder_pipeline::{Attribute, Encoding};
 use madder_scene::{Binding, Block, Interface, Kind, Member, Resource, Scene, read_png, with_levels};
 
-use super::element::Element;
-use super::image;
-use super::values::{is_array, parse_array};
+fn parse_array(text: &str) -> Result<Array> {
+    madder_launch::parse_array(text, crate::input::read)
+}
 
 /// What a name stands for.
 #[derive(Clone, Copy)]

@@ -207,7 +207,7 @@ impl Cx<'_> {
     #[inline]
     fn spend(&mut self, scalars: usize) -> Result<()> {
         let left = self.fuel.checked_sub(scalars);
-        self.fuel = left.ok_or_else(|| unsupported!("aggregates that expand to millions of scalars"))?;
+        self.fuel = left.ok_or_else(|| unsupported!("aggregates that expand to millions of scalars; the limit is {BASE_FUEL}, and {FUEL_PER_WORD} more for each word of the module"))?;
         Ok(())
     }
 

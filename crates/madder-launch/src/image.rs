@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 use madder_emu::{AddressMode, ImageKind, ImageLayout, Number, Sampler, TexelFormat};
 
-use super::element::Element;
-use super::values::Array;
+use crate::element::Element;
+use crate::values::Array;
 
 /// `options` are the words before an image's `=`: `WIDTH[xHEIGHT[xDEPTH]]`, `array` and `normalized`.
 /// Without a size, the array's own shape is taken as `(HEIGHT, WIDTH[, CHANNELS])`.
@@ -35,7 +35,7 @@ pub fn layout(options: &str, array: &Array) -> Result<ImageLayout> {
         (&[x, y, layers], true) => (ImageKind::D2Array, [x, y, layers]),
         _ => bail!("an image needs its size, as in `8x4=f32:0..32`"),
     };
-    let (elements, texels) = (array.len(), extents.into_iter().fold(1, usize::saturating_mul));
+    let (elements, texels) = (array.count(), extents.into_iter().fold(1, usize::saturating_mul));
     let channels = [1, 2, 4].into_iter().find(|channels| texels.checked_mul(*channels) == Some(elements));
     let channels =
         channels.with_context(|| format!("{elements} numbers are not 1, 2 or 4 for each of {texels} texels"))?;

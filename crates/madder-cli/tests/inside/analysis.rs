@@ -1,10 +1,9 @@
 //! Statistics, listings, reports and comparisons, as a user calls them.
 
-mod common;
-
-use common::{AWKWARD, Folder, awkward, hungry};
 use madder_object::attachment;
 use serde_json::Value;
+
+use crate::common::{AWKWARD, Folder, awkward, hungry};
 
 fn json(text: &str) -> Value {
     serde_json::from_str(text).unwrap()

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-const SHADER: &str = include_str!("../../madder-validate/tests/shader.spvasm");
+const SHADER: &str = include_str!("../../../madder-validate/tests/shader.spvasm");
 
 /// A folder that holds `a.spvasm` and its binary, `a.spv`.
 fn folder() -> tempfile::TempDir {

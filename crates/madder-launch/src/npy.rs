@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 use madder_float::Format;
 
-use super::element::Element;
-use super::values::Array;
+use crate::element::Element;
+use crate::values::Array;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 
