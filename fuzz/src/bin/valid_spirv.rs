@@ -9,11 +9,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| madder_fuzz::run(bytes, check));
 
 libfuzzer_sys::fuzz_mutator!(|buffer: &mut [u8], size: usize, room: usize, seed: u32| {
     let Some(mut module) = Module::read(&buffer[..size]) else { return size };
-    let (mut rng, mut kept) = (fastrand::Rng::with_seed(seed.into()), 0);
-    for _ in 0..24 {
+    let mut rng = fastrand::Rng::with_seed(seed.into());
+    for _ in 0..20 {
         let mut changed = module.clone();
-        if kept < 3 && changed.mutate(&mut rng).is_some() && is_valid(&changed.words()) {
-            (module, kept) = (changed, kept + 1);
+        if changed.mutate(&mut rng).is_some() && is_valid(&changed.words()) {
+            module = changed;
+            if rng.bool() {
+                break;
+            }
         }
     }
     module.write(&mut buffer[..room]).unwrap_or(size)

@@ -149,11 +149,10 @@ fn deep_text_of_every_other_kind_fits_a_small_stack() {
             assert!(madder_asm::assemble(&text, Target::GFX1100, None).is_err());
         }
         assert!(compile(&format!("il_cs_2_0\nmov r0, {}r0.x{}\nend", deep("x0["), deep("].x")), None).is_err());
-        compile(
-            &format!("il_cs_2_0\n{}{}end", "if_logicalnz vAbsTid.x\n".repeat(DEPTH), "endif\n".repeat(DEPTH)),
-            None,
-        )
-        .unwrap();
+        let ifs =
+            |depth| format!("il_cs_2_0\n{}{}end", "if_logicalnz vAbsTid.x\n".repeat(depth), "endif\n".repeat(depth));
+        compile(&ifs(64), None).unwrap();
+        assert!(compile(&ifs(65), None).unwrap_err().to_string().contains("nests more than 64 deep"));
         assert!(format!("a = {}", deep("[")).parse::<madder::Description>().is_err());
         assert!(madder_launch::Case::parse_all(&format!("[{{\"a\": {}", deep("["))).is_err());
     });
