@@ -41,6 +41,12 @@ fn option(value: Option<String>) -> String {
     value.map_or("None".into(), |value| format!("Some({value})"))
 }
 
+/// Appends a mnemonic to the text of all, and returns its `Name`.
+fn add_name(text: &mut String, name: &str) -> String {
+    *text += name;
+    format!("Name({}, {})", text.len() - name.len(), name.len())
+}
+
 fn operands(cell: &str) -> Result<String> {
     let mut text = String::new();
     for item in items(cell) {
@@ -94,7 +100,7 @@ fn main() -> Result<()> {
     let (mut all_codes, mut mnemonics) = (Distinct::starting_with("Codes::NONE"), Distinct::starting_with(""));
     // Opcodes share these constants, which makes the tables smaller and much quicker to compile.
     let (mut lists, mut shapes, mut constants) = (Distinct::default(), Distinct::default(), BTreeMap::new());
-    let mut columns = vec![Vec::new(); sets.len()];
+    let (mut columns, mut text) = (vec![Vec::new(); sets.len()], String::new());
     for line in lines {
         let cells: Vec<&str> = line.split_whitespace().collect();
         let [name, format, defs, sources, props, memory, latency, commuted, numbers @ ..] = &cells[..] else {
@@ -102,6 +108,8 @@ fn main() -> Result<()> {
         };
         writeln!(variants, "/// Defs `{defs}`, sources `{sources}`.\n{},", name.to_uppercase())?;
         let (defs, sources) = (lists.number(operands(defs)?), lists.number(operands(sources)?));
+        constants.insert(format!("DEFS{defs}"), format!("OperandList<2> = OperandList::new(LIST{defs})"));
+        constants.insert(format!("SOURCES{sources}"), format!("OperandList<4> = OperandList::new(LIST{sources})"));
         let mut set_of = |ty: &str, suffix: &str, members: Vec<&str>| {
             let name: String = members.iter().map(|member| format!("{member}_")).chain([suffix.into()]).collect();
             let unions: String = members.iter().map(|member| format!(".union({ty}::{member})")).collect();
@@ -111,8 +119,9 @@ fn main() -> Result<()> {
         let props = set_of("Props", "PROPS", items(props).collect());
         writeln!(
             rows,
-            "OpInfo {{ name: {name:?}, format: Format::{format}, defs: LIST{defs}, sources: LIST{sources}, props: {props}, \
+            "OpInfo {{ name: {}, format: Format::{format}, defs: DEFS{defs}, sources: SOURCES{sources}, props: {props}, \
              memory: Memory::{memory}, latency: Latency::{latency}, commuted: {}, shape: SHAPE{} }},",
+            add_name(&mut text, name),
             option(items(commuted).next().map(|twin| variant(if twin == "=" { name } else { twin }))),
             shapes
                 .number(format!("Shape::new(Format::{format}, Memory::{memory}, {props}, LIST{defs}, LIST{sources})")),
@@ -132,11 +141,7 @@ fn main() -> Result<()> {
         names.push(*name);
     }
 
-    let mut end = 0;
-    let spans = mnemonics.values.iter().map(|mnemonic| {
-        end += mnemonic.len();
-        (end - mnemonic.len(), mnemonic.len())
-    });
+    let spans: String = mnemonics.values.iter().map(|mnemonic| add_name(&mut text, mnemonic) + ",").collect();
     let mut out = format!(
         "/// An operation of any generation, named by its GFX11 mnemonic.
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -153,7 +158,7 @@ fn main() -> Result<()> {
         const INSTRUCTION_SETS: [InstructionSet; SETS] = [{sets}];
         static COLUMNS: [[u16; Opcode::COUNT]; SETS] = {columns:?};
         static CODES: [Codes; {code_count}] = [{codes}];
-        static MNEMONICS: &[(u16, u8)] = &{spans:?};
+        static MNEMONICS: &[Name] = &[{spans}];
         static MNEMONIC_TEXT: &str = {text:?};
         ",
         count = names.len(),
@@ -161,8 +166,6 @@ fn main() -> Result<()> {
         sets = sets.iter().map(|set| format!("InstructionSet::{set},")).collect::<String>(),
         code_count = all_codes.values.len(),
         codes = all_codes.values.join(",\n"),
-        spans = spans.collect::<Vec<_>>(),
-        text = mnemonics.values.concat(),
     );
     for (index, list) in lists.values.iter().enumerate() {
         writeln!(out, "const LIST{index}: &[OperandInfo] = &[{list}];")?;

@@ -128,7 +128,7 @@ impl Finisher<'_> {
     }
 
     fn move_literal_to_sgprs(&mut self, inst: &mut Inst) {
-        for (source, operand) in inst.sources.iter_mut().zip(inst.opcode.info().sources) {
+        for (source, operand) in inst.sources.iter_mut().zip(inst.opcode.info().sources.iter()) {
             if let (Operand::Literal(_), Some(bits)) = (*source, source.value(operand.ty)) {
                 (0..operand.ty.dwords(self.wave))
                     .for_each(|half| self.set_spare(half.into(), (bits >> (32 * half)) as u32));

@@ -1,5 +1,6 @@
 //! What is known about an opcode on every target.
 
+use crate::table::Name;
 use madder_target::{OffsetRange, Target};
 
 use crate::shape::Shape;
@@ -296,17 +297,41 @@ impl Accepts {
     }
 }
 
-/// The row of an opcode in the table.
+/// The operands of an opcode, which read as a slice.
+#[derive(Debug)]
+pub struct OperandList<const N: usize> {
+    items: [OperandInfo; N],
+    len: u8,
+}
+
+impl<const N: usize> OperandList<N> {
+    pub(crate) const fn new(operands: &[OperandInfo]) -> Self {
+        let mut items = [OperandInfo { class: Class::Absent, ty: OperandType::B32 }; N];
+        items.split_at_mut(operands.len()).0.copy_from_slice(operands);
+        OperandList { items, len: operands.len() as u8 }
+    }
+}
+
+impl<const N: usize> std::ops::Deref for OperandList<N> {
+    type Target = [OperandInfo];
+
+    #[inline]
+    fn deref(&self) -> &[OperandInfo] {
+        &self.items[..usize::from(self.len).min(N)]
+    }
+}
+
+/// The row of an opcode in the table. It holds no pointers, so the table costs nothing at start-up.
 #[derive(Debug)]
 pub struct OpInfo {
     /// The mnemonic on GFX11, or what it would be there. [`Opcode::mnemonic`] gives that of another target.
-    pub name: &'static str,
+    pub name: Name,
     /// The family, which gives the order of operands.
     pub format: Format,
     /// The explicit results.
-    pub defs: &'static [OperandInfo],
+    pub defs: OperandList<2>,
     /// The explicit sources, up to the last that is not absent.
-    pub sources: &'static [OperandInfo],
+    pub sources: OperandList<4>,
     /// Implicit accesses and accepted modifiers.
     pub props: Props,
     /// The kind of memory access.

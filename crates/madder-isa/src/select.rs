@@ -83,7 +83,7 @@ impl Inst {
     }
 
     fn resolve_constants(&mut self, target: Target) {
-        for (source, operand) in self.sources.iter_mut().zip(self.opcode.info().sources) {
+        for (source, operand) in self.sources.iter_mut().zip(self.opcode.info().sources.iter()) {
             if let Operand::Const(bits) = *source {
                 let constant =
                     source.value(operand.ty).and_then(|value| Operand::constant_on(value, operand.ty, target));

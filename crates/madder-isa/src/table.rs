@@ -7,11 +7,32 @@ use madder_target::{Feature, InstructionSet, Target};
 
 use crate::layout::{Layout, layouts};
 use crate::shape::Shape;
-use crate::{Accepts, Class, Encoding, Format, Latency, Memory, OpInfo, OperandInfo, OperandType, Props};
+use crate::{Accepts, Class, Encoding, Format, Latency, Memory, OpInfo, OperandInfo, OperandList, OperandType, Props};
 
 include!(concat!(env!("OUT_DIR"), "/opcodes.rs"));
 
 const SETS: usize = InstructionSet::Gfx12 as usize + 1;
+
+/// A mnemonic, which reads as a `str`: its start and its length in `MNEMONIC_TEXT`.
+#[derive(Clone, Copy, Debug)]
+pub struct Name(u16, u8);
+
+impl Name {
+    /// Its text.
+    #[inline]
+    pub const fn as_str(self) -> &'static str {
+        MNEMONIC_TEXT.split_at(self.0 as usize).1.split_at(self.1 as usize).0
+    }
+}
+
+impl std::ops::Deref for Name {
+    type Target = str;
+
+    #[inline]
+    fn deref(&self) -> &str {
+        self.as_str()
+    }
+}
 
 /// An opcode's number in one encoding.
 #[derive(Clone, Copy, Debug)]
@@ -106,12 +127,12 @@ impl Opcode {
 
     /// The name, such as `v_add_f32`, which is the same on every target.
     pub fn name(self) -> &'static str {
-        self.info().name
+        self.info().name.as_str()
     }
 
     /// The opcode with this name.
     pub fn from_name(name: &str) -> Option<Self> {
-        INFO.binary_search_by(|info| info.name.cmp(name)).ok().map(|index| Self::ALL[index])
+        INFO.binary_search_by(|info| info.name.as_str().cmp(name)).ok().map(|index| Self::ALL[index])
     }
 
     /// What assembly text for `target` calls the opcode.
@@ -120,8 +141,7 @@ impl Opcode {
     }
 
     fn mnemonic_in(self, codes: &Codes) -> &'static str {
-        let (start, len) = MNEMONICS[usize::from(codes.mnemonic)];
-        if len == 0 { self.name() } else { &MNEMONIC_TEXT[start.into()..][..len.into()] }
+        if codes.mnemonic == 0 { self.name() } else { MNEMONICS[usize::from(codes.mnemonic)].as_str() }
     }
 
     /// The opcode that has this mnemonic on `target`, or else one of its opcodes that has it on another.
@@ -161,7 +181,7 @@ impl Opcode {
     pub fn defs(self, target: Target) -> &'static [OperandInfo] {
         let info = self.info();
         let is_cmpx = info.has(Props::WRITES_EXEC) && info.format == Format::Valu;
-        if is_cmpx && !target.has(Feature::CmpxWritesMask) { &[] } else { info.defs }
+        if is_cmpx && !target.has(Feature::CmpxWritesMask) { &[] } else { &info.defs }
     }
 
     /// The two sources that `target` has in the other order: the data of `ds_cmpstore` before GFX11, and the operands

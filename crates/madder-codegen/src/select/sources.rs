@@ -63,7 +63,7 @@ impl Selector<'_> {
         for (def, operand) in inst.defs.iter_mut().zip(inst.opcode.defs(self.target)) {
             *def = Some(if operand.class == Class::Vgpr { Reg::v(8) } else { mask });
         }
-        for ((source, operand), loc) in inst.sources.iter_mut().zip(inst.opcode.info().sources).zip(placed) {
+        for ((source, operand), loc) in inst.sources.iter_mut().zip(inst.opcode.info().sources.iter()).zip(placed) {
             match operand.ty {
                 _ if loc.len() == 0 => {}
                 OperandType::Mask => *source = mask.into(),

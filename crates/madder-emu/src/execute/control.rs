@@ -92,7 +92,7 @@ impl Control {
         let branch = |on, if_zero| Self::Branch { on, if_zero, words };
         let (register, field) = (imm & 63, Field { shift: imm >> 6 & 31, width: (imm >> 11) + 1 });
         let has_no_register = source.reg().is_none_or(|reg| reg == Reg::NULL);
-        Some(match inst.info().name {
+        Some(match inst.opcode.name() {
             "s_nop"
             | "v_nop"
             | "s_delay_alu"

@@ -51,7 +51,7 @@ impl Swizzle {
 
     pub fn of_permlane(inst: &Inst) -> Option<Self> {
         let selectors = [1, 2].map(|index| Source::new(inst.sources[index], Ty::U32));
-        let (pattern, controls) = match inst.info().name {
+        let (pattern, controls) = match inst.opcode.name() {
             "v_permlane16_b32" => (Pattern::Selected(selectors, 0), inst.opsel),
             "v_permlanex16_b32" => (Pattern::Selected(selectors, 16), inst.opsel),
             "v_permlane64_b32" => (Pattern::Flipped(32), 1),
@@ -64,7 +64,7 @@ impl Swizzle {
 
     /// One direction of a swap, in which the upper half of each group of lanes trades with the other register's lower.
     pub fn of_swap(inst: &Inst, is_reverse: bool) -> Option<Self> {
-        let (flip, upper) = match inst.info().name {
+        let (flip, upper) = match inst.opcode.name() {
             "v_permlane16_swap_b32" => (16, 0xffff_0000_ffff_0000),
             "v_permlane32_swap_b32" => (32, 0xffff_ffff_0000_0000),
             _ => return None,
@@ -154,7 +154,7 @@ enum Kind {
 impl LaneMove {
     pub fn prepare(inst: &Inst) -> Option<Self> {
         let relative = |source, destination, dwords| Kind::Relative { source, destination, dwords };
-        let kind = match inst.info().name {
+        let kind = match inst.opcode.name() {
             _ if inst.is_dpp() => return None,
             "v_readfirstlane_b32" => Kind::ReadFirstLane,
             "v_readlane_b32" => Kind::ReadLane,

@@ -53,8 +53,8 @@ bitflags::bitflags! {
     }
 }
 
-const fn starts_with(name: &str, prefix: &str) -> bool {
-    let (name, prefix, mut index) = (name.as_bytes(), prefix.as_bytes(), 0);
+const fn starts_with(name: crate::Name, prefix: &str) -> bool {
+    let (name, prefix, mut index) = (name.as_str().as_bytes(), prefix.as_bytes(), 0);
     while index < prefix.len() && index < name.len() && name[index] == prefix[index] {
         index += 1;
     }

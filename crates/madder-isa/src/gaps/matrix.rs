@@ -40,7 +40,7 @@ impl Pair<'_> {
 
     /// The passes of the first instruction, from LLVM's `SISchedule.td`.
     fn passes(&self) -> u8 {
-        let name = self.first.info().name;
+        let name = self.first.opcode.name();
         let mut sizes = name.split('_').nth(3).unwrap_or_default().split('x').map(|size| size.parse().unwrap_or(0));
         let (side, depth): (u8, u8) = (sizes.next().unwrap_or(0), sizes.nth(1).unwrap_or(0));
         let is_fast = match () {

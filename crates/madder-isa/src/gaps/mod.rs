@@ -139,7 +139,7 @@ fn after_dot(pair: &Pair) -> u8 {
 }
 
 fn is_float_atomic(inst: &Inst) -> bool {
-    let name = inst.info().name;
+    let name = inst.opcode.name();
     inst.info().memory == Memory::Atomic
         && (name.ends_with("f32") || name.ends_with("f64") || name.contains("atomic_f"))
 }
