@@ -77,7 +77,7 @@ impl Expander {
 
     /// Decides what a kernel inlines. Returns its function and then those that stay, callers first.
     pub fn begin_kernel(&mut self, module: &Module, kernel: u32, budget: InlineBudget) -> Vec<u32> {
-        self.calls.plan(module, kernel, budget);
+        self.calls.plan(kernel, budget);
         for index in self.calls.reachable.iter().map(|&index| index as usize) {
             let (counted, uses) = &mut self.module_uses[index];
             if !std::mem::replace(counted, true) {

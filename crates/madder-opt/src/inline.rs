@@ -2,7 +2,7 @@
 //!
 //! Everything is inlined unless that would make the kernel far larger than its source. Then the functions that are
 //! called from several places stay if they are larger than a threshold, which is lowered until the whole is small.
-//! Cost: a few walks over the call graph.
+//! The optimiser of SPIR-V asks the same question of its own functions. Cost: a few walks over the call graph.
 
 use madder_ir::{Function, Module, Op, Value};
 
@@ -42,6 +42,8 @@ const THRESHOLDS: [u64; 6] = [16_384, 4096, 1024, 256, 64, 0];
 struct Node {
     /// The function that each of its calls names.
     callees: Vec<u32>,
+    own_size: u64,
+    is_outlined: bool,
     passed_dwords: u32,
     /// The plan that last reached it.
     plan: u32,
@@ -53,7 +55,7 @@ struct Node {
 
 /// A module's calls, and what has been decided for one of its kernels.
 #[derive(Debug, Default)]
-pub(crate) struct CallGraph {
+pub struct CallGraph {
     nodes: Vec<Node>,
     plan: u32,
     /// What the kernel reaches, callees first.
@@ -64,7 +66,9 @@ impl CallGraph {
     pub(crate) fn begin_module(&mut self, module: &Module) {
         self.plan = 0;
         self.nodes.clear();
-        self.nodes.resize(module.functions.len(), Node::default());
+        for function in &module.functions {
+            self.add_function(function.insts.len(), function.is_outlined, Vec::new());
+        }
         for (caller, function) in module.functions.iter().enumerate().filter(|_| module.functions.len() > 1) {
             for call in function.values().filter(|&value| function[value].op == Op::Call) {
                 let callee = function[call].target();
@@ -74,8 +78,19 @@ impl CallGraph {
         }
     }
 
+    /// Adds the function with the next number. `callees` has an entry for each call. One that is outlined stays.
+    pub fn add_function(&mut self, size: usize, is_outlined: bool, callees: Vec<u32>) {
+        self.nodes.push(Node { own_size: size as u64, is_outlined, callees, ..Node::default() });
+    }
+
+    /// How many calls of a function the kernel reaches.
+    pub fn call_sites(&self, function: usize) -> u32 {
+        self.nodes[function].call_sites
+    }
+
+    /// Whether a function that the kernel reaches is not to be inlined.
     #[inline]
-    pub(crate) fn stays(&self, function: usize) -> bool {
+    pub fn stays(&self, function: usize) -> bool {
         self.nodes[function].stays
     }
 
@@ -83,12 +98,13 @@ impl CallGraph {
         !self.nodes[function].callees.is_empty()
     }
 
-    pub(crate) fn plan(&mut self, module: &Module, kernel: u32, budget: InlineBudget) {
+    /// Decides for what `kernel` reaches.
+    pub fn plan(&mut self, kernel: u32, budget: InlineBudget) {
         self.find_reachable(kernel);
-        let source: u64 = self.reachable.iter().map(|&index| module.functions[index as usize].insts.len() as u64).sum();
+        let source: u64 = self.reachable.iter().map(|&index| self.nodes[index as usize].own_size).sum();
         let allowed = budget.base + budget.growth * source;
-        if self.size_with(module, u64::MAX, budget) > allowed {
-            THRESHOLDS.iter().any(|&threshold| self.size_with(module, threshold, budget) <= allowed / SHARE_WITH_CALLS);
+        if self.size_with(u64::MAX, budget) > allowed {
+            THRESHOLDS.iter().any(|&threshold| self.size_with(threshold, budget) <= allowed / SHARE_WITH_CALLS);
         }
         if !budget.allows_nesting {
             self.inline_into_callees();
@@ -127,11 +143,11 @@ impl CallGraph {
     }
 
     /// Lets the shared functions above `threshold` stay, and returns the size of them and the kernel.
-    fn size_with(&mut self, module: &Module, threshold: u64, budget: InlineBudget) -> u64 {
+    fn size_with(&mut self, threshold: u64, budget: InlineBudget) -> u64 {
         let mut total = 0u64;
         for index in self.reachable.iter().map(|&index| index as usize) {
             let callees = self.nodes[index].callees.iter().map(|&callee| &self.nodes[callee as usize]);
-            let own = module.functions[index].insts.len() as u64;
+            let own = self.nodes[index].own_size;
             let size =
                 callees.filter(|callee| !callee.stays).fold(own, |size, callee| size.saturating_add(callee.size));
             let node = &mut self.nodes[index];
@@ -139,7 +155,7 @@ impl CallGraph {
             let is_too_large = size > threshold && node.call_sites > 1
                 || size > budget.max_callee
                 || size.saturating_mul(node.call_sites.saturating_sub(1).into()) > budget.max_added;
-            node.stays = (is_too_large || module.functions[index].is_outlined)
+            node.stays = (is_too_large || node.is_outlined)
                 && node.call_sites > 0
                 && node.passed_dwords <= budget.max_passed_dwords;
             if node.stays || node.call_sites == 0 {

@@ -3,7 +3,7 @@
 //! Runs the loop's counters on constants until an exit is certain, then prices the copies without the work that
 //! would fold away. The answer is only advice: whoever unrolls keeps a loop after the copies if it can still run.
 
-use madder_ir::{Effect, FloatMode, Inst, LoopHint, Op, Space, Type, Value, eval};
+use madder_ir::{Effect, FloatMode, Function, Inst, LoopHint, Op, Space, Type, Uses, Value, eval};
 use smallvec::SmallVec;
 
 use crate::Source;
@@ -194,6 +194,23 @@ impl Unroller {
     }
 }
 
+/// How far a loop has been run.
+struct Run {
+    rounds: u32,
+    /// Whether no exit at the loop's own level can have been taken earlier.
+    is_exact: bool,
+    conditions: SmallVec<Value, 4>,
+    firsts: Counters,
+    counters: Counters,
+}
+
+/// How often a loop without inner blocks repeats, if that is certain and at most `limit`.
+pub fn exact_rounds(function: &Function, start: Value, limit: u32) -> Option<u32> {
+    let source = Source { function, uses: &Uses::default(), constant_data: &[] };
+    let run = Candidate { source, start, outside: &|_| Known::Nothing }.simulate(start, limit + 1)?;
+    (run.is_exact && run.rounds <= limit).then_some(run.rounds)
+}
+
 impl Candidate<'_> {
     fn known(&self, value: Value) -> Known {
         match self.source.function.constant(value) {
@@ -220,6 +237,17 @@ impl Candidate<'_> {
 
     /// How often `start`, the candidate or a loop inside it, repeats at most, and the counters that stay known.
     fn count_rounds(&self, start: Value) -> Option<(u32, Counters)> {
+        let Run { rounds, conditions, firsts, counters, .. } = self.simulate(start, SIMULATED_ROUNDS)?;
+        if rounds < SIMULATED_ROUNDS {
+            return Some((rounds, counters));
+        }
+        let estimates =
+            conditions.iter().filter_map(|&condition| self.extrapolate(condition, start, [&firsts, &counters], 0));
+        estimates.min().filter(|&rounds| rounds <= MAX_ROUNDS).map(|rounds| (rounds, counters.clone()))
+    }
+
+    /// Runs a loop's counters until an exit is certain, or for `limit` rounds.
+    fn simulate(&self, start: Value, limit: u32) -> Option<Run> {
         let function = self.source.function;
         let repeat = function[start].target();
         let mut counters: Counters =
@@ -234,23 +262,24 @@ impl Candidate<'_> {
             }
             value.0 += 1;
         }
+        let exits = conditions.len();
         conditions.retain(|condition| {
             self.evaluate(*condition, start, &counters, 0).is_some() || function[*condition].op == Op::Or
         });
-        let firsts = counters.clone();
-        for round in 0..SIMULATED_ROUNDS {
+        let (firsts, mut rounds, mut is_exact) = (counters.clone(), 0, conditions.len() == exits);
+        while rounds < limit {
             if conditions.is_empty() || counters.iter().all(Option::is_none) {
                 return None;
             }
-            if conditions.iter().any(|&condition| self.evaluate(condition, start, &counters, 0) == Some(1)) {
-                return Some((round, counters));
+            let outcomes = conditions.iter().map(|&condition| self.evaluate(condition, start, &counters, 0));
+            if outcomes.inspect(|outcome| is_exact &= outcome.is_some()).any(|outcome| outcome == Some(1)) {
+                break;
             }
             let nexts = function.carried(repeat).iter().zip(&counters);
             counters = nexts.map(|(&next, now)| now.and_then(|_| self.evaluate(next, start, &counters, 0))).collect();
+            rounds += 1;
         }
-        let estimates =
-            conditions.iter().filter_map(|&condition| self.extrapolate(condition, start, [&firsts, &counters], 0));
-        estimates.min().filter(|&rounds| rounds <= MAX_ROUNDS).map(|rounds| (rounds, counters.clone()))
+        Some(Run { rounds, is_exact, conditions, firsts, counters })
     }
 
     /// When the two sides of a comparison meet, going by the counters before and after the simulated rounds.

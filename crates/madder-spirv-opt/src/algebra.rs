@@ -1,42 +1,32 @@
-//! Simplifies arithmetic with the compiler's own rules.
+//! Simplifies arithmetic, and counts the rounds of loops, with the compiler's own rules.
 //!
 //! An instruction and those that give its operands are built in the compiler's IR, one component for all. What the
 //! builder makes of them is taken if SPIR-V can say it in at most one instruction. Floats get no licence: results stay
 //! the same to the bit.
 
-use madder_ir::{Builder, FloatFlags, IntCond, Op, Type, Value};
+use madder_ir::{Builder, FloatFlags, IntCond, LoopHint, Op, Type, Value, Values};
 use madder_spirv::grammar::{Kind, decoration, glsl, op};
-use madder_spirv::{float_condition, integer_condition, signed_modulo};
+use madder_spirv::{binary_operation, float_condition, integer_condition, signed_modulo};
 use smallvec::SmallVec;
 
 use crate::module::{Id, Module, Set, Words, among};
 use crate::types::Scalar;
 
-/// The opcodes that are one operation of the IR on two operands.
-const BINARY: [(u32, Op); 20] = [
-    (op::IAdd, Op::IAdd),
-    (op::ISub, Op::ISub),
-    (op::IMul, Op::IMul),
-    (op::BitwiseAnd, Op::And),
-    (op::BitwiseOr, Op::Or),
-    (op::BitwiseXor, Op::Xor),
-    (op::ShiftLeftLogical, Op::Shl),
-    (op::ShiftRightLogical, Op::LShr),
-    (op::ShiftRightArithmetic, Op::AShr),
-    (op::UDiv, Op::UDiv),
-    (op::SDiv, Op::SDiv),
-    (op::UMod, Op::URem),
-    (op::SRem, Op::SRem),
-    (op::LogicalAnd, Op::And),
-    (op::LogicalOr, Op::Or),
-    (op::LogicalNotEqual, Op::Xor),
-    (op::FAdd, Op::FAdd),
-    (op::FMul, Op::FMul),
-    (op::VectorTimesScalar, Op::FMul),
-    (op::FDiv, Op::FDiv),
+/// These take integers of either sign, so they can be written back whatever their operands are.
+const SIGNLESS: [u32; 9] = [
+    op::IAdd,
+    op::ISub,
+    op::IMul,
+    op::BitwiseAnd,
+    op::BitwiseOr,
+    op::BitwiseXor,
+    op::ShiftLeftLogical,
+    op::ShiftRightLogical,
+    op::ShiftRightArithmetic,
 ];
-/// The first of those take integers of either sign, so they can be written back whatever their operands are.
-const SIGNLESS: usize = 9;
+/// How many of a loop's phis are followed, and through how many instructions.
+const MAX_COUNTERS: usize = 8;
+const COUNTER_DEPTH: u32 = 4;
 
 const EXACT_GLSL: [(u32, Op); 11] = [
     (glsl::FAbs, Op::FAbs),
@@ -52,8 +42,8 @@ const EXACT_GLSL: [(u32, Op); 11] = [
     (glsl::SMax, Op::SMax),
 ];
 
-fn look_up(table: &[(u32, Op)], number: u32) -> Option<Op> {
-    table.iter().find(|row| row.0 == number).map(|row| row.1)
+fn exact_glsl(number: u32) -> Option<Op> {
+    EXACT_GLSL.iter().find(|row| row.0 == number).map(|row| row.1)
 }
 
 /// The values of the builder that stand for ids.
@@ -73,12 +63,12 @@ impl Module {
     }
 
     /// The operands of an instruction that works on each component alone.
-    pub fn arithmetic_operands(&self, id: Id) -> Option<Words> {
+    fn arithmetic_operands(&self, id: Id) -> Option<Words> {
         let skipped = match self[id].op {
             op::ConvertFToU..=op::FConvert | op::SNegate..=op::SMod | op::VectorTimesScalar => 0,
             op::LogicalEqual..=op::Not => 0,
             op::ExtInst if self[id].set == Some(Set::Known(Kind::Glsl)) => {
-                look_up(&EXACT_GLSL, self.literal(id, 1)).map(|_| 1)?
+                exact_glsl(self.literal(id, 1)).map(|_| 1)?
             }
             _ => return None,
         };
@@ -100,7 +90,7 @@ impl Module {
             (op::ShiftRightLogical..=op::ShiftLeftLogical, &[x, count]) if from == ty && ty != Type::Bool => {
                 let count = b.bits(count).filter(|&count| count < ty.bits().into())?;
                 let count = b.u32(count as u32);
-                b.binary(look_up(&BINARY, opcode)?, x, count)
+                b.binary(binary_operation(opcode)?, x, count)
             }
             (op::Select, &[condition, yes, no]) if from == Type::Bool && [yes, no].map(|arm| b.ty(arm)) == [ty; 2] => {
                 b.select(condition, yes, no)
@@ -133,11 +123,8 @@ impl Module {
             (op::FSub, &[x, y]) if has_floats => b.fsub(FloatFlags::empty(), x, y),
             (op::FDiv, _) if !is_wide(ty) => return None,
             _ => {
-                let operation = if opcode == op::ExtInst {
-                    look_up(&EXACT_GLSL, self.literal(id, 1))
-                } else {
-                    look_up(&BINARY, opcode)
-                }?;
+                let operation =
+                    if opcode == op::ExtInst { exact_glsl(self.literal(id, 1)) } else { binary_operation(opcode) }?;
                 let fits = operation.arity() == Some(operands.len()) && operation.is_float() == is_float(id);
                 fits.then(|| b.emit(operation, ty, 0, operands))?
             }
@@ -145,7 +132,7 @@ impl Module {
     }
 
     /// One component of an instruction's result, from those of its operands.
-    pub fn compute(&mut self, id: Id, operands: &[Id], bits: &[u64]) -> Option<u64> {
+    fn compute(&mut self, id: Id, operands: &[Id], bits: &[u64]) -> Option<u64> {
         self.with_builder(|m, b| {
             let constant = |(&operand, &bits): (&Id, &u64)| Some(b.constant(m.scalar_of(operand)?.ty(), bits));
             let values: SmallVec<Value, 4> = operands.iter().zip(bits).map(constant).collect::<Option<_>>()?;
@@ -174,6 +161,45 @@ impl Module {
         let values = operands.iter().map(|&operand| self.import(b, known, operand, depth));
         let values: SmallVec<Value, 4> = values.collect::<Option<_>>()?;
         self.build(b, id, &values)
+    }
+
+    /// How often a loop repeats, if that is certain and at most `limit`. It is left when `condition` is `leaves_if`.
+    /// The first value of each of its phis is the one that it starts with.
+    pub fn count_rounds(&mut self, phis: &[Id], condition: Id, leaves_if: bool, limit: u32) -> Option<u32> {
+        if let Some(bits) = self.bits(condition) {
+            return ((bits != 0) == leaves_if).then_some(0);
+        }
+        let steps = |phi: Id| {
+            let operands = self.arithmetic_operands(self.arg(phi, 2));
+            operands.is_some_and(|operands| operands.iter().any(|&operand| self.is_constant(operand)))
+        };
+        let is_counter = |&phi: &Id| self.bits(self.arg(phi, 0)).is_some() && steps(phi);
+        let counters: Words = phis.iter().copied().filter(is_counter).take(MAX_COUNTERS).collect();
+        counters.first()?;
+        self.with_builder(|m, b| {
+            let values = |b: &mut Builder, known: &mut Known, operand: usize| -> Option<Values> {
+                let value = |&phi: &Id| {
+                    let value = m.import(b, known, m.arg(phi, operand), COUNTER_DEPTH)?;
+                    (b.ty(value) == m.scalar_of(phi)?.ty()).then_some(value)
+                };
+                counters.iter().map(value).collect()
+            };
+            let firsts = values(b, &mut Known::new(), 0)?;
+            let after = b.begin_block();
+            let params = b.begin_loop(LoopHint::Unroll, &[], &firsts);
+            let start = b.function()[params[0]].args[0];
+            let mut known: Known = params.into_iter().zip(counters.iter().copied()).collect();
+            let holds = m.import(b, &mut known, condition, COUNTER_DEPTH).filter(|&holds| b.ty(holds) == Type::Bool)?;
+            let leaves = if leaves_if { holds } else { b.not(holds) };
+            if let Some(bits) = b.bits(leaves) {
+                return (bits != 0).then_some(0);
+            }
+            b.exit_if(leaves, after, &[]);
+            let nexts = values(b, &mut known, 2)?;
+            b.end_loop(&nexts);
+            b.end_block(&[]);
+            madder_opt::exact_rounds(b.function(), start, limit)
+        })
     }
 
     /// A value equal to an arithmetic instruction. It may be the instruction itself, changed.
@@ -249,7 +275,7 @@ impl Module {
                     Op::And if inst.ty == Type::Bool => Some(op::LogicalAnd),
                     Op::Or if inst.ty == Type::Bool => Some(op::LogicalOr),
                     _ if inst.ty == Type::Bool => None,
-                    operation => BINARY[..SIGNLESS].iter().find(|row| row.1 == operation).map(|row| row.0),
+                    operation => SIGNLESS.into_iter().find(|&opcode| binary_operation(opcode) == Some(operation)),
                 }?;
                 let (first, constant) = (id_of(self, inst.args[0])?, b.bits(inst.args[1]));
                 let is_cheaper = among!(self[id].op, op: IMul UDiv SDiv UMod SRem SMod Select) && opcode != self[id].op;

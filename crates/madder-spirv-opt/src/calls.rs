@@ -1,9 +1,10 @@
 //! Decides which functions to inline.
 //!
 //! A function with one call is moved there as it is, from the top down, so a long chain of calls costs its length. One
-//! with more is optimised first, and copied if its size times its calls fits the budget.
+//! with more is optimised first, and copied unless the compiler's plan has it stay.
 
 use hashbrown::{HashMap, HashSet};
+use madder_opt::{CallGraph, InlineBudget};
 use madder_spirv::grammar::{function_control, op};
 
 use crate::inline::Callee;
@@ -14,38 +15,22 @@ use crate::{Optimiser, Passes};
 const SMALL: usize = 8;
 /// OpenCL's compilers make real calls and weigh them by themselves, so larger functions than this are left to them.
 const SMALL_IN_KERNELS: usize = 16;
-const EXHAUSTIVE_FACTOR: usize = 32;
+/// In instructions of the input, most of which are loads and stores that will go.
+const BUDGET: InlineBudget = InlineBudget { base: 16_384, growth: 8, ..InlineBudget::EVERYTHING };
+const EXHAUSTIVE_BUDGET: InlineBudget = InlineBudget { base: 1 << 18, growth: 64, ..BUDGET };
 
 #[derive(Clone, Default)]
 struct Node {
     /// Each function that it names, and whether that is in a continue construct.
     callees: Vec<(usize, bool)>,
-    calls: usize,
+    calls: u32,
+    /// Whether its copies would pass the budget.
+    is_too_large: bool,
     /// It stays even if all its calls are inlined.
     is_root: bool,
     /// An instruction other than a call names it, or it can reach itself.
     must_stay: bool,
     is_called_in_continue: bool,
-}
-
-/// The nodes that the roots reach, each after its callees.
-fn callees_first(nodes: &mut [Node], roots: impl Iterator<Item = usize>) -> Vec<usize> {
-    let (mut order, mut is_seen, mut is_open) = (Vec::new(), vec![false; nodes.len()], vec![false; nodes.len()]);
-    for root in roots {
-        let mut stack = vec![(root, 0)];
-        while let Some((node, edge)) = stack.pop() {
-            if edge == 0 && std::mem::replace(&mut is_seen[node], true) {
-                nodes[node].must_stay |= is_open[node];
-                continue;
-            }
-            is_open[node] = edge < nodes[node].callees.len();
-            match nodes[node].callees.get(edge) {
-                Some(&(callee, _)) => stack.extend([(node, edge + 1), (callee, 0)]),
-                None => order.push(node),
-            }
-        }
-    }
-    order
 }
 
 impl Optimiser<'_> {
@@ -79,16 +64,39 @@ impl Optimiser<'_> {
         let named = users.flat_map(|&id| m.ids(id)).filter(|&arg| m[arg].op == op::Function);
         let keeps_all = !self.has(Passes::DEAD_FUNCTIONS);
         let kept = functions.iter().map(|function| function.id).filter(|&id| keeps_all || m.is_exported(id));
-        let roots: Vec<usize> = named.chain(kept).filter_map(|id| positions.get(&id).copied()).collect();
-        let order = callees_first(&mut nodes, roots.iter().copied());
+        let mut roots: Vec<usize> = named.chain(kept).filter_map(|id| positions.get(&id).copied()).collect();
+        roots.retain(|&root| !std::mem::replace(&mut nodes[root].is_root, true));
+        let order = self.plan(functions, &mut nodes, &roots);
+        (nodes, order)
+    }
+
+    /// Finishes the nodes that the roots reach, and returns them, each after its callees.
+    fn plan(&self, functions: &[Function], nodes: &mut [Node], roots: &[usize]) -> Vec<usize> {
+        let mut graph = CallGraph::default();
+        for (function, node) in functions.iter().zip(&*nodes) {
+            let callees = node.callees.iter().map(|&(callee, _)| callee as u32).collect();
+            graph.add_function(function.size(), node.must_stay || self.is_barred(function), callees);
+        }
+        // The plan is for one kernel, so one more function calls every root.
+        graph.add_function(0, false, roots.iter().map(|&root| root as u32).collect());
+        graph.plan(functions.len() as u32, if self.has(Passes::EXHAUSTIVE) { EXHAUSTIVE_BUDGET } else { BUDGET });
+        let order: Vec<usize> = graph.reachable.iter().map(|&at| at as usize).filter(|&at| at < nodes.len()).collect();
+        let mut is_passed = vec![false; nodes.len()];
         for &at in order.iter().rev() {
+            is_passed[at] = true;
+            nodes[at].calls = graph.call_sites(at) - u32::from(nodes[at].is_root);
+            nodes[at].is_too_large = graph.stays(at) || !self.has(Passes::GROW);
             for (callee, is_continuing) in std::mem::take(&mut nodes[at].callees) {
-                nodes[callee].calls += 1;
+                nodes[callee].must_stay |= is_passed[callee];
                 nodes[callee].is_called_in_continue |= is_continuing || nodes[at].is_called_in_continue;
             }
         }
-        roots.into_iter().for_each(|root| nodes[root].is_root = true);
-        (nodes, order)
+        order
+    }
+
+    fn is_barred(&self, function: &Function) -> bool {
+        self.m.literal(function.id, 0) & function_control::DontInline != 0
+            && !self.passes.intersects(Passes::LEGALISE | Passes::REMOVE_DONT_INLINE)
     }
 
     /// Inlines, and drops the functions that nothing needs. Returns those that have been optimised on the way.
@@ -109,9 +117,7 @@ impl Optimiser<'_> {
             if self.has(Passes::WRAP_KILL) && node.is_called_in_continue {
                 self.m.wrap_kills(function, &mut wrappers);
             }
-            let is_barred =
-                self.m.literal(function.id, 0) & function_control::DontInline != 0 && !self.has(Passes::LEGALISE);
-            let mut may_inline = self.has(Passes::INLINE) && calls > 0 && !node.must_stay && !is_barred;
+            let mut may_inline = self.has(Passes::INLINE) && calls > 0 && !node.must_stay && !self.is_barred(function);
             if self.has(Passes::MERGE_RETURNS) || may_inline && self.m.traits.is_shader && function.blocks.len() > 1 {
                 self.arrange(function);
                 may_inline &= self.fits_its_calls(function, node);
@@ -127,7 +133,7 @@ impl Optimiser<'_> {
             if may_inline {
                 self.function(function);
                 finished.insert(function.id);
-                if self.fits_its_calls(function, node) && self.pay_for(function, calls - usize::from(!is_root)) {
+                if self.fits_its_calls(function, node) && self.is_worth_copying(function, node) {
                     is_kept[at] = is_root;
                     callees.insert(function.id, Callee::Copied(function.clone()));
                 }
@@ -146,19 +152,12 @@ impl Optimiser<'_> {
         !node.is_called_in_continue || ends.next().is_some_and(|end| self.m.is_return(end)) && ends.next().is_none()
     }
 
-    /// Takes some copies of a function from the budget, if they fit.
-    fn pay_for(&mut self, function: &Function, copies: usize) -> bool {
+    fn is_worth_copying(&self, function: &Function, node: &Node) -> bool {
         let m = &*self.m;
         let size = function.insts().filter(|&id| m.debug_op(id).is_none()).count();
-        let is_leaf = || function.insts().all(|id| m[id].op != op::FunctionCall);
-        let is_asked = m.literal(function.id, 0) & function_control::Inline != 0;
-        let cost = match size {
-            ..=SMALL if is_leaf() => 0,
-            _ if self.has(Passes::EXHAUSTIVE) => (size * copies).div_ceil(EXHAUSTIVE_FACTOR),
-            _ if m.traits.is_shader || is_asked || size <= SMALL_IN_KERNELS => size * copies,
-            _ => return false,
-        };
-        self.inline_budget.checked_sub(cost).inspect(|&left| self.inline_budget = left).is_some()
+        let is_asked = m.literal(function.id, 0) & function_control::Inline != 0 || self.has(Passes::EXHAUSTIVE);
+        size <= SMALL && function.insts().all(|id| m[id].op != op::FunctionCall)
+            || !node.is_too_large && (m.traits.is_shader || is_asked || size <= SMALL_IN_KERNELS)
     }
 }
 

@@ -42,7 +42,7 @@ impl Module {
         for (block, position) in blocks.iter().zip(&flow.positions) {
             for &id in &block.body {
                 let effect = self.effect(id);
-                match self.local_variable(if effect == Effect::Store { self.arg(id, 0) } else { 0 }) {
+                match (effect == Effect::Store).then(|| self.local_variable(self.arg(id, 0))).flatten() {
                     Some(variable) => dependents.push((variable, id)),
                     None if effect > Effect::Describes => self.find(id, &mut pending),
                     None => {}
@@ -59,6 +59,7 @@ impl Module {
             dependents.extend(left.chain([own]).filter(|&merge| merge != 0).map(|merge| (merge, block.end)));
         }
         dependents.sort_unstable();
+        let has_constructs = blocks.iter().any(|block| block.merge != 0);
         while let Some(id) = pending.pop() {
             self.map_ids(id, |m, arg| {
                 if m[arg].op == op::Variable || m[arg].block != NONE && m[arg].op != op::Label {
@@ -71,8 +72,9 @@ impl Module {
                 let own = dependents[dependents.partition_point(|pair| pair.0 < id)..].iter();
                 own.take_while(|pair| pair.0 == id).for_each(|pair| self.find(pair.1, &mut pending));
             }
-            if let Some((block, position)) =
-                blocks.get(self[id].block as usize).zip(flow.positions.get(self[id].block as usize))
+            if has_constructs
+                && let Some((block, position)) =
+                    blocks.get(self[id].block as usize).zip(flow.positions.get(self[id].block as usize))
             {
                 let is_inside = id == block.end || self[block.merge].op == op::LoopMerge;
                 let chooser = if self[id].op == op::Phi { merge_of(position.owner) } else { 0 };

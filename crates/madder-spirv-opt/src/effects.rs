@@ -29,6 +29,13 @@ pub fn is_chain(opcode: u32) -> bool {
     among!(opcode, op: AccessChain InBoundsAccessChain)
 }
 
+/// False for the common opcodes none of whose operands can be a pointer.
+#[inline]
+pub fn may_use_pointer(opcode: u32) -> bool {
+    !matches!(opcode, op::SNegate..=op::LogicalNot | op::UGreaterThan..=op::BitCount | op::LoopMerge..=op::Switch)
+        && !matches!(opcode, op::VectorShuffle | op::CompositeExtract | op::ConvertFToU..=op::FConvert)
+}
+
 impl Module {
     #[inline]
     pub fn effect(&self, id: Id) -> Effect {
@@ -53,6 +60,7 @@ impl Module {
         }
     }
 
+    #[inline]
     fn is_plain_access(&self, id: Id, mask: usize) -> bool {
         let has_order = self.literal(id, mask) & !(memory_access::Aligned | memory_access::Nontemporal) != 0;
         let volatile = &self.traits.volatile_classes;

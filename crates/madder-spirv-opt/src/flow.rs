@@ -18,9 +18,6 @@ pub struct Position {
     pub owner: u32,
     pub is_merge: bool,
     pub is_continue_target: bool,
-    /// The block's interval in `Flow::walk`. It is empty if the block cannot be reached.
-    enter: u32,
-    size: u32,
 }
 
 #[derive(Default)]
@@ -40,6 +37,7 @@ impl Module {
     }
 
     /// The index of the block that an operand names.
+    #[inline]
     pub fn block_named(&self, id: Id, index: usize) -> u32 {
         self[self.arg(id, index)].block
     }
@@ -64,16 +62,16 @@ fn postorder(edges: &Lists) -> Vec<u32> {
 }
 
 impl Flow {
+    #[inline]
     pub fn dominates(&self, above: u32, below: u32) -> bool {
-        let (Some(above), Some(below)) = (self.positions.get(above as usize), self.positions.get(below as usize))
-        else {
-            return false;
-        };
-        below.enter.wrapping_sub(above.enter) < above.size
+        self.is_reached(above)
+            && self.is_reached(below)
+            && self.graph.interval(above).contains(&self.graph.interval(below).start)
     }
 
+    #[inline]
     pub fn is_reached(&self, block: u32) -> bool {
-        self.positions.get(block as usize).is_some_and(|position| position.size != 0)
+        self.graph.nodes.get(block as usize).is_some_and(|node| node.finish != NONE)
     }
 
     /// Whether a header's merge block is entered only from the header, or plainly from the construct's own level.
@@ -127,7 +125,7 @@ impl Flow {
         let mut order = postorder(&self.edges);
         let mut is_reached = vec![false; blocks.len()];
         order.iter().for_each(|&block| is_reached[block as usize] = true);
-        for &header in &order {
+        for &header in order.iter().filter(|_| order.len() < is_reached.len()) {
             let Block { label: header_label, merge, .. } = blocks[header as usize];
             for (index, label) in [m.arg(merge, 0), m.arg(merge, 1)].into_iter().enumerate() {
                 if label == 0 || is_reached[m[label].block as usize] {
@@ -156,7 +154,7 @@ impl Flow {
     fn place(&mut self, m: &Module, blocks: &[Block]) {
         let positions = &mut self.positions;
         positions.clear();
-        positions.resize(blocks.len(), Position { enter: NONE, owner: NONE, ..Position::default() });
+        positions.resize(blocks.len(), Position { owner: NONE, ..Position::default() });
         let mut header = NONE;
         for (index, block) in (0..).zip(blocks) {
             let merge_of = |header: u32| blocks.get(header as usize).map_or(0, |block| block.merge);
@@ -165,7 +163,8 @@ impl Flow {
             }
             let is_inherited = positions.get(header as usize).is_some_and(|outer| outer.is_continuing);
             positions[index as usize].header = header;
-            positions[index as usize].is_continuing = is_inherited || m.block_named(merge_of(header), 1) <= index;
+            positions[index as usize].is_continuing =
+                is_inherited || header != NONE && m.block_named(merge_of(header), 1) <= index;
             if block.merge != 0 {
                 if let Some(merge) = positions.get_mut(m.block_named(block.merge, 0) as usize) {
                     (merge.is_merge, merge.owner) = (true, index);
@@ -178,28 +177,9 @@ impl Flow {
                 header = if m.traits.is_shader { index } else { NONE };
             }
         }
-
-        for &block in &self.graph.postorder {
-            positions[block as usize].size += 1;
-            let size = positions[block as usize].size;
-            if let Some(parent) = positions.get_mut(self.graph[block].parent as usize) {
-                parent.size += size;
-            }
-        }
-        // `marks` is where each block's next child starts.
         self.walk.clear();
         self.walk.resize(self.graph.postorder.len(), 0);
-        for (block, position) in (0..).zip(positions.iter_mut()).filter(|(_, position)| position.size != 0) {
-            position.enter = match self.marks.get_mut(self.graph[block].parent as usize) {
-                Some(next) => std::mem::replace(next, next.wrapping_add(position.size)),
-                None => 0,
-            };
-            self.marks[block as usize] = position.enter.wrapping_add(1);
-            // Only in an invalid module can a block come before its dominator.
-            if let Some(slot) = self.walk.get_mut(position.enter as usize) {
-                *slot = block;
-            }
-        }
+        self.graph.postorder.iter().for_each(|&block| self.walk[self.graph.interval(block).start as usize] = block);
     }
 
     /// Gives each phi its values in the order of the predecessors.

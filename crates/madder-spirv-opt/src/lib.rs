@@ -72,7 +72,7 @@ pub fn optimize(words: &[u32], options: &Options) -> Result<Vec<u32>, Error> {
     m.prepare_globals(options)?;
     options.descriptor_sets.iter().for_each(|&(from, to)| m.switch_descriptor_set(from, to));
     if passes.intersects(Passes::IN_FUNCTIONS) {
-        let size = functions.iter().map(|function| function.insts().count()).sum();
+        let size = functions.iter().map(Function::size).sum();
         Optimiser::new(&mut m, passes, size).module(&mut functions);
     }
     m.sweep_module(&mut functions, options);
@@ -97,15 +97,14 @@ struct Optimiser<'a> {
     passes: Passes,
     /// Describes the function at hand, once it has been arranged.
     flow: Flow,
-    /// How many more instructions inlining, and unrolling, may add.
-    inline_budget: usize,
+    /// How many more instructions unrolling may add.
     unroll_budget: usize,
 }
 
 impl<'a> Optimiser<'a> {
     fn new(m: &'a mut Module, passes: Passes, size: usize) -> Self {
-        let budget = if passes.contains(Passes::GROW) { 2 * size + 4096 } else { 0 };
-        Optimiser { m, passes, flow: Flow::default(), inline_budget: budget, unroll_budget: 4 * budget }
+        let unroll_budget = if passes.contains(Passes::GROW) { 8 * size + 16_384 } else { 0 };
+        Optimiser { m, passes, flow: Flow::default(), unroll_budget }
     }
 
     fn has(&self, pass: Passes) -> bool {

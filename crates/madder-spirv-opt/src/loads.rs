@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 use madder_spirv::grammar::op;
 use madder_validate::graph::NONE;
 
-use crate::effects::{Effect, is_chain};
+use crate::effects::{Effect, is_chain, may_use_pointer};
 use crate::module::{Function, Id, Module, Words};
 use crate::{Optimiser, Passes};
 
@@ -41,7 +41,8 @@ impl Optimiser<'_> {
         if copies.is_empty() {
             return false;
         }
-        for id in flow.walk.iter().flat_map(|&index| function.blocks[index as usize].insts()) {
+        let insts = flow.walk.iter().flat_map(|&index| function.blocks[index as usize].insts());
+        for id in insts.filter(|&id| may_use_pointer(m[id].op)) {
             for (operand, pointer) in m.ids(id).enumerate().filter(|&(_, arg)| m[m[arg].ty].op == op::TypePointer) {
                 let is_whole = !is_chain(m[pointer].op);
                 let Some(copy) = copies.get_mut(&if is_whole { pointer } else { m.arg(pointer, 0) }) else { continue };

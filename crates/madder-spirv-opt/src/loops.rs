@@ -1,23 +1,19 @@
 //! Unrolls the loops of shaders, and hoists what does not change in them.
 //!
-//! Needs the flow, in which a loop's blocks lie between its header and its merge block. A loop with one exit is run on
-//! constants to count its turns. All but the last are copied ahead of it, and the loop itself becomes the last, so
-//! what follows it needs no repair.
+//! Needs the flow, in which a loop's blocks lie between its header and its merge block. The compiler's unroller counts
+//! the turns of a loop with one exit. All but the last are copied ahead of it, and the loop itself becomes the last,
+//! so what follows it needs no repair.
 
 use madder_spirv::grammar::{loop_control, op};
 use madder_validate::graph::NONE;
-use smallvec::SmallVec;
 
 use crate::effects::Effect;
 use crate::module::{Block, Function, Id, Module};
 use crate::{Optimiser, Passes};
 
-const MAX_TURNS: usize = 1024;
+const MAX_TURNS: u32 = 1024;
 /// A loop that would grow by more keeps its request, for the driver, which knows the registers.
 const MAX_GROWTH: usize = 512;
-/// How many of a loop's phis are followed, and through how many instructions.
-const MAX_COUNTERS: usize = 8;
-const MAX_DEPTH: u32 = 4;
 
 /// Positions among a function's blocks.
 struct Loop {
@@ -30,41 +26,6 @@ struct Loop {
 }
 
 impl Module {
-    fn evaluate(&mut self, id: Id, counters: &[(Id, u64)], depth: u32) -> Option<u64> {
-        self.bits(id).or_else(|| counters.iter().find(|counter| counter.0 == id).map(|counter| counter.1)).or_else(
-            || {
-                let operands = self.arithmetic_operands(id).filter(|_| depth > 0 && !self.is_vector(self[id].ty))?;
-                let bits = operands.iter().map(|&operand| self.evaluate(operand, counters, depth - 1));
-                let bits: SmallVec<u64, 4> = bits.collect::<Option<_>>()?;
-                self.compute(id, &operands, &bits)
-            },
-        )
-    }
-
-    /// How often a loop goes round, if that is known and at most `limit`. A phi's first value is the one it starts with.
-    fn count_turns(&mut self, blocks: &[Block], shape: &Loop, limit: usize) -> Option<usize> {
-        let start = |&phi: &Id| Some((phi, self.bits(self.arg(phi, 0))?));
-        let mut counters: Vec<(Id, u64)> = blocks[shape.header]
-            .phis
-            .iter()
-            .filter_map(start)
-            .filter(|&(phi, _)| {
-                self.arithmetic_operands(self.arg(phi, 2))
-                    .is_some_and(|operands| operands.iter().any(|&operand| self.is_constant(operand)))
-            })
-            .take(MAX_COUNTERS)
-            .collect();
-        for turns in 0..=limit {
-            let holds = self.evaluate(self.arg(blocks[shape.exit].end, 0), &counters, MAX_DEPTH)? != 0;
-            if holds != (shape.stays == 1) {
-                return Some(turns);
-            }
-            let next = |&(phi, _): &(Id, u64)| Some((phi, self.evaluate(self.arg(phi, 2), &counters, MAX_DEPTH)?));
-            counters = counters.iter().filter_map(next).collect();
-        }
-        None
-    }
-
     fn unroll_loop(&mut self, blocks: &mut Vec<Block>, shape: &Loop, turns: usize) {
         let &Loop { header, merge, exit, latch, stays } = shape;
         let phis = blocks[header].phis.clone();
@@ -134,11 +95,14 @@ impl Optimiser<'_> {
             let free = usize::from(shape.exit == shape.header);
             let is_asked =
                 self.m.literal(blocks[shape.header].merge, 2) & loop_control::Unroll != 0 && self.unroll_budget > 0;
-            let Some(turns) = self.m.count_turns(blocks, &shape, if is_asked { MAX_TURNS } else { free }) else {
+            let (condition, limit) =
+                (self.m.arg(blocks[shape.exit].end, 0), if is_asked { MAX_TURNS } else { free as u32 });
+            let Some(turns) = self.m.count_rounds(&blocks[shape.header].phis, condition, shape.stays == 2, limit)
+            else {
                 continue;
             };
-            let size: usize =
-                blocks[shape.header..shape.merge].iter().map(|block| block.phis.len() + block.body.len() + 2).sum();
+            let turns = turns as usize;
+            let size: usize = blocks[shape.header..shape.merge].iter().map(Block::size).sum();
             let growth = Some(size * turns.saturating_sub(free))
                 .filter(|&growth| growth <= MAX_GROWTH || self.has(Passes::EXHAUSTIVE));
             if let Some(left) = growth.and_then(|growth| self.unroll_budget.checked_sub(growth)) {

@@ -6,18 +6,13 @@
 use std::ops::{Index, IndexMut, Range};
 
 use hashbrown::{HashMap, HashTable};
+pub(crate) use madder_spirv::among;
 use madder_spirv::grammar::{Kind, decoration, op, storage_class};
 use madder_validate::graph::NONE;
 use smallvec::SmallVec;
 
 pub type Id = u32;
 pub type Words = SmallVec<u32, 8>;
-
-/// Whether a value is one of the constants of a module of the grammar.
-macro_rules! among {
-    ($value:expr, $module:ident: $($name:ident)+) => { matches!($value, $($module::$name)|+) };
-}
-pub(crate) use among;
 
 #[derive(Clone, Copy, Default)]
 pub struct Inst {
@@ -63,6 +58,10 @@ pub struct Block {
 }
 
 impl Block {
+    pub fn size(&self) -> usize {
+        self.phis.len() + self.body.len() + 2
+    }
+
     /// All but the label.
     pub fn insts(&self) -> impl Iterator<Item = Id> {
         self.phis.iter().chain(&self.body).copied().chain([self.merge, self.end]).filter(|&id| id != 0)
@@ -78,6 +77,11 @@ pub struct Function {
 }
 
 impl Function {
+    /// The number of its instructions, with a label for each block.
+    pub fn size(&self) -> usize {
+        self.variables.len() + self.blocks.iter().map(Block::size).sum::<usize>()
+    }
+
     pub fn insts(&self) -> impl Iterator<Item = Id> {
         self.variables.iter().copied().chain(self.blocks.iter().flat_map(Block::insts))
     }
@@ -221,15 +225,23 @@ impl Module {
     pub fn map_ids(&mut self, id: Id, mut change: impl FnMut(&mut Module, Id) -> Id) {
         for at in self[id].range() {
             if self.is_id[at] {
-                let (mut old, value) = (self.words[at], self.resolve(self.words[at]));
-                self[id].is_folded &= old == value;
-                // Shortens the path, so that long chains of replacements are walked once.
-                while old != value {
-                    old = std::mem::replace(&mut self[old].forward, value);
+                let mut value = self.words[at];
+                if self[value].forward != 0 {
+                    (value, self[id].is_folded) = (self.shorten(value), false);
                 }
                 self.words[at] = change(self, value);
             }
         }
+    }
+
+    /// Resolves an id, and shortens the path, so that long chains of replacements are walked once.
+    #[inline]
+    fn shorten(&mut self, mut id: Id) -> Id {
+        let value = self.resolve(id);
+        while id != value {
+            id = std::mem::replace(&mut self[id].forward, value);
+        }
+        value
     }
 
     /// Makes an instruction another, whose first operands are ids and whose others are literals.

@@ -10,7 +10,7 @@ use madder_spirv::grammar::{decoration, op};
 use madder_validate::graph::NONE;
 use smallvec::SmallVec;
 
-use crate::effects::{Effect, is_chain};
+use crate::effects::{Effect, is_chain, may_use_pointer};
 use crate::flow::Flow;
 use crate::module::{Block, Function, Id, Module, Words, among, debug};
 use crate::{Optimiser, Passes};
@@ -66,7 +66,11 @@ impl Optimiser<'_> {
         let variables = (1..).zip(&function.variables).map(variable).collect();
         let mut promoter = Promoter { m, flow, variables, chains: Vec::new(), phis: Vec::new(), log: Vec::new() };
         for &index in &flow.walk {
-            blocks[index as usize].insts().for_each(|id| promoter.examine(id, index));
+            blocks[index as usize].insts().for_each(|id| {
+                if may_use_pointer(promoter.m[id].op) {
+                    promoter.examine(id, index)
+                }
+            });
         }
         if promoter.variables.iter().any(|variable| variable.is_promoted) {
             promoter.place_phis(blocks, chooses_handles);
@@ -188,6 +192,9 @@ impl Promoter<'_> {
     fn set(&mut self, position: usize, value: Id, cause: Id, body: &mut Vec<Id>) {
         let variable = &mut self.variables[position];
         self.log.push((position, std::mem::replace(&mut variable.value, value)));
+        if variable.declares.is_empty() {
+            return;
+        }
         for &declare in
             variable.declares.iter().filter(|_| self.m[value].op != op::Undef).take(4).collect::<SmallVec<_, 4>>()
         {
@@ -226,6 +233,9 @@ impl Promoter<'_> {
     }
 
     fn instruction(&mut self, id: Id, body: &mut Vec<Id>) {
+        if !may_use_pointer(self.m[id].op) {
+            return body.push(id);
+        }
         let (opcode, describes) =
             (self.m[id].op, self.m[id].op == op::ExtInst && self.m.effect(id) == Effect::Describes);
         let pointer = self.m.arg(id, if describes { 3 } else { 0 });

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 use madder_spirv::binary::{self, Header};
-use madder_spirv::grammar::{Category, Kind, Pattern, Shape, decoration, memory_access, op};
+use madder_spirv::grammar::{Category, Kind, Pattern, Shape, decoration, is_terminator, memory_access, op};
 use madder_validate::graph::NONE;
 
 use crate::module::{Block, Function, Id, Inst, Module, Set, among, debug};
@@ -14,11 +14,6 @@ use crate::{Error, Passes};
 
 fn malformed(cause: &str) -> Error {
     Error::Refused(format!("invalid SPIR-V: {cause}; `madder val` says more"))
-}
-
-fn is_terminator(opcode: u32) -> bool {
-    matches!(opcode, op::Branch..=op::Unreachable)
-        || among!(opcode, op: TerminateInvocation IgnoreIntersectionKHR TerminateRayKHR EmitMeshTasksEXT AbortKHR)
 }
 
 /// Whether [`Shape`] knows all of an instruction's ids, which saves following the grammar.
@@ -58,8 +53,8 @@ impl Module {
         self.is_id.resize(words.len(), false);
         for item in binary::instructions(words) {
             let (offset, raw) = item?;
-            let (id, opcode, result) =
-                (self.insts.len() as Id, raw.opcode(), Shape::of(raw.opcode()).result_word.into());
+            let (id, opcode, shape) = (self.insts.len() as Id, raw.opcode(), Shape::of(raw.opcode()));
+            let result = shape.result_word.into();
             let mut inst = Inst { op: opcode, block: NONE, ..Inst::default() };
             inst.set_range(offset + result + 1..offset + raw.words().len());
             if result != 0 {
@@ -77,8 +72,8 @@ impl Module {
             }
             self.insts.push(inst);
             if opcode == op::Phi || has_plain_shape(raw, inst.set) {
-                let shape = Shape::of(opcode);
-                inst.range().for_each(|at| self.is_id[at] = opcode == op::Phi || shape.is_id(at - offset));
+                let flags = (result + 1..).zip(&mut self.is_id[inst.range()]);
+                flags.for_each(|(at, is_id)| *is_id = opcode == op::Phi || shape.is_id(at));
                 continue;
             }
             let entry = Kind::Opcode.entry(opcode).filter(|_| opcode != op::GraphARM);
@@ -142,9 +137,6 @@ struct Reader {
 
 impl Reader {
     fn is_stripped(&self, id: Id) -> bool {
-        if !self.passes.intersects(Passes::STRIP_DEBUG | Passes::STRIP_NON_SEMANTIC) {
-            return false;
-        }
         let (m, debug, non_semantic) = (&self.m, Passes::STRIP_DEBUG, Passes::STRIP_NON_SEMANTIC);
         let reasons = match (m[id].op, m[id].set.or_else(|| m.sets.get(&id).copied())) {
             (_, Some(Set::Known(Kind::ShaderDebugInfo))) => debug | non_semantic,
@@ -166,10 +158,12 @@ impl Reader {
     }
 
     /// The next instruction that is neither a source position nor stripped.
+    #[inline]
     fn next(&mut self, ids: &mut Range<Id>) -> Option<Id> {
+        let strips = self.passes.intersects(Passes::STRIP_DEBUG | Passes::STRIP_NON_SEMANTIC);
         for id in ids {
             match (self.m[id].op, self.m.debug_op(id)) {
-                _ if self.is_stripped(id) => {}
+                _ if strips && self.is_stripped(id) => {}
                 (op::Line, _) | (_, Some(debug::LINE)) => self.line = id,
                 (op::NoLine, _) | (_, Some(debug::NO_LINE)) => self.line = 0,
                 (_, Some(debug::SCOPE)) => self.scope = id,
@@ -218,17 +212,15 @@ impl Reader {
 
     fn function(&mut self, head: Id, ids: &mut Range<Id>, first_function: Id) -> Result<Function, Error> {
         let (mut function, mut open) = (Function { id: head, ..Function::default() }, None::<Block>);
-        // Parameters may be declared to the debugger before the first block.
-        let mut early = Vec::new();
+        let mut body = Vec::new();
         let end = loop {
             let id = self.next(ids).ok_or_else(|| malformed("a function does not end"))?;
             match (self.m[id].op, &mut open) {
                 (op::FunctionEnd, None) => break id,
                 (op::FunctionParameter, None) => function.parameters.push(id),
-                (op::ExtInst, None) if self.m.debug_op(id).is_some() => early.push(id),
-                (op::Label, None) => {
-                    open = Some(Block { label: id, body: std::mem::take(&mut early), ..Block::default() })
-                }
+                // Parameters may be declared to the debugger before the first block.
+                (op::ExtInst, None) if self.m.debug_op(id).is_some() => body.push(id),
+                (op::Label, None) => open = Some(Block { label: id, ..Block::default() }),
                 (op::Function..=op::FunctionEnd | op::Label, _) | (_, None) => {
                     return Err(malformed("an instruction is out of place in a function"));
                 }
@@ -237,32 +229,40 @@ impl Reader {
                 (op::SelectionMerge | op::LoopMerge, Some(block)) => block.merge = id,
                 (opcode, Some(block)) if is_terminator(opcode) => {
                     (block.end, self.line, self.scope) = (id, 0, 0);
+                    block.body.append(&mut body);
                     function.blocks.extend(open.take());
                 }
-                (_, Some(block)) => block.body.push(id),
+                (_, Some(_)) => body.push(id),
             }
         };
         (self.line, self.scope) = (0, 0);
         let m = &self.m;
-        for id in function.insts() {
-            let is_known = |arg: Id| arg < first_function || (head..end).contains(&arg) || m[arg].op == op::Function;
-            let is_target = |index: usize| match m[id].op {
+        let is_sound = |id: Id| {
+            let inst = &m[id];
+            let is_target = |index: usize| match inst.op {
                 op::Branch | op::SelectionMerge | op::LoopMerge => true,
                 op::BranchConditional | op::Switch => index > 0,
                 opcode => opcode == op::Phi && index % 2 == 1,
             };
-            let fits =
-                |(index, arg): (usize, Id)| is_known(arg) && is_target(index) == (m[arg].op == op::Label && arg > head);
-            if m[id].ty >= first_function || !m.ids(id).enumerate().all(fits) {
-                return Err(malformed("an operand is of the wrong kind, or of another function"));
-            }
+            let fits = |(index, (&arg, _)): (usize, (&Id, _))| match (head..end).contains(&arg) {
+                true => is_target(index) == (m[arg].op == op::Label),
+                false => !is_target(index) && (arg < first_function || m[arg].op == op::Function),
+            };
+            inst.ty < first_function
+                && m.args(id).iter().zip(&m.is_id[inst.range()]).filter(|pair| *pair.1).enumerate().all(fits)
+        };
+        if !function.insts().all(is_sound) {
+            return Err(malformed("an operand is of the wrong kind, or of another function"));
         }
         Ok(function)
     }
 
     /// Turns each use of a decoration group into decorations.
     fn flatten_groups(&mut self) {
-        self.notes.sort_by_key(|&(target, _)| target);
+        self.notes.sort_unstable();
+        if self.notes.first().is_none_or(|&(target, _)| target != 0) {
+            return;
+        }
         let (m, direct) = (&mut self.m, self.notes.clone());
         for &(_, user) in direct.iter().take_while(|&&(target, _)| target == 0) {
             let (group, step) = (m.arg(user, 0), 1 + usize::from(m[user].op == op::GroupMemberDecorate));
@@ -281,7 +281,7 @@ impl Reader {
             }
         }
         self.notes.retain(|&(target, _)| target != 0);
-        self.notes.sort_by_key(|&(target, _)| target);
+        self.notes.sort_unstable();
     }
 
     fn attach_notes(&mut self) {

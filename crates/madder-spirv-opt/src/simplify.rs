@@ -6,6 +6,8 @@
 
 use hashbrown::hash_table::Entry;
 use hashbrown::{HashMap, HashTable};
+use madder_ir::Op;
+use madder_spirv::binary_operation;
 use madder_spirv::grammar::{op, storage_class as class};
 use madder_validate::graph::NONE;
 
@@ -152,7 +154,7 @@ impl Walk<'_> {
                 return false;
             }
         }
-        let pointer = self.m.arg(id, 0);
+        let pointer = if (op::Load..=op::InBoundsAccessChain).contains(&self.m[id].op) { self.m.arg(id, 0) } else { 0 };
         if is_chain(self.m[id].op) {
             self.m[id].is_read_only = self.m[pointer].is_read_only;
         }
@@ -277,5 +279,6 @@ impl Walk<'_> {
 }
 
 fn is_commutative(opcode: u32) -> bool {
-    among!(opcode, op: IAdd IMul FAdd FMul BitwiseOr BitwiseXor BitwiseAnd LogicalOr LogicalAnd IEqual INotEqual)
+    among!(opcode, op: IEqual INotEqual)
+        || opcode != op::VectorTimesScalar && binary_operation(opcode).is_some_and(Op::is_commutative)
 }

@@ -6,7 +6,7 @@
 
 use madder_spirv::grammar::{Kind, op, storage_class as class};
 
-use crate::effects::{Effect, is_chain};
+use crate::effects::{Effect, is_chain, may_use_pointer};
 use crate::module::{Function, Id, Module, Set, Words, debug};
 use crate::{Optimiser, Passes};
 
@@ -75,7 +75,7 @@ impl Module {
                 && m.args(id).len() == 2
                 && m.ids(id).all(|pointer| m.class_of(pointer) == class::Function && m.pointee(pointer) != 0)
         };
-        if body.iter().any(|&id| is_local(self, id)) {
+        if body.iter().any(|&id| self[id].op == op::CopyMemory && is_local(self, id)) {
             for id in std::mem::take(body) {
                 if is_local(self, id) {
                     let value = self.add_load(id, self.arg(id, 1));
@@ -127,7 +127,11 @@ impl Splitter<'_> {
         self.variables[place.variable].whole |= 1 << if self.m.traits.has_addresses { 0 } else { place.node };
     }
 
+    #[inline]
     fn examine(&mut self, id: Id) {
+        if !may_use_pointer(self.m[id].op) {
+            return;
+        }
         for (operand, at) in self.m[id].range().enumerate() {
             let pointer = if self.m.is_id[at] { self.m.resolve(self.m.words[at]) } else { 0 };
             let Some(place) = self.place(pointer) else { continue };

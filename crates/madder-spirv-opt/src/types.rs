@@ -44,6 +44,7 @@ impl Module {
         if self.is_vector(ty) { self.literal(ty, 1) } else { 1 }
     }
 
+    #[inline]
     pub fn scalar(&self, ty: Id) -> Option<Scalar> {
         match (self[ty].op, self.args(ty)) {
             (op::TypeBool, _) => Some(Scalar::Bool),

@@ -12,5 +12,5 @@ mod translate;
 pub use error::{Error, ErrorKind, Place};
 pub use hardware::{DescriptorFormat, FragmentLayout};
 pub use link::{entry_points, graphics_entries, link, linkage_names};
-pub use translate::arithmetic::{float_condition, integer_condition, signed_modulo};
+pub use translate::arithmetic::{binary_operation, float_condition, integer_condition, signed_modulo};
 pub use translate::{Options, Translator, translate};

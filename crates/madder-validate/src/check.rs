@@ -1,24 +1,32 @@
 //! The second walk: sends each instruction to its rules.
 
 use madder_spirv::binary::{HEADER_WORDS, Inst};
-use madder_spirv::grammar::{Entry, Kind, Shape, capability, decoration, linkage, op, storage_class as sc};
+use madder_spirv::grammar::{Kind, capability, decoration, is_terminator, linkage, op, storage_class as sc};
 
 use crate::error::{Result, among, ensure, fail, refuse};
 use crate::module::{Module, class};
-use crate::read::{class_of, is_terminator};
+use crate::operands::Operands;
+use crate::read::class_of;
 use crate::signatures::signature;
 use crate::traits::*;
+
+/// What the tables say of an opcode.
+#[derive(Clone, Copy)]
+struct Met {
+    opcode: u32,
+    operands: Operands,
+    signature: Option<&'static [Want]>,
+}
 
 impl<'a> Module<'a> {
     pub fn check(&mut self) -> Result {
         self.find_stages()?;
-        // What an opcode needs is checked when it is first met.
-        let mut met: [Option<&Entry>; 512] = [None; 512];
+        // What an opcode needs is checked when it is first met. Opcodes that are far apart share a place.
+        let mut met: [Option<Met>; 128] = [None; _];
         self.offset = HEADER_WORDS as u32;
         while (self.offset as usize) < self.words.len() {
             let inst = self.inst_at(self.offset);
-            let mut rare = None;
-            let entry = met.get_mut(inst.opcode() as usize).unwrap_or(&mut rare);
+            let entry = &mut met[inst.opcode() as usize % met.len()];
             self.check_instruction(inst, entry).map_err(|fault| fault.at(self.offset))?;
             self.offset += inst.words().len() as u32;
         }
@@ -27,20 +35,22 @@ impl<'a> Module<'a> {
         self.check_interfaces()
     }
 
+    #[cold]
+    fn meet(&self, opcode: u32) -> Result<Met> {
+        let entry = Kind::Opcode.entry(opcode).expect("reading has found every opcode");
+        self.check_opcode(entry)?;
+        Ok(Met { opcode, operands: Operands::of(entry), signature: signature(opcode) })
+    }
+
     #[inline]
-    fn check_instruction(&mut self, inst: Inst<'a>, met: &mut Option<&'static Entry>) -> Result {
-        let opcode = inst.opcode();
-        let entry = match *met {
-            Some(entry) => entry,
-            None => {
-                let entry = met.insert(Kind::Opcode.entry(opcode).expect("reading has found every opcode"));
-                self.check_opcode(entry)?;
-                entry
-            }
+    fn check_instruction(&mut self, inst: Inst<'a>, met: &mut Option<Met>) -> Result {
+        let Met { operands, signature, .. } = match *met {
+            Some(met) if met.opcode == inst.opcode() => met,
+            _ => *met.insert(self.meet(inst.opcode())?),
         };
-        self.check_operands(inst, entry)?;
-        let has_result = Shape::of(opcode).result_word == 2;
-        if let Some(signature) = signature(opcode) {
+        self.check_operands(inst, operands)?;
+        let has_result = operands.result_word == 2;
+        if let Some(signature) = signature {
             self.check_signature(inst, if has_result { 3 } else { 1 }, signature)?;
         }
         if has_result && self.def(inst.word(2)).class & class::RESTRICTED != 0 {

@@ -82,9 +82,5 @@ macro_rules! refuse {
     };
 }
 
-/// Whether a value is one of the constants of a module of the grammar.
-macro_rules! among {
-    ($value:expr, $module:ident: $($name:ident)+) => { matches!($value, $($module::$name)|+) };
-}
-
-pub(crate) use {among, ensure, fail, refuse};
+pub(crate) use madder_spirv::among;
+pub(crate) use {ensure, fail, refuse};

@@ -17,7 +17,12 @@ pub struct Lists {
 impl Lists {
     #[inline]
     pub fn of(&self, node: u32) -> &[u32] {
-        &self.items[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
+        &self.items[self.range(node)]
+    }
+
+    #[inline]
+    fn range(&self, node: u32) -> Range<usize> {
+        self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize
     }
 
     /// The number of nodes.
@@ -36,8 +41,9 @@ impl Lists {
         self.items.push(item);
     }
 
+    #[inline]
     pub fn push(&mut self, list: impl IntoIterator<Item = u32>) {
-        self.items.extend(list);
+        list.into_iter().for_each(|item| self.items.push(item));
         self.starts.push(self.items.len() as u32);
     }
 
@@ -90,12 +96,14 @@ pub struct Graph {
 impl std::ops::Index<u32> for Graph {
     type Output = Node;
 
+    #[inline]
     fn index(&self, node: u32) -> &Node {
         &self.nodes[node as usize]
     }
 }
 
 impl std::ops::IndexMut<u32> for Graph {
+    #[inline]
     fn index_mut(&mut self, node: u32) -> &mut Node {
         &mut self.nodes[node as usize]
     }
@@ -151,15 +159,24 @@ impl Graph {
         self.search();
         for index in (1..self.preorder.len()).rev() {
             let (node, parent) = (self.preorder[index], self[self.preorder[index]].parent);
-            for edge in 0..self.predecessors.of(node).len() {
-                let source = self.predecessors.of(node)[edge];
-                if self[source].number != NONE {
-                    let best = self.evaluate(source);
-                    self[node].semi = self[node].semi.min(self[best].semi);
-                }
+            let mut least = self[parent].number;
+            for edge in self.predecessors.range(node) {
+                let source = self.predecessors.items[edge];
+                least = least.min(match self[source].number as usize {
+                    number if number <= index || number == NONE as usize => number as u32,
+                    _ => {
+                        let best = self.evaluate(source);
+                        self[best].semi
+                    }
+                });
             }
-            let semi = self.preorder[self[node].semi as usize];
-            (self[node].next, self[node].ancestor) = (std::mem::replace(&mut self[semi].bucket, node), parent);
+            (self[node].semi, self[node].ancestor) = (least, parent);
+            // A parent that is the semidominator is the dominator too.
+            if let semi = self.preorder[least as usize]
+                && semi != parent
+            {
+                self[node].next = std::mem::replace(&mut self[semi].bucket, node);
+            }
             let mut waiting = std::mem::replace(&mut self[parent].bucket, NONE);
             while waiting != NONE {
                 let best = self.evaluate(waiting);
@@ -173,15 +190,22 @@ impl Graph {
                 self[node].parent = self[self[node].parent].parent;
             }
         }
-        for &node in preorder[1..].iter().rev() {
+        // Until it is known, `enter` is the distance back from the end of the parent's interval.
+        for index in 0..preorder.len() - 1 {
+            let node = self.postorder[index];
             let Node { parent, size, .. } = self[node];
-            (self[node].enter, self[parent].size) = (self[parent].size, self[parent].size + size);
+            self[parent].size += size;
+            self[node].enter = self[parent].size - 1;
         }
-        preorder[1..].iter().for_each(|&node| self[node].enter += self[self[node].parent].enter);
+        preorder[1..]
+            .iter()
+            .for_each(|&node| self[node].enter = self.interval(self[node].parent).end - self[node].enter);
         self.preorder = preorder;
     }
 
-    /// Holds the starts of the intervals of the nodes that this one dominates.
+    /// Holds the starts of the intervals of the nodes that this one dominates. The starts put each node after its
+    /// predecessors, but for those that close loops.
+    #[inline]
     pub fn interval(&self, node: u32) -> Range<u32> {
         self[node].enter..self[node].enter + self[node].size
     }

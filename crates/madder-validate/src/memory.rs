@@ -23,7 +23,7 @@ impl Module<'_> {
             self.only_in(ALL & !MESH, "a load of an Output")?;
         }
         self.check_pointer_source(inst.word(3))?;
-        self.check_access(inst.from(4), &[&pointer], access::MakePointerVisible)?;
+        self.check_single_access(inst.from(4), &pointer, access::MakePointerVisible)?;
         if pointer.is(UNTYPED) { self.check_untyped_layout(pointer.storage, result.id) } else { Ok(()) }
     }
 
@@ -57,8 +57,21 @@ impl Module<'_> {
             ensure!(self.options.before_hlsl_legalization, "in Vulkan, an image or a sampler cannot be stored");
         }
         self.check_pointer_source(inst.word(1))?;
-        self.check_access(inst.from(3), &[&pointer], access::MakePointerAvailable)?;
+        self.check_single_access(inst.from(3), &pointer, access::MakePointerAvailable)?;
         if pointer.is(UNTYPED) { self.check_untyped_layout(pointer.storage, object.id) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn check_single_access(&self, words: &[u32], pointer: &Ty, scoped: u32) -> Result {
+        let is_plain = match *words {
+            [] => true,
+            [access::Aligned, align] => align.is_power_of_two(),
+            _ => false,
+        };
+        if !is_plain || pointer.storage == sc::PhysicalStorageBuffer {
+            self.check_access(words, &[pointer], scoped)?;
+        }
+        Ok(())
     }
 
     /// Checks one set of memory operands, which may have these of the two bits with a scope. Returns the words after.

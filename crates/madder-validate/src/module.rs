@@ -2,7 +2,7 @@
 
 use hashbrown::{HashMap, HashSet};
 use madder_spirv::binary::Inst;
-use madder_spirv::grammar::{Kind, addressing_model, capability, decoration, op, storage_class};
+use madder_spirv::grammar::{Entry, Kind, addressing_model, capability, decoration, op, storage_class};
 
 use crate::options::{Client, Options};
 use crate::stages::Stages;
@@ -151,6 +151,9 @@ impl Set {
     }
 }
 
+/// The opcode that uses an enumerant, its kind and its value.
+type Enumerant = (u32, Kind, u32);
+
 pub struct Module<'a> {
     pub words: &'a [u32],
     pub options: &'a Options,
@@ -192,6 +195,12 @@ pub struct Module<'a> {
     /// Pairs of a logical pointer, a function or a variable, and one that may get its value from it.
     pub pointer_flow: Vec<[u32; 2]>,
     pub applied_modes: HashSet<[u32; 3]>,
+    pub enumerants: [Option<(Enumerant, &'static Entry)>; 16],
+}
+
+#[cold]
+fn far_def_mut(far_defs: &mut HashMap<u32, Def>, id: u32) -> &mut Def {
+    far_defs.entry(id).or_default()
 }
 
 impl<'a> Module<'a> {
@@ -229,6 +238,7 @@ impl<'a> Module<'a> {
             last_source: 0,
             pointer_flow: Vec::new(),
             applied_modes: HashSet::new(),
+            enumerants: [None; _],
         }
     }
 
@@ -243,11 +253,11 @@ impl<'a> Module<'a> {
     }
 
     /// Id zero stays empty.
-    #[inline]
+    #[inline(always)]
     pub fn def_mut(&mut self, id: u32) -> &mut Def {
         match self.defs.get_mut(id as usize) {
             Some(def) if id != 0 => def,
-            _ => self.far_defs.entry(id).or_default(),
+            _ => far_def_mut(&mut self.far_defs, id),
         }
     }
 

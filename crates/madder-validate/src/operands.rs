@@ -1,7 +1,7 @@
 //! Checks an instruction's words against the grammar, and that each id may be used where it is.
 
 use madder_spirv::binary::Inst;
-use madder_spirv::grammar::{Category, Entry, Kind, Operand, Quantifier, capability, op};
+use madder_spirv::grammar::{Category, Entry, Kind, Operand, Quantifier, Shape, capability, op};
 
 use crate::error::{Result, among, ensure, fail, refuse};
 use crate::module::{Def, Module, Set, class};
@@ -24,11 +24,45 @@ fn takes_type(opcode: u32, word: usize) -> bool {
         || Kind::Opcode.entry(opcode).is_some_and(|entry| entry.name().starts_with("Untyped"))
 }
 
+/// An opcode's operands: its result, then the ids that it always has, and then the rest.
+#[derive(Clone, Copy)]
+pub struct Operands {
+    pub result_word: u8,
+    ids: u8,
+    rest: &'static [Operand],
+}
+
+impl Operands {
+    pub fn of(entry: &Entry) -> Operands {
+        let result_word = Shape::of(entry.value()).result_word;
+        let rest = &entry.operands()[result_word.into()..];
+        let ids = rest.iter().take_while(|it| it.kind == Kind::IdRef && it.quantifier == Quantifier::One).count();
+        Operands { result_word, ids: ids as u8, rest: &rest[ids..] }
+    }
+}
+
 impl Module<'_> {
+    /// Reading has found that the instruction is long enough for the operands that it always has.
     #[inline]
-    pub fn check_operands(&mut self, inst: Inst, entry: &Entry) -> Result {
-        let end = self.walk(inst, 1, entry.operands())?;
+    pub fn check_operands(&mut self, inst: Inst, Operands { result_word, ids, rest }: Operands) -> Result {
+        if result_word == 2 {
+            self.use_type(inst.word(1))?;
+        }
+        let (first, mut end) = (usize::from(result_word + 1), usize::from(result_word + 1 + ids));
+        for at in first..end {
+            self.use_id(inst, at)?;
+        }
+        if rest.first().is_some_and(|next| end < inst.words().len() || next.quantifier == Quantifier::One) {
+            end = self.walk(inst, end, rest)?;
+        }
         ensure!(end == inst.words().len(), "the instruction has words after its last operand");
+        Ok(())
+    }
+
+    #[inline]
+    fn use_type(&self, id: u32) -> Result {
+        let def = self.def(id);
+        ensure!(def.class & class::TYPE != 0 && def.offset < self.offset, "%{id} is not a type here");
         Ok(())
     }
 
@@ -43,8 +77,7 @@ impl Module<'_> {
                 match operand.kind {
                     Kind::IdResult | Kind::LiteralInteger | Kind::LiteralFloat => at += 1,
                     Kind::IdResultType => {
-                        let (id, def) = (inst.word(at), self.def(inst.word(at)));
-                        ensure!(def.class & class::TYPE != 0 && def.offset < self.offset, "%{id} is not a type here");
+                        self.use_type(inst.word(at))?;
                         at += 1;
                     }
                     Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics => {
@@ -103,14 +136,26 @@ impl Module<'_> {
                 at += 1;
                 while let Some(bits) = left {
                     let value = if is_mask { 1 << bits.trailing_zeros() } else { bits };
-                    let Some(entry) = kind.entry(value) else { fail!("{value} is not a {}", kind.name()) };
-                    self.check_enumerant(inst.opcode(), kind, entry)?;
+                    let entry = self.enumerant(inst.opcode(), kind, value)?;
                     at = self.walk(inst, at, entry.operands())?;
                     left = Some(bits ^ value).filter(|&bits| bits != 0);
                 }
                 Ok(at)
             }
         }
+    }
+
+    /// The entry of an enumerant that may be used here. The last few are remembered.
+    #[inline]
+    fn enumerant(&mut self, opcode: u32, kind: Kind, value: u32) -> Result<&'static Entry> {
+        let (key, place) = ((opcode, kind, value), (opcode ^ value) as usize % self.enumerants.len());
+        if let Some((_, entry)) = self.enumerants[place].filter(|known| known.0 == key) {
+            return Ok(entry);
+        }
+        let Some(entry) = kind.entry(value) else { fail!("{value} is not a {}", kind.name()) };
+        self.check_enumerant(opcode, kind, entry)?;
+        self.enumerants[place] = Some((key, entry));
+        Ok(entry)
     }
 
     fn walk_number(&self, inst: Inst, at: usize, ty: u32) -> Result<usize> {
@@ -124,8 +169,18 @@ impl Module<'_> {
         Ok(end)
     }
 
-    #[inline]
+    /// Most operands are plain values from earlier in a block that dominates this one.
+    #[inline(always)]
     fn use_id(&mut self, inst: Inst, at: usize) -> Result {
+        let def = self.def(inst.word(at));
+        let is_plain = def.ty != 0
+            && def.offset < self.offset
+            && def.class & (class::GLOBAL_VARIABLE | class::RESTRICTED) == 0
+            && (def.block == self.block || def.block == 0 || self.dominates(def.block, self.block));
+        if is_plain { Ok(()) } else { self.use_any_id(inst, at) }
+    }
+
+    fn use_any_id(&mut self, inst: Inst, at: usize) -> Result {
         let (id, def) = (inst.word(at), *self.def(inst.word(at)));
         if def.offset.wrapping_sub(1) >= self.offset - 1 {
             self.check_forward(inst, at, &def)?;

@@ -1,7 +1,7 @@
 //! The first walk: the header, the order of sections, and what each id is.
 
 use madder_spirv::binary::{HEADER_WORDS, Inst, MAGIC};
-use madder_spirv::grammar::{Kind, Shape, capability as cap, decoration, op, storage_class as sc};
+use madder_spirv::grammar::{Kind, Shape, capability as cap, decoration, is_terminator, op, storage_class as sc};
 
 use crate::error::{Result, among, ensure, fail, refuse};
 use crate::module::{Block, Decoration, Def, Function, Module, Set, Ty, WHOLE, class, holds};
@@ -48,11 +48,6 @@ struct Position {
     variables: [u32; 2],
 }
 
-pub fn is_terminator(opcode: u32) -> bool {
-    matches!(opcode, op::Branch..=op::Unreachable)
-        || among!(opcode, op: TerminateInvocation IgnoreIntersectionKHR TerminateRayKHR EmitMeshTasksEXT AbortKHR)
-}
-
 /// The class of what an opcode defines, if that is a type or a constant.
 #[inline]
 pub fn class_of(opcode: u32) -> u16 {
@@ -61,12 +56,16 @@ pub fn class_of(opcode: u32) -> u16 {
         op::ConstantTrue..=op::ConstantNull => class::CONSTANT,
         op::SpecConstantTrue..=op::SpecConstantOp => class::CONSTANT | class::SPECIALISED,
         ..4096 => 0,
-        _ => match Kind::Opcode.entry(opcode).map_or("", |entry| entry.name()) {
-            name if name.starts_with("Type") => class::TYPE,
-            name if name.starts_with("Constant") || name == "GraphConstantARM" => class::CONSTANT,
-            name if name.starts_with("SpecConstant") => class::CONSTANT | class::SPECIALISED,
-            _ => 0,
-        },
+        _ => class_by_name(opcode),
+    }
+}
+
+fn class_by_name(opcode: u32) -> u16 {
+    match Kind::Opcode.entry(opcode).map_or("", |entry| entry.name()) {
+        name if name.starts_with("Type") => class::TYPE,
+        name if name.starts_with("Constant") || name == "GraphConstantARM" => class::CONSTANT,
+        name if name.starts_with("SpecConstant") => class::CONSTANT | class::SPECIALISED,
+        _ => 0,
     }
 }
 
@@ -91,6 +90,12 @@ fn section_of(opcode: u32, class: u16) -> Option<Section> {
         _ if class != 0 => Section::Globals,
         _ => return None,
     })
+}
+
+/// The commonest instructions of a block's body.
+#[inline]
+fn is_plain_in_body(opcode: u32) -> bool {
+    matches!(opcode, op::Load..=op::InBoundsPtrAccessChain | op::VectorExtractDynamic..=op::AtomicXor)
 }
 
 impl Module<'_> {
@@ -130,7 +135,9 @@ impl Module<'_> {
         let shape = Shape::of(opcode);
         ensure!(shape.min_words > 0, "{opcode} is not an opcode");
         let mut index = 0;
-        if let Some(section) = section_of(opcode, class) {
+        if position.state == State::Body && is_plain_in_body(opcode) {
+            // It changes no state.
+        } else if let Some(section) = section_of(opcode, class) {
             ensure!(position.state == State::Outside, "{} cannot be in a function", opcode_name(opcode));
             position.enter(section, opcode)?;
             index = self.read_global(inst, class, position)?;

@@ -24,6 +24,19 @@ pub use pattern::Pattern;
 pub use tables::Kind;
 use tables::{BY_NAME, CAPABILITIES, ENTRIES, KINDS, OPERANDS, TEXT};
 
+/// Whether a value is one of the constants of a module of the grammar: `among!(opcode, op: Load Store)`.
+#[macro_export]
+macro_rules! among {
+    ($value:expr, $module:ident: $($name:ident)+) => { matches!($value, $($module::$name)|+) };
+}
+
+/// Whether an opcode ends a block.
+#[inline]
+pub fn is_terminator(opcode: u32) -> bool {
+    matches!(opcode, op::Branch..=op::Unreachable)
+        || among!(opcode, op: TerminateInvocation IgnoreIntersectionKHR TerminateRayKHR EmitMeshTasksEXT AbortKHR)
+}
+
 /// How the words of an operand are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Category {

@@ -93,6 +93,30 @@ fn reverse_bits(b: &mut Builder, value: Value) -> Value {
     b.extract(ty, reversed, 32 - ty.bits())
 }
 
+/// The operation of the IR that an opcode with two operands is, on each component.
+#[inline]
+pub fn binary_operation(opcode: u32) -> Option<Op> {
+    Some(match opcode {
+        op::IAdd => Op::IAdd,
+        op::ISub => Op::ISub,
+        op::IMul => Op::IMul,
+        op::UDiv => Op::UDiv,
+        op::SDiv => Op::SDiv,
+        op::UMod => Op::URem,
+        op::SRem => Op::SRem,
+        op::BitwiseAnd | op::LogicalAnd => Op::And,
+        op::BitwiseOr | op::LogicalOr => Op::Or,
+        op::BitwiseXor | op::LogicalNotEqual => Op::Xor,
+        op::ShiftLeftLogical => Op::Shl,
+        op::ShiftRightLogical => Op::LShr,
+        op::ShiftRightArithmetic => Op::AShr,
+        op::FAdd => Op::FAdd,
+        op::FMul | op::VectorTimesScalar => Op::FMul,
+        op::FDiv => Op::FDiv,
+        _ => return None,
+    })
+}
+
 /// The condition of an opcode from `OpIEqual` to `OpSLessThanEqual`.
 pub fn integer_condition(opcode: u32) -> IntCond {
     use IntCond as C;
@@ -148,21 +172,17 @@ impl Cx<'_> {
     }
 
     pub(super) fn arithmetic(&mut self, inst: Inst) -> Result<()> {
-        let id = inst.word(2);
+        let (id, operation) = (inst.word(2), binary_operation(inst.opcode()).unwrap_or(Op::Nop));
         match inst.opcode() {
-            op::IAdd => self.binary(inst, Int, Op::IAdd, self.wrap_flags(id)),
-            op::ISub => self.binary(inst, Int, Op::ISub, self.wrap_flags(id)),
-            op::IMul => self.binary(inst, Int, Op::IMul, self.wrap_flags(id)),
-            op::UDiv => self.binary(inst, Int, Op::UDiv, 0),
-            op::SDiv => self.binary(inst, Int, Op::SDiv, 0),
-            op::UMod => self.binary(inst, Int, Op::URem, 0),
-            op::SRem => self.binary(inst, Int, Op::SRem, 0),
+            op::IAdd | op::ISub | op::IMul => self.binary(inst, Int, operation, self.wrap_flags(id)),
+            op::UDiv | op::SDiv | op::UMod | op::SRem => self.binary(inst, Int, operation, 0),
             op::SMod => self.map(inst, [Int, Same], &|b, [x, y]| signed_modulo(b, x, y)),
             op::SNegate => self.map(inst, [Int], &|b, [x]| b.ineg(x)),
             op::IAddCarry..=op::SMulExtended => self.extended_arithmetic(inst),
 
-            op::FAdd => self.binary(inst, Float, Op::FAdd, self.float_flags(id).bits()),
-            op::FMul | op::VectorTimesScalar => self.binary(inst, Float, Op::FMul, self.float_flags(id).bits()),
+            op::FAdd | op::FMul | op::VectorTimesScalar => {
+                self.binary(inst, Float, operation, self.float_flags(id).bits())
+            }
             op::MatrixTimesScalar if self.types[self.result_type(inst)].number == Number::Int => {
                 self.binary(inst, Int, Op::IMul, 0)
             }
@@ -195,9 +215,7 @@ impl Cx<'_> {
             op::IsNormal => self.classify(inst, NORMAL),
             op::SignBitSet => self.map(inst, [Float], &|b, [x]| b.icmp_imm(IntCond::SLT, x, 0)),
 
-            op::LogicalAnd => self.binary(inst, Bool, Op::And, 0),
-            op::LogicalOr => self.binary(inst, Bool, Op::Or, 0),
-            op::LogicalNotEqual => self.binary(inst, Bool, Op::Xor, 0),
+            op::LogicalNotEqual..=op::LogicalAnd => self.binary(inst, Bool, operation, 0),
             op::LogicalEqual => self.binary(inst, Bool, Op::ICmp, IntCond::EQ.bits()),
             op::LogicalNot => self.map(inst, [Bool], &|b, [x]| b.not(x)),
             op::Any | op::All => {
@@ -208,13 +226,11 @@ impl Cx<'_> {
             }
 
             // LLVM's own back end applies the bitwise operations to Booleans too.
-            op::BitwiseAnd => self.binary(inst, Any, Op::And, 0),
-            op::BitwiseOr => self.binary(inst, Any, Op::Or, 0),
-            op::BitwiseXor => self.binary(inst, Any, Op::Xor, 0),
+            op::BitwiseOr..=op::BitwiseAnd => self.binary(inst, Any, operation, 0),
             op::Not => self.map(inst, [Any], &|b, [x]| b.not(x)),
-            op::ShiftLeftLogical => self.map(inst, [Int, Int], &|b, [x, count]| shift(b, Op::Shl, x, count)),
-            op::ShiftRightLogical => self.map(inst, [Int, Int], &|b, [x, count]| shift(b, Op::LShr, x, count)),
-            op::ShiftRightArithmetic => self.map(inst, [Int, Int], &|b, [x, count]| shift(b, Op::AShr, x, count)),
+            op::ShiftRightLogical..=op::ShiftLeftLogical => {
+                self.map(inst, [Int, Int], &|b, [x, count]| shift(b, operation, x, count))
+            }
             op::BitFieldInsert => self.map(inst, [Int, Same, Int, Int], &insert_field),
             op::BitFieldSExtract => self.map(inst, [Int; 3], &|b, operands| extract_field(b, operands, true)),
             op::BitFieldUExtract => self.map(inst, [Int; 3], &|b, operands| extract_field(b, operands, false)),
