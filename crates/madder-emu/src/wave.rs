@@ -157,18 +157,6 @@ impl Wave {
         Ok(&mut self.vgprs[index])
     }
 
-    /// One or two VGPRs, as 64-bit values.
-    pub fn wide_vector(&self, reg: Reg, dwords: u32) -> Result<Lanes<u64>, Trap> {
-        let mut values = self.vector(reg)?.map(u64::from);
-        if dwords == 2 {
-            values
-                .iter_mut()
-                .zip(self.vector(reg.offset(1))?)
-                .for_each(|(value, &high)| *value |= u64::from(high) << 32);
-        }
-        Ok(values)
-    }
-
     pub fn release_vectors(&mut self) {
         self.vgprs.clear();
         self.first_agpr = 0;

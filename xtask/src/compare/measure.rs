@@ -159,13 +159,15 @@ impl Args {
 fn print_table<'a>(title: &str, rows: impl Iterator<Item = &'a Row>) {
     for (index, row) in rows.enumerate() {
         if index == 0 {
-            println!("\n{title} (ratios, then madder | LLVM: instructions, waves, % busy of VALU, LDS and memory)");
+            println!(
+                "\n{title} (ratios, then madder | LLVM: instructions, waves, % busy of VALU, SALU, LDS and memory)"
+            );
             println!("cycles  instr  trans");
         }
         let [cycles, instructions, transactions] = RATIOS.map(|(_, ratio)| ratio(row));
         let [ours, theirs] = [row.ours, row.theirs].map(|Cost { instructions, occupancy, busy, .. }| {
-            let [vector, lds, memory] = busy.map(|part| 100.0 * part);
-            format!("{instructions:7} {occupancy:2} {vector:3.0} {lds:3.0} {memory:3.0}")
+            let [vector, scalar, lds, memory] = busy.map(|part| 100.0 * part);
+            format!("{instructions:7} {occupancy:2} {vector:3.0} {scalar:3.0} {lds:3.0} {memory:3.0}")
         });
         println!("{cycles:6.2} {instructions:6.2} {transactions:6.2}  {ours} | {theirs}  {}", row.name);
     }

@@ -34,8 +34,8 @@ pub struct Cost {
     pub cycles: f64,
     /// Waves on a SIMD.
     pub occupancy: u32,
-    /// The part of the time for which the vector ALUs, LDS and vector memory are busy.
-    pub busy: [f64; 3],
+    /// The part of the time for which the vector ALUs, the scalar ALUs, LDS and vector memory are busy.
+    pub busy: [f64; 4],
 }
 
 /// What takes one instruction at a time on a SIMD.
@@ -342,10 +342,12 @@ pub fn cost(object: &CodeObject, info: &KernelInfo, paths: &[Paths]) -> Result<C
     };
 
     let all = || launch.iter().flatten().flatten();
-    let is_vector = |step: &&Step| matches!(step.operation.unit, Unit::Vector | Unit::Transcendental);
-    let vector = all().filter(is_vector).map(|step| step.operation.issue).sum::<u64>() as f64 / SIMDS as f64;
+    let issued = |units: &[Unit]| {
+        let steps = all().filter(|step| units.contains(&step.operation.unit));
+        steps.map(|step| step.operation.issue).sum::<u64>() as f64 / SIMDS as f64
+    };
     let held = |path: usize| all().map(|step| f64::from(step.holds[path])).sum::<f64>() / f64::from(compute_units);
-    let busy = [vector, held(0), held(1)];
+    let busy = [issued(&[Unit::Vector, Unit::Transcendental]), issued(&[Unit::Scalar]), held(0), held(1)];
     // Old workgroups are favoured, so a short run can seem a little faster than its busiest unit allows.
     let cycles = busy.into_iter().fold(processor.run(), f64::max);
     let busy = busy.map(|busy| busy / cycles);

@@ -48,6 +48,7 @@ impl Ty {
         })
     }
 
+    #[inline]
     pub fn bits(self) -> u32 {
         match self {
             Self::Unsigned(bits) | Self::Signed(bits) => bits,
@@ -57,6 +58,7 @@ impl Ty {
         }
     }
 
+    #[inline]
     pub fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits())
     }
@@ -79,6 +81,7 @@ impl Ty {
         }
     }
 
+    #[inline]
     fn format(self) -> Option<Format> {
         match self {
             Self::Float(format) | Self::Raw(format) | Self::Pair(format) => Some(format),
@@ -99,30 +102,37 @@ pub(crate) struct Lane<'a> {
 
 impl Lane<'_> {
     /// The width of the first operand.
+    #[inline]
     fn bits(&self) -> u32 {
         self.operation.sources[0].bits()
     }
 
     /// The format of the first operand, or else of the result.
+    #[inline]
     fn format(&self) -> Format {
         self.operation.format
     }
 
+    #[inline]
     fn rounding(&self) -> Rounding {
         rounding(self.mode, self.operation.result.format().unwrap_or(Format::F32))
     }
 
+    #[inline]
     fn raw(&self) -> [u64; 4] {
-        self.operands.map(|operand| operand as u64)
+        let [a, b, c, d] = self.operands;
+        [a as u64, b as u64, c as u64, d as u64]
     }
 }
 
 /// The rounding mode for results in `format`.
+#[inline]
 pub(crate) fn rounding(mode: FloatMode, format: Format) -> Rounding {
     Rounding::ALL[usize::from(if format == Format::F32 { mode.round_32 } else { mode.round_16_64 })]
 }
 
 /// Whether denormal operands, and whether denormal results, in `format` become zero.
+#[inline]
 pub(crate) fn flushes(mode: FloatMode, format: Format) -> (bool, bool) {
     let setting = if format == Format::F32 { mode.denorm_32 } else { mode.denorm_16_64 };
     (setting & 1 == 0, setting & 2 == 0)

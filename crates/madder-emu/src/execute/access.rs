@@ -157,8 +157,10 @@ impl Access {
         let data_type = Ty::Unsigned(8 * self.size.max(4) as u32);
         let (mut results, mut initialised) = (Vec::new(), 0);
         for piece in &self.pieces {
-            let read = |operand| Source::new(operand, data_type).read(machine.wave);
-            let (mut values, others) = (read(piece.data[0])?, read(piece.data[1])?);
+            let [mut values, mut others] = [[0; 64]; 2];
+            for (operand, bits) in piece.data.into_iter().zip([&mut values, &mut others]) {
+                Source::new(operand, data_type).read_into(machine.wave, &mut bits[..exec.bit_width() as usize])?;
+            }
             for lane in lanes_in_order(exec, machine.reverse_order) {
                 let (location, data) = (locations[lane].plus(piece.offset), [values[lane], others[lane]]);
                 let (value, is_initialised) =

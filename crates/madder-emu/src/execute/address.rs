@@ -25,6 +25,7 @@ pub(crate) enum Location {
 }
 
 impl Location {
+    #[inline]
     pub fn plus(self, offset: i64) -> Self {
         match self {
             Self::Global(address) => Self::Global(address.wrapping_add_signed(offset)),
@@ -42,11 +43,14 @@ impl Location {
         if let Self::Global(address) | Self::Buffer { address, .. } = self { Some(address) } else { None }
     }
 
+    /// `bytes` is a power of two.
+    #[inline]
     pub fn is_aligned(self, bytes: u64) -> bool {
-        match self {
-            Self::Global(address) | Self::Buffer { address, .. } => address.is_multiple_of(bytes),
-            Self::Lds(address) | Self::Scratch(address) => (address as u64).is_multiple_of(bytes),
-        }
+        let address = match self {
+            Self::Global(address) | Self::Buffer { address, .. } => address,
+            Self::Lds(address) | Self::Scratch(address) => address as u64,
+        };
+        address & (bytes - 1) == 0
     }
 }
 

@@ -77,21 +77,42 @@ impl Source {
     /// Each lane's bits, which [`Self::value`] makes into an operand.
     #[inline]
     pub fn read(&self, wave: &Wave) -> Result<Lanes<u64>, Trap> {
-        let mut bits = match self.place {
-            Place::Reg(reg) if reg.is_vgpr() => wave.wide_vector(reg, self.ty.bits().div_ceil(32))?,
-            _ if self.ty == Ty::Mask => self.uniform(wave).map(|mask| std::array::from_fn(|lane| mask >> lane))?,
-            _ => [self.uniform(wave)?; 64],
-        };
-        self.modify(wave, &mut bits[..wave.lanes()]);
+        let mut bits = [0; 64];
+        self.read_into(wave, &mut bits[..wave.lanes()])?;
         Ok(bits)
+    }
+
+    /// The same for as many of the first lanes as `bits` has room for.
+    pub fn read_into(&self, wave: &Wave, bits: &mut [u64]) -> Result<(), Trap> {
+        match self.place {
+            Place::Reg(reg) if reg.is_vgpr() => {
+                bits.iter_mut().zip(wave.vector(reg)?).for_each(|(bits, &low)| *bits = low.into());
+                if self.ty.bits() > 32 {
+                    let highs = wave.vector(reg.offset(1))?;
+                    bits.iter_mut().zip(highs).for_each(|(bits, &high)| *bits |= u64::from(high) << 32);
+                }
+                self.modify(wave, bits);
+            }
+            _ if self.ty == Ty::Mask => {
+                let mask = self.uniform(wave)?;
+                bits.iter_mut().zip(0..64).for_each(|(bits, lane)| *bits = mask >> lane);
+                self.modify(wave, bits);
+            }
+            _ => {
+                let mut value = [self.uniform(wave)?];
+                self.modify(wave, &mut value);
+                bits.fill(value[0]);
+            }
+        }
+        Ok(())
     }
 
     #[inline]
     pub fn value(&self, bits: u64) -> i128 {
-        if self.widens {
-            Format::F16.convert(bits, Format::F32, Rounding::NearestEven).into()
-        } else {
-            self.ty.value(bits)
+        match self.ty {
+            Ty::Signed(_) => self.ty.value(bits),
+            _ if self.widens => Format::F16.convert(bits, Format::F32, Rounding::NearestEven).into(),
+            _ => bits.into(),
         }
     }
 

@@ -265,8 +265,9 @@ impl VectorOp {
 
     fn compute(&self, wave: &Wave, outcome: &mut Outcome) -> Result<(), Trap> {
         let mut bits = [[0; 64]; 4];
+        let lanes = if self.swizzle.is_some() { wave.lanes() } else { outcome.written.bit_width() as usize };
         for (bits, source) in bits.iter_mut().zip(&self.sources) {
-            *bits = source.read(wave)?;
+            source.read_into(wave, &mut bits[..lanes])?;
         }
         if let Some(swizzle) = &self.swizzle {
             outcome.written = swizzle.apply(wave, &mut bits[0], self.sources[0].flip)?;
@@ -319,10 +320,11 @@ impl VectorOp {
             let (ty, (shift, bits)) = (self.operation.result, self.part.bits());
             let part = if self.rest == Rest::SignExtend { Ty::Signed(bits) } else { Ty::Unsigned(bits) };
             let kept = if self.rest == Rest::Preserve { !((part.mask() as u32) << shift) } else { 0 };
+            let mask = ty.mask();
             for dword in 0..ty.bits().div_ceil(32) {
                 let register = wave.vector_mut(first.offset(dword as u16))?;
                 for lane in lanes_of(outcome.written) {
-                    let value = part.value((outcome.values[lane] & ty.mask()) >> (32 * dword)) as u32;
+                    let value = part.value((outcome.values[lane] & mask) >> (32 * dword)) as u32;
                     register[lane] = register[lane] & kept | value << shift;
                 }
             }
