@@ -1,0 +1,1 @@
+"""Measures madder beside RADV with ACO and beside LLVM. docs/performance.md gives the method."""
