@@ -209,7 +209,7 @@ impl Codegen {
         let mut stacks = vec![Stack { lane: 0, byte: slot_bytes.next_multiple_of(4) }; self.optimizer.units().len()];
         let mut most_lanes = 0;
         for index in 0..stacks.len() {
-            self.select_and_allocate(job, index, info)?;
+            self.select_and_allocate(job, index, info, 0)?;
             let (start, [lanes, dwords]) = (stacks[index], self.allocator.spiller.place_counts);
             let dwords = dwords.saturating_sub(job.spill_agprs.len() as u32);
             check_scratch(u64::from(start.byte) + 4 * u64::from(dwords))?;
@@ -226,7 +226,7 @@ impl Codegen {
         Ok(most_lanes)
     }
 
-    fn select_and_allocate(&mut self, job: &Job, index: usize, info: &KernelInfo) -> Result<(), Error> {
+    fn select_and_allocate(&mut self, job: &Job, index: usize, info: &KernelInfo, overshoot: u32) -> Result<(), Error> {
         let Options { target, wave, modes, tuning, .. } = *job.options;
         let (unit, callees) = (&self.optimizer.units()[index], &self.optimizer.callees[..]);
         let (function, divergence) = (&unit.function, &mut self.divergence);
@@ -245,8 +245,15 @@ impl Codegen {
         for is_frugal in [false, true] {
             let is_large = tuning.frugal_above.is_some_and(|size| function.insts.len() > size as usize);
             let is_frugal = is_frugal || is_large || tuning.goal == Goal::Registers;
-            let budget =
-                Budget { target, wave, usage, max_vgprs: job.limits[File::Vector as usize], is_frugal, tuning };
+            let budget = Budget {
+                target,
+                wave,
+                usage,
+                max_vgprs: job.limits[File::Vector as usize],
+                is_frugal,
+                overshoot,
+                tuning,
+            };
             self.scheduler.schedule(source, divergence, budget);
             self.report.stopwatch.lap("schedule");
             let (code, state, float_mode) = (&mut self.code, &mut self.selection, job.kernel.float_mode);
@@ -272,18 +279,22 @@ impl Codegen {
                 break;
             }
         }
-        if self.report.lists_pressure {
-            let (order, vgprs) = self.scheduler.pressure_of_result(source, divergence);
-            self.report.note_pressure(function, order, vgprs);
-        }
-        if self.report.lists_peaks {
-            self.report.note_peaks(function, self.allocator.peaks());
-        }
+        let peaks = self.report.lists_peaks.then(|| self.allocator.peaks());
         let allocated = self.allocator.allocate(&mut self.code, target, wave, job.limits, job.reserved);
         allocated.map_err(|file| Error::Registers {
             file: if file == File::Vector { "VGPRs" } else { "SGPRs" },
             limit: job.limits[file as usize],
-        })
+        })?;
+        let vgprs = self.allocator.assignment.counts[File::Vector as usize] as u32;
+        if let Some(excess) = self.scheduler.overshoot(vgprs).filter(|_| overshoot == 0) {
+            return self.select_and_allocate(job, index, info, excess);
+        }
+        if self.report.lists_pressure {
+            let (order, vgprs) = self.scheduler.pressure_of_result(source, divergence);
+            self.report.note_pressure(function, order, vgprs);
+        }
+        peaks.into_iter().for_each(|peaks| self.report.note_peaks(function, peaks));
+        Ok(())
     }
 
     /// Encodes the allocated code, and notes in `info` the registers that it uses.

@@ -70,10 +70,11 @@ fn idle_cycles(inst: &Inst) -> Option<u32> {
     match info.format {
         _ if inst.opcode == Opcode::V_WRITELANE_B32 || matches!(Unit::of(inst), Unit::Fence | Unit::Opaque) => None,
         _ if matches!(info.latency, Latency::Control | Latency::Matrix) => None,
-        format if format.is_scalar_alu() || format.is_vector_alu() => Some(1),
+        format if format.is_scalar_alu() => Some(1),
+        format if format.is_vector_alu() => Some(1 + info.latency.cycles().saturating_sub(Latency::Valu.cycles())),
         // A scalar load would use an address that no lane has vouched for.
         Format::Smem | Format::Exp | Format::LdsDir => None,
-        _ => (info.memory != Memory::Control).then_some(4),
+        _ => (info.memory != Memory::Control).then_some(if info.format == Format::Ds { 4 } else { 8 }),
     }
 }
 

@@ -76,7 +76,7 @@ impl Facts {
                 let minuend = function.constant(inst.args[0]).filter(|&minuend| minuend >= operand(1).max);
                 Facts::bounded(minuend.unwrap_or(mask), operand(0).union(operand(1)).trailing_zeros())
             }
-            Op::IMul | Op::UMul24 => {
+            Op::IMul | Op::UMul24 | Op::SMul24 if inst.op != Op::SMul24 || operand(0).union(operand(1)).fits(23) => {
                 let (a, b) = (operand(0), operand(1));
                 Facts::bounded(unless_wrapped(a.max.checked_mul(b.max)), a.trailing_zeros() + b.trailing_zeros())
             }

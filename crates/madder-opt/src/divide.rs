@@ -6,6 +6,40 @@
 
 use madder_ir::{Builder, FloatFlags, IntCond, Op, Type, Value};
 
+/// Builds divisions, and shares the last long one between its quotient and its remainder.
+#[derive(Debug, Default)]
+pub struct Divider {
+    last: Option<(Op, [Value; 2], Value)>,
+}
+
+impl Divider {
+    /// Must be called where a region or a function ends.
+    pub fn forget(&mut self) {
+        self.last = None;
+    }
+
+    /// As [`divide`]. Most 64-bit operands are sizes that fit in 32 bits, so those take a shorter way.
+    pub fn divide(&mut self, b: &mut Builder, op: Op, operands @ [dividend, divisor]: [Value; 2]) -> Value {
+        if b.ty(dividend) == Type::B32 || b.bits(divisor).is_some() || !b.is_reachable() {
+            return divide(b, op, dividend, divisor);
+        }
+        let division = if matches!(op, Op::SDiv | Op::SRem) { Op::SDiv } else { Op::UDiv };
+        let known = self.last.filter(|last| (last.0, last.1) == (division, operands));
+        let quotient = known.map_or_else(|| short_or_long(b, division, operands), |last| last.2);
+        self.last = Some((division, operands, quotient));
+        if op == division { quotient } else { remainder(b, dividend, quotient, divisor) }
+    }
+}
+
+fn short_or_long(b: &mut Builder, op: Op, [dividend, divisor]: [Value; 2]) -> Value {
+    let ((dividend_low, dividend_high), (divisor_low, divisor_high)) = (b.halves(dividend), b.halves(divisor));
+    let highs = b.or(dividend_high, divisor_high);
+    let is_long = b.icmp_imm(IntCond::NE, highs, 0);
+    let short = divide(b, Op::UDiv, dividend_low, divisor_low);
+    let short = b.convert(Op::ZExt, Type::B64, short);
+    b.compute_if(is_long, &[short], |b| [divide(b, op, dividend, divisor)].into())[0]
+}
+
 /// Builds `udiv`, `sdiv`, `urem` or `srem` of two `b32` or `b64` values from simpler operations.
 pub fn divide(b: &mut Builder, op: Op, dividend: Value, divisor: Value) -> Value {
     let (signed, wants_quotient) = (matches!(op, Op::SDiv | Op::SRem), matches!(op, Op::UDiv | Op::SDiv));

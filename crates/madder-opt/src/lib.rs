@@ -14,7 +14,7 @@ mod replay;
 mod unroll;
 
 pub use address::split_address;
-pub use divide::{divide, multiply_high};
+pub use divide::{Divider, divide, multiply_high};
 pub use expand::{Expander, TooLarge};
 pub use inline::{CallGraph, InlineBudget};
 pub use merge::{MemoryRules, Merger, SpaceRules, alignment, join, may_alias};

@@ -12,7 +12,7 @@ use madder_ir::{
     ArgumentKind, Builder, Builtin, Facts, Fence, Function, Kernel, Layout, Module, Op, Reduction, Space, Type, Value,
 };
 use madder_object::{AddressSpace, Arg, ArgKind, HiddenArg, Inputs, KernelInfo, Signature};
-use madder_opt::{MemoryRules, Replay, Source, divide, multiply_high};
+use madder_opt::{Divider, MemoryRules, Replay, Source, multiply_high};
 use madder_target::{Feature, Target, Wave};
 
 pub(crate) use self::integer::dot_opcode;
@@ -79,6 +79,7 @@ impl Needs {
 #[derive(Debug, Default)]
 pub(crate) struct Lowerer {
     replay: Replay,
+    divider: Divider,
     shared: Frame,
     private: Frame,
 }
@@ -100,6 +101,7 @@ impl Lowerer {
     ) -> u32 {
         let (function, target, wave) = (source.function, context.target, context.info.wave);
         self.replay.begin(function);
+        self.divider.forget();
         self.private.clear(function.slots.len(), first_byte);
         self.private.least_align = context.options.tuning.stack_alignment;
         let is_one_wave = context.b.workgroup_size.is_some_and(|size| size.iter().product::<u32>() <= wave.lanes());
@@ -126,7 +128,7 @@ impl Lowerer {
                 }
                 Op::UDiv | Op::SDiv | Op::URem | Op::SRem => {
                     let operands = operands(b);
-                    divide(b, inst.op, operands[0], operands[1])
+                    self.divider.divide(b, inst.op, [operands[0], operands[1]])
                 }
                 Op::UMulHi | Op::SMulHi => {
                     let operands = operands(b);
@@ -153,7 +155,10 @@ impl Lowerer {
                     let operands = operands(b);
                     float::lower(b, &inst, &operands, target)
                 }
-                _ => {
+                op => {
+                    if matches!(op, Op::End | Op::Repeat) {
+                        self.divider.forget();
+                    }
                     self.replay.copy(b, source, value);
                     continue;
                 }

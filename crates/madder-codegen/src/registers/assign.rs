@@ -171,7 +171,8 @@ impl Assignment {
     }
 
     fn enter_join(&mut self, code: &Code, liveness: &Liveness, supply: &Supply, join: u32) -> Result<(), File> {
-        self.free_all(supply);
+        // SGPRs live along the code, and so are as the instruction before left them.
+        self.free[File::Vector as usize] = supply.allowed[File::Vector as usize];
         for reg in liveness.live_at(join) {
             self.free[reg.file() as usize].remove(self.homes[reg.index()].index().into());
         }
@@ -254,6 +255,7 @@ impl Assignment {
             let first = rewritten
                 .or(tied)
                 .or_else(|| self.vcc_for(&machine, liveness, supply, regs, position))
+                .or_else(|| self.take_over_from_source(code, liveness, supply, &machine, regs))
                 .or_else(|| self.choose(code, supply, regs, accumulator.map(|reg| reg.index().into())))
                 .ok_or(regs[0].file())?;
             regs.iter().zip(first..).for_each(|(&reg, index)| self.occupy(reg, index));
@@ -314,6 +316,28 @@ impl Assignment {
             self.copies.push(GatherCopy { position, to: physical(file, index), from: physical(file, home) });
         }
         Ok(physical(file, first))
+    }
+
+    /// The register of a source that has just died, if an edge will want its successor there. The result is then
+    /// most likely a step on the way to that successor, as in a sum that a loop carries.
+    #[inline]
+    fn take_over_from_source(
+        &mut self,
+        code: &Code,
+        liveness: &Liveness,
+        supply: &Supply,
+        machine: &MachineInst,
+        result: &[VReg],
+    ) -> Option<usize> {
+        let &[result] = result else { return None };
+        let file = result.file();
+        let is_promised =
+            |source: &VReg| self.promised[file as usize].contains(self.homes[source.index()].index().into());
+        let source =
+            code.regs[machine.uses()].iter().copied().rfind(|source| source.file() == file && is_promised(source))?;
+        let index = self.homes[source.index()].index().into();
+        (self.fits(supply, file, index, 1) && self.hints.adopt(source, result, liveness.last_live[result.index()]))
+            .then_some(index)
     }
 
     fn vcc_for(

@@ -69,6 +69,17 @@ impl Hints {
         }
     }
 
+    /// Lets a register that has no wishes of its own join a family, if it dies by the family's last edge.
+    pub(super) fn adopt(&mut self, member: VReg, orphan: VReg, last_live: u32) -> bool {
+        let (kept, joined) = (self.root(member), self.root(orphan));
+        let is_free = matches!(self.families[joined], Family { home: None, last_edge: 0, tuple: None });
+        let joins = is_free && last_live <= self.families[kept].last_edge;
+        if joins {
+            self.parents[joined] = kept as u32;
+        }
+        joins
+    }
+
     #[inline]
     pub(super) fn family(&mut self, reg: VReg) -> &mut Family {
         let root = self.root(reg);

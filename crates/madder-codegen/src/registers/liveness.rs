@@ -22,7 +22,7 @@ pub(crate) struct Liveness {
     /// What some call must not overwrite, with repeats.
     pub across_calls: Vec<VReg>,
     lists: Vec<VReg>,
-    /// What is live at each join, without its own registers.
+    /// What is live at each join, without its own registers. Only a loop lists SGPRs.
     at_join: Vec<Range<usize>>,
     /// For each edge, last first, what is live only for the lanes that take it.
     on_edge: Vec<Range<usize>>,
@@ -110,7 +110,10 @@ impl Liveness {
             phi.take_if(|&mut reg| !self.remove(reg));
         }
         let start = self.lists.len();
-        self.lists.extend(self.live.iter().flatten());
+        self.lists.extend(&self.live[File::Vector as usize]);
+        if code.joins[join as usize].is_loop {
+            self.lists.extend(&self.live[File::Scalar as usize]);
+        }
         self.at_join[join as usize] = start..self.lists.len();
         if code.joins[join as usize].is_loop {
             self.around.pop();

@@ -4,6 +4,7 @@ mod assign;
 mod hints;
 mod liveness;
 mod set;
+mod sharing;
 mod spill;
 
 use madder_isa::Reg;

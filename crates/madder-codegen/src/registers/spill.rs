@@ -10,6 +10,7 @@ use std::collections::BinaryHeap;
 use madder_isa::{Inst, Opcode, Operand};
 
 use super::liveness::Liveness;
+use super::sharing::share_slots;
 use crate::mir::{Code, File, Incoming, Kind, MachineInst, VReg};
 
 const USES_PER_LOOP: u64 = 8;
@@ -62,6 +63,12 @@ impl Spiller {
         self.spilled[file as usize] += self.slot_count - slots_before;
         let found_any = self.slot_count > slots_before;
         if found_any {
+            if file == File::Vector {
+                share_slots(code, liveness, |kept, moved| {
+                    let slots = self.slot_of(kept).zip(self.slot_of(moved));
+                    slots.inspect(|&(slot, _)| self.candidates[moved.index()].slot = Some(slot)).is_some()
+                });
+            }
             self.rewrite(code, if is_first_round { RELOAD_REACH } else { 0 });
             self.place_slots(code);
         }
@@ -229,7 +236,7 @@ impl Spiller {
                     code.incoming[entry] = Incoming::Reg(carried);
                 }
                 (None, _) | (_, Incoming::Nothing) => {}
-                (_, Incoming::Reg(reg)) if reg == phi => {}
+                (slot, Incoming::Reg(reg)) if self.slot_of(reg) == slot => {}
                 (Some(slot), Incoming::Reg(reg)) if is_own(reg) && self.slot_of(reg).is_some() => {
                     let (copy, parked) =
                         (self.in_register(code, reg, position, usize::MAX), self.temporary(code, reg.file()));

@@ -33,17 +33,23 @@ pub(crate) struct Budget {
     pub max_vgprs: u32,
     /// The kernel would otherwise spill, so nothing is spent.
     pub is_frugal: bool,
+    /// By how many VGPRs an earlier try missed its goal.
+    pub overshoot: u32,
     pub tuning: Tuning,
 }
 
 impl Budget {
-    /// The estimate that a kernel may reach without losing a wave, if it needs at least `peak`.
-    fn ceiling(&self, peak: i32) -> i32 {
-        let vgprs = ((peak + UNSEEN_VGPRS + LEAST_IN_FLIGHT) as u32).max(LEAST_VGPRS);
+    /// The VGPRs that a kernel may have without losing a wave, if it needs at least `peak`.
+    fn goal(&self, peak: i32) -> u32 {
+        let vgprs = ((peak + UNSEEN_VGPRS + LEAST_IN_FLIGHT / 2) as u32).max(LEAST_VGPRS);
         let waves = self.target.occupancy(self.wave, Usage { vgprs, ..self.usage }).waves;
         let waves = if self.tuning.goal == Goal::Latency { 1 } else { waves };
-        let most = self.target.max_vgprs_for_waves(self.wave, waves).min(self.max_vgprs);
-        if self.is_frugal { 0 } else { most as i32 - UNSEEN_VGPRS }
+        self.target.max_vgprs_for_waves(self.wave, waves).min(self.max_vgprs)
+    }
+
+    /// The estimate that keeps to that goal.
+    fn ceiling(&self, peak: i32) -> i32 {
+        if self.is_frugal { 0 } else { self.goal(peak) as i32 - UNSEEN_VGPRS - self.overshoot as i32 }
     }
 }
 
@@ -82,6 +88,9 @@ impl Subject<'_> {
 pub(crate) struct Scheduler {
     /// The result.
     pub order: Vec<Value>,
+    /// The VGPRs that it aims at, and how many of them it was free to spend.
+    goal: u32,
+    spare: i32,
     previous: Vec<Value>,
     /// The values that change places, each with the position that it goes in front of.
     moves: Vec<(u32, Value)>,
@@ -94,8 +103,10 @@ pub(crate) struct Scheduler {
 
 impl Scheduler {
     pub(crate) fn schedule(&mut self, source: Source, divergence: &Divergence, budget: Budget) {
-        let Scheduler { order, previous, moves, is_offset_field, pressure, sinker, hoister, batcher } = self;
+        let Scheduler { order, goal, spare, previous, moves, is_offset_field, pressure, sinker, hoister, batcher } =
+            self;
         let function = source.function;
+        (*goal, *spare) = (u32::MAX, 0);
         order.clear();
         order.extend(source.needed());
         is_offset_field.clear();
@@ -119,6 +130,7 @@ impl Scheduler {
             peak = pressure.estimate(subject, order);
         }
         let ceiling = budget.ceiling(peak);
+        (*goal, *spare) = (budget.goal(peak), ceiling - peak);
         if has_loops && !budget.is_frugal && budget.tuning.hoists {
             hoister.plan(subject, order, pressure, ceiling - LEAST_IN_FLIGHT, moves);
             if !moves.is_empty() {
@@ -129,6 +141,12 @@ impl Scheduler {
         std::mem::swap(order, previous);
         batcher.tuning = budget.tuning;
         batcher.run(subject, previous, &mut pressure.at, ceiling, order);
+    }
+
+    /// By how much the last schedule, which has turned out to need `vgprs`, should spend less to keep its waves.
+    pub(crate) fn overshoot(&self, vgprs: u32) -> Option<u32> {
+        let excess = vgprs.saturating_sub(self.goal);
+        (excess > 0 && excess as i32 <= self.spare).then_some(excess + UNSEEN_VGPRS as u32 / 2)
     }
 
     /// The last schedule, and the estimate of the live VGPRs at each of its positions.

@@ -100,6 +100,9 @@ impl Builder {
         }
         if inst.op.accesses_memory() {
             self.resolve_generic(&mut inst.attr, &mut inst.args[0]);
+            if self.stores_what_is_there(inst) {
+                return self.undef(Type::Void);
+            }
             self.memory.clobber(inst.access().space);
         } else if inst.op.accesses_image() {
             self.memory.clobber(Space::Global);
@@ -114,6 +117,15 @@ impl Builder {
             self.memory.last_stores[inst.access().space as usize] = Some(value);
         }
         value
+    }
+
+    /// Whether a store only puts back what was loaded, as it does for the rest of a vector of which one part is set.
+    fn stores_what_is_there(&self, store: Inst) -> bool {
+        let ([base, offset, stored], access) = (store.args, store.access());
+        let load = &self.function[stored];
+        let is_reload = store.op == Op::Store && load.op == Op::Load && load.access().space == access.space;
+        let epoch = Value(self.memory.epochs[access.space as usize]);
+        is_reload && access.is_plain() && load.args == [base, offset, epoch]
     }
 
     /// Turns an access through a generic address of known origin into one in the original space.
