@@ -116,6 +116,9 @@ pub fn read(text: &str) -> Result<Metadata> {
     }
     metadata.formats.sort_by_key(|format| format.id);
     metadata.formats.dedup_by(|a, b| a.text == b.text);
+    for kernel in &metadata.kernels {
+        kernel.place.ensure(!kernel.name.contains('\0'), "the kernel's name holds a zero byte")?;
+    }
     let mut by_name: Vec<_> = metadata.kernels.iter().collect();
     by_name.sort_by_key(|kernel| &kernel.name);
     by_name

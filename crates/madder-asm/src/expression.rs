@@ -129,8 +129,17 @@ impl Symbols {
         Self { all: given.map(|(name, value)| (name.into(), Symbol::Known(Value::of(value.into())))).collect(), target }
     }
 
+    /// Returns what the name stood for before.
+    fn define(&mut self, name: &str, symbol: Symbol) -> Fallible<Option<Symbol>> {
+        if name.contains('\0') {
+            Err("the name holds a zero byte".into())
+        } else {
+            Ok(self.all.insert(name.into(), symbol))
+        }
+    }
+
     pub(crate) fn define_label(&mut self, name: &str, spot: Option<Spot>) -> Fallible {
-        match self.all.insert(name.into(), Symbol::Label(Value::at(spot))) {
+        match self.define(name, Symbol::Label(Value::at(spot)))? {
             _ if name.starts_with(|c: char| c.is_ascii_digit()) => {
                 Err("numbered labels are not supported; give it a name".into())
             }
@@ -141,7 +150,7 @@ impl Symbols {
 
     pub(crate) fn assign(&mut self, name: &str, text: &str, here: Option<Spot>) -> Fallible {
         let symbol = self.evaluate(text, here).map_or_else(|_| Symbol::Later(text.into()), Symbol::Known);
-        match self.all.insert(name.into(), symbol) {
+        match self.define(name, symbol)? {
             Some(Symbol::Label(_)) => Err(format!("`{name}` is defined twice")),
             _ => Ok(()),
         }

@@ -118,7 +118,7 @@ impl Assembler {
             text = rest.trim_start();
         }
         let Some((word, rest)) = split_name(text).map(|(word, rest)| (word, rest.trim())) else {
-            return if text.is_empty() { Ok(()) } else { Err(format!("unexpected `{text}`")) };
+            return if text.is_empty() { Ok(()) } else { Err(format!("unexpected `{}`", text.escape_debug())) };
         };
         if let Some(value) = rest.strip_prefix('=') {
             self.symbols.assign(word, value, self.here())

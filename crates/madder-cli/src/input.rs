@@ -21,6 +21,12 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
         Ok(match &bytes[..] {
             [0xff, 0xfe, text @ ..] => String::from_utf16le_lossy(text).into_bytes(),
             [0xfe, 0xff, text @ ..] => String::from_utf16be_lossy(text).into_bytes(),
+            // Where lines end in a lone CR, the first comment would swallow the rest.
+            text if !text.iter().any(|byte| b"\0\n".contains(byte))
+                && let Ok(text) = str::from_utf8(text) =>
+            {
+                text.replace('\r', "\n").into()
+            }
             _ => bytes,
         })
     };

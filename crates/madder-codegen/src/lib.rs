@@ -281,6 +281,8 @@ impl Codegen {
         }
         let peaks = self.report.lists_peaks.then(|| self.allocator.peaks());
         let allocated = self.allocator.allocate(&mut self.code, target, wave, job.limits, job.reserved);
+        let reserved = self.allocator.reserved_vgprs.into();
+        check(target, "VGPRs to hold its spilled SGPRs", reserved, target.limits().addressable_vgprs)?;
         allocated.map_err(|file| Error::Registers {
             file: if file == File::Vector { "VGPRs" } else { "SGPRs" },
             limit: job.limits[file as usize],

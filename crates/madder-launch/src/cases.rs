@@ -22,7 +22,9 @@ pub struct Case {
     args: Vec<Argument>,
 }
 
+/// A misspelt `expect` must not pass for a launch that expects nothing.
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Argument {
     kind: Kind,
     #[serde(rename = "type")]

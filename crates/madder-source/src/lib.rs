@@ -110,7 +110,7 @@ pub enum Error {
     /// The binary or its text form is malformed.
     #[error(transparent)]
     Spirv(#[from] madder_spirv::Error),
-    /// Something needed is not installed; the text says what.
+    /// Something needed is absent; the text says what.
     #[error("{0}")]
     Missing(&'static str),
     /// A compiler refused the source.
@@ -143,7 +143,8 @@ fn without_bom(bytes: &[u8]) -> &[u8] {
 
 /// Replaces `words` with the SPIR-V of an input. `path` is where it came from, if from a file.
 pub fn to_spirv(bytes: &[u8], path: Option<&Path>, options: &Options, words: &mut Vec<u32>) -> Result<Source, Error> {
-    let language = options.language.or_else(|| Language::recognise(bytes, path)).ok_or(Error::Unrecognised)?;
+    let unknown = if bytes.is_empty() { Error::Missing("the input is empty") } else { Error::Unrecognised };
+    let language = options.language.or_else(|| Language::recognise(bytes, path)).ok_or(unknown)?;
     let source = without_bom(bytes);
     let mut known = Source { language, warnings: String::new(), included: Vec::new() };
     match language {

@@ -6,23 +6,19 @@ use std::process::Command;
 
 use madder_object::CodeObject;
 
+use crate::common::Folder;
+
 const SHADER: &str = "@group(0) @binding(0) var<storage, read_write> words: array<u32>;
     @compute @workgroup_size(64) fn first() { words[0] = 1; }
     @compute @workgroup_size(8, 8) fn second() { words[1] = 2; }";
 
 /// A folder that holds `a.wgsl`.
-fn folder() -> tempfile::TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("a.wgsl"), SHADER).unwrap();
-    folder
+fn folder() -> Folder {
+    Folder::with(&[("a.wgsl", SHADER)])
 }
 
-/// The exit status and standard error.
-fn compile(folder: &Path, arguments: &str) -> (i32, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_madder"));
-    let output =
-        command.args(["compile", "--no-cache"]).args(arguments.split(' ')).current_dir(folder).output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+fn compile(folder: &Folder, arguments: &str) -> (i32, String) {
+    folder.status(&format!("madder compile --no-cache {arguments}"))
 }
 
 fn kernels(path: &Path) -> Vec<(String, u32)> {
@@ -33,58 +29,60 @@ fn kernels(path: &Path) -> Vec<(String, u32)> {
 #[test]
 fn flags_choose_entry_points_and_the_wave_size() {
     let folder = folder();
-    assert_eq!(compile(folder.path(), "a.wgsl --target gfx1100 -o all"), (0, String::new()));
-    assert_eq!(kernels(&folder.path().join("all")), [("first".into(), 32), ("second".into(), 32)]);
-    assert_eq!(compile(folder.path(), "a.wgsl --entry second --wave 64 -o one").0, 0);
-    assert_eq!(kernels(&folder.path().join("one")), [("second".into(), 64)]);
-    let (status, message) = compile(folder.path(), "a.wgsl --entry third -o none");
+    assert_eq!(compile(&folder, "a.wgsl --target gfx1100 -o all"), (0, String::new()));
+    assert_eq!(kernels(&folder.0.path().join("all")), [("first".into(), 32), ("second".into(), 32)]);
+    assert_eq!(compile(&folder, "a.wgsl --entry second --wave 64 -o one").0, 0);
+    assert_eq!(kernels(&folder.0.path().join("one")), [("second".into(), 64)]);
+    let (status, message) = compile(&folder, "a.wgsl --entry third -o none");
     assert!(status == 1 && message.contains("the module has first, second"), "{message}");
 }
 
 #[test]
 fn a_source_and_its_spirv_in_either_byte_order_give_the_same_bytes() {
     let folder = folder();
-    let read = |name: &str| fs::read(folder.path().join(name)).unwrap();
-    assert_eq!(compile(folder.path(), "a.wgsl --emit spirv -o little.spv").0, 0);
-    let swapped: Vec<u8> = read("little.spv").chunks(4).flat_map(|word| word.iter().rev()).copied().collect();
-    fs::write(folder.path().join("big"), swapped).unwrap();
-    assert_eq!(compile(folder.path(), "a.wgsl little.spv big --robust --jobs 2 --out-dir out").0, 0);
-    assert!(read("out/a.hsaco") == read("out/little.hsaco") && read("out/a.hsaco") == read("out/big.hsaco"));
+    assert_eq!(compile(&folder, "a.wgsl --emit spirv -o little.spv").0, 0);
+    let swapped: Vec<u8> = folder.read("little.spv").chunks(4).flat_map(|word| word.iter().rev()).copied().collect();
+    folder.write("big", swapped);
+    assert_eq!(compile(&folder, "a.wgsl little.spv big --robust --jobs 2 --out-dir out").0, 0);
+    assert!(
+        folder.read("out/a.hsaco") == folder.read("out/little.hsaco")
+            && folder.read("out/a.hsaco") == folder.read("out/big.hsaco")
+    );
 }
 
 #[test]
 fn a_refused_input_is_named_and_leaves_no_file() {
     let folder = folder();
-    fs::write(folder.path().join("bad.spvasm"), "OpCapability Shader\nOpNonsense").unwrap();
-    let (status, message) = compile(folder.path(), "bad.spvasm -o bad");
+    folder.write("bad.spvasm", "OpCapability Shader\nOpNonsense");
+    let (status, message) = compile(&folder, "bad.spvasm -o bad");
     assert!(status == 1 && message.contains("bad.spvasm") && message.contains("line 2"), "{message}");
-    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
-    assert_eq!(compile(folder.path(), "bad.spvasm a.wgsl --out-dir out").0, 1);
-    assert_eq!(fs::read_dir(folder.path().join("out")).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), 2);
+    assert_eq!(compile(&folder, "bad.spvasm a.wgsl --out-dir out").0, 1);
+    assert_eq!(fs::read_dir(folder.0.path().join("out")).unwrap().count(), 1);
 }
 
 #[test]
 fn native_flags_are_other_spellings_of_build_options() {
     let folder = folder();
     let flags = "--max-vgprs 20 --max-sgprs 30 --occupancy 9 --schedule size --unroll-threshold 5 --time-phases";
-    let (status, phases) = compile(folder.path(), &format!("a.wgsl -o a {flags}"));
+    let (status, phases) = compile(&folder, &format!("a.wgsl -o a {flags}"));
     assert!(status == 0 && phases.contains("allocate"), "{phases}");
     for flag in ["--max-vgprs 1", "--max-sgprs 1", "--options=-limit-vector-registers=1"] {
-        assert!(compile(folder.path(), &format!("a.wgsl -o a {flag}")).1.contains("raise the limit"), "{flag}");
+        assert!(compile(&folder, &format!("a.wgsl -o a {flag}")).1.contains("raise the limit"), "{flag}");
     }
-    assert_eq!(compile(folder.path(), "a.wgsl -o a --schedule source --options=-fno-sc-post-ra-sched").0, 0);
-    assert_eq!(compile(folder.path(), "a.wgsl -o b --options=-fsc-schedule-no-reorder").0, 0);
-    assert!(fs::read(folder.path().join("a")).unwrap() == fs::read(folder.path().join("b")).unwrap());
+    assert_eq!(compile(&folder, "a.wgsl -o a --schedule source --options=-fno-sc-post-ra-sched").0, 0);
+    assert_eq!(compile(&folder, "a.wgsl -o b --options=-fsc-schedule-no-reorder").0, 0);
+    assert!(folder.read("a") == folder.read("b"));
 }
 
 #[test]
 fn a_dependency_file_has_a_rule_for_each_output() {
     let folder = folder();
-    fs::write(folder.path().join("$b#.wgsl"), SHADER).unwrap();
-    fs::write(folder.path().join("p.toml"), "").unwrap();
+    folder.write("$b#.wgsl", SHADER);
+    folder.write("p.toml", "");
     let rules = |arguments: &str| {
-        assert_eq!(compile(folder.path(), &format!("{arguments} --depfile d")), (0, String::new()));
-        fs::read_to_string(folder.path().join("d")).unwrap().replace("out\\", "out/")
+        assert_eq!(compile(&folder, &format!("{arguments} --depfile d")), (0, String::new()));
+        fs::read_to_string(folder.0.path().join("d")).unwrap().replace("out\\", "out/")
     };
     assert_eq!(rules("a.wgsl --abi pal --entry first --pipeline p.toml -o a"), "a: a.wgsl p.toml\n");
     assert_eq!(rules("a.wgsl $b#.wgsl --out-dir out"), "out/a.hsaco: a.wgsl\nout/$$b\\#.hsaco: $$b\\#.wgsl\n");
@@ -98,7 +96,7 @@ fn the_cache_is_on_by_default_and_can_be_shown_and_emptied() {
         let output = command
             .args(arguments.split(' '))
             .env("MADDER_CACHE_DIR", ".")
-            .current_dir(folder.path())
+            .current_dir(folder.0.path())
             .output()
             .unwrap();
         assert!(output.status.success(), "{arguments}");
@@ -110,7 +108,7 @@ fn the_cache_is_on_by_default_and_can_be_shown_and_emptied() {
     assert!(madder("cache info").contains("entries: 1"));
     let is_compiled = || !madder("run a.wgsl --entry first u32:0@64").contains("from the cache");
     assert!(!is_compiled() && madder("cache clear").starts_with("removed 1 entries") && is_compiled());
-    assert!(folder.path().join("a.wgsl").exists());
+    assert!(folder.0.path().join("a.wgsl").exists());
 }
 
 #[test]
@@ -139,8 +137,8 @@ fn the_self_test_passes_on_the_emulator_and_says_when_there_is_no_runtime() {
 fn wrong_usage_has_its_own_status_and_an_input_is_never_overwritten() {
     let folder = folder();
     for arguments in ["a.wgsl", "a.wgsl -o b --target gfx1", "a.wgsl -o b --wave 16", "a.wgsl -o b --options=-cl-no"] {
-        assert_eq!(compile(folder.path(), arguments).0, 2, "{arguments}");
+        assert_eq!(compile(&folder, arguments).0, 2, "{arguments}");
     }
-    assert_eq!(compile(folder.path(), "a.wgsl -o ./a.wgsl").0, 1);
-    assert_eq!(fs::read_to_string(folder.path().join("a.wgsl")).unwrap(), SHADER);
+    assert_eq!(compile(&folder, "a.wgsl -o ./a.wgsl").0, 1);
+    assert_eq!(fs::read_to_string(folder.0.path().join("a.wgsl")).unwrap(), SHADER);
 }

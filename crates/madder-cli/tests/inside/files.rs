@@ -108,14 +108,20 @@ fn a_closed_pipe_changes_no_status() {
 }
 
 #[test]
-fn text_from_windows_gives_the_same_output() {
+fn other_encodings_and_line_ends_give_the_same_output() {
     let folder = folder();
     for (line, input) in [0, 2, 3, 4, 6].map(|index| WRITERS[index]) {
         let output = || folder.run(&format!("madder {}", line.replace("{}", "-")));
         let (expected, text) = (output(), String::from_utf8(folder.read(input)).unwrap());
         let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         let wide = |order: fn(u16) -> [u8; 2]| windows.encode_utf16().flat_map(order).collect::<Vec<_>>();
-        for form in [wide(u16::to_le_bytes), wide(u16::to_be_bytes), windows.clone().into(), text.into()] {
+        for form in [
+            wide(u16::to_le_bytes),
+            wide(u16::to_be_bytes),
+            windows.clone().into(),
+            text.replace('\n', "\r").into(),
+            text.into(),
+        ] {
             folder.write(input, form);
             assert!(output() == expected, "{line}");
         }

@@ -160,7 +160,12 @@ fn deep_text_of_every_other_kind_fits_a_small_stack() {
 
 #[test]
 fn what_passes_a_limit_is_refused_by_name() {
+    let table = "%length = OpConstant %t0 9000\n%array = OpTypeArray %t0 %length\n%table = OpTypeStruct %array
+        %to_table = OpTypePointer StorageBuffer %table\n%variable = OpVariable %to_table StorageBuffer";
+    let copy = shader(table, "", "%y = OpLoad %table %variable\nOpStore %out %x0\nOpStore %variable %y");
+    let binding = "OpDecorate %variable DescriptorSet 0\nOpDecorate %variable Binding 1\n%void =";
     let refusals = [
+        (copy.replace("%void =", binding), "VGPRs to hold its spilled SGPRs, which is"),
         (array("Workgroup", 16385), "65540 bytes of LDS, which is 4 more than the 65536 that gfx1100 has"),
         (array("Private", 1 << 19), "bytes of scratch"),
         (array("Private", 1 << 30), "of more than 4194304 bytes"),

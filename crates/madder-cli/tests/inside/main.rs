@@ -5,6 +5,7 @@ mod common;
 
 mod analysis;
 mod compile;
+mod damage;
 mod files;
 mod limits;
 mod run;

@@ -100,6 +100,8 @@ fn launch_files_are_counted() {
     std::fs::write(&path, format!("\u{feff}[{},\r\n{}]", case("two", "00000040"), case("four", "00008040"))).unwrap();
     let expected = ["PASS two", "FAIL four: argument 0: element 0 is 2.0, but should be 4.0"];
     assert!(expect(&[KERNELS, "--cases", &path], 1, &expected).ends_with("1 passed, 1 failed\n"));
+    std::fs::write(&path, format!("[{}]", case("four", "00008040").replace("expect", "expected"))).unwrap();
+    expect(&[KERNELS, "--cases", &path], 1, &["unknown field `expected`"]);
 }
 
 const GRADIENT: &str = "../../examples/gradient.wgsl";

@@ -107,9 +107,10 @@ struct Assembler<'a> {
     pattern: Pattern,
 }
 
-/// A token cut short enough to quote in a message.
-fn excerpt(token: &str) -> &str {
-    token[..token.floor_char_boundary(40)].lines().next().unwrap_or_default()
+/// A token cut short enough to quote in a message, with what cannot be seen made visible.
+fn excerpt(token: &str) -> String {
+    let start = token[..token.floor_char_boundary(40)].lines().next().unwrap_or_default();
+    start.split('"').map(|part| part.escape_debug().to_string()).collect::<Vec<_>>().join("\"")
 }
 
 impl<'a> Assembler<'a> {
@@ -138,7 +139,10 @@ impl<'a> Assembler<'a> {
                 break;
             } else {
                 let token = self.take()?;
-                let kind = self.pattern.next().ok_or_else(|| invalid!("{name} takes no more operands"))?;
+                let kind = self
+                    .pattern
+                    .next()
+                    .ok_or_else(|| invalid!("{name} takes no more operands, but `{}` follows", excerpt(token)))?;
                 self.operand(kind, token, start)?;
             }
         }

@@ -1,8 +1,6 @@
 //! Signatures, memory, and what is refused.
 
-mod common;
-
-use common::{Argument, Argument::*, catalyst, run, word};
+use crate::common::{Argument, Argument::*, catalyst, run, word};
 use madder_amdil::{Options, translate};
 use madder_emu::Grid;
 
@@ -192,7 +190,8 @@ fn calls_that_double_at_each_level_are_refused() {
 /// `MADDER_DAMAGE_ROUNDS` makes the run longer.
 #[test]
 fn damaged_programs_are_refused_or_give_valid_ir() {
-    let twins = [include_str!("twins/multiply.il"), include_str!("twins/sum.il"), include_str!("twins/histogram.il")];
+    let twins =
+        [include_str!("../twins/multiply.il"), include_str!("../twins/sum.il"), include_str!("../twins/histogram.il")];
     let data = catalyst(
         ";#DATASTART:16\n;#i16:4:2:beef:dead\n;#DATAEND\n;printf_fmt:0:1:4:2:%d;\n;value:v:i16:4:1:0",
         "switch cb1[0].x\ncase 1\nmov r0, cb0[8]\nuav_add_id(8) r0.x, r0.y\ndefault\nendswitch",

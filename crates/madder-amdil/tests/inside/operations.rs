@@ -1,10 +1,8 @@
 //! Each operation on edge values, against results that the host computes.
 
-mod common;
-
 use std::f64::consts::{PI, TAU};
 
-use common::{Argument, Outcome, catalyst, run, run_each};
+use crate::common::{Argument, Outcome, catalyst, run, run_each};
 use madder_amdil::LLVM_NAMES;
 use madder_emu::Grid;
 
@@ -102,7 +100,7 @@ fn check(lines: &str, values: &[u32], want: impl Fn([Register; 4], usize) -> Wan
     );
     let arguments = [vec![0; 4 * count], calls.as_flattened().as_flattened().to_vec()].map(Argument::Buffer);
     for (target, Outcome { buffers, .. }) in
-        common::TARGETS.iter().zip(run_each(&text, Grid::linear(count as u32, 64), &arguments))
+        crate::common::TARGETS.iter().zip(run_each(&text, Grid::linear(count as u32, 64), &arguments))
     {
         for (index, &bits) in buffers[0].iter().enumerate() {
             let (call, component) = (calls[index / 4], index % 4);

@@ -1,0 +1,7 @@
+//! IL programs that need no outside tool.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod kernels;
+mod operations;
