@@ -63,7 +63,9 @@ impl Module {
 
     /// Makes one change, or none.
     pub fn mutate(&mut self, rng: &mut Rng) -> Option<()> {
-        let at = rng.usize(..self.insts.len());
+        // Most changes go to the functions, where most of the compiler's work lies.
+        let code = self.insts.iter().position(|inst| opcode(inst) == op::Function).filter(|_| rng.bool());
+        let at = rng.usize(code.unwrap_or(0)..self.insts.len());
         let (inst, near) = (&self.insts[at], (at + rng.usize(..16)).saturating_sub(8).min(self.insts.len() - 1));
         let word = rng.choice(1..inst.len())?;
         match rng.u8(..16) {
