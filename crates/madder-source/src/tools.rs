@@ -104,7 +104,15 @@ pub fn opencl(source: &[u8], path: Option<&Path>, options: &Options, known: &mut
         // Unlike -O0, this marks no function as one that may not be inlined.
         command.args(["--target=spir64", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o"]).arg(&bitcode);
         run(&mut command, log)?;
-        run(Command::new(translator).arg(&bitcode).arg("-o").arg(&output), log)?;
+        // Without the extension it is forgotten that signed sums do not overflow, and `a[i + 1]` cannot join `a[i]`.
+        run(
+            Command::new(translator)
+                .arg("--spirv-ext=+SPV_KHR_no_integer_wrap_decoration")
+                .arg(&bitcode)
+                .arg("-o")
+                .arg(&output),
+            log,
+        )?;
     } else {
         run(command.args(["--target=spirv64", "-fintegrated-objemitter", "-o"]).arg(&output), log)?;
     }

@@ -3,6 +3,7 @@
 //! Leaves no division, generic cast, slot or shared variable; no built-in but those that arrive in registers; and
 //! every address as `split_address` leaves it. Cost: one replay.
 
+mod chain;
 mod float;
 mod integer;
 mod memory;
@@ -108,6 +109,12 @@ impl Lowerer {
         for value in source.needed() {
             context.b.at(function.position(value));
             let (inst, b) = (function[value], &mut *context.b);
+            if inst.op == Op::FAdd
+                && let Some(sum) = chain::fuse_first_product(b, &mut self.replay, source, value)
+            {
+                self.replay.set(value, sum);
+                continue;
+            }
             let mut operands = |b: &mut Builder| self.replay.operands(b, function, value);
             let lowered = match inst.op {
                 Op::Barrier if is_one_wave => continue,

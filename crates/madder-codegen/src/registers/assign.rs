@@ -18,6 +18,9 @@ use crate::mir::{Code, DEFS, File, Incoming, Kind, MachineInst, VReg, When};
 /// A mask may hold VCC, which shortens the instructions around it, for this many instructions.
 const VCC_REACH: u32 = 48;
 
+/// A value that lives for at most this many instructions is brief.
+const BRIEF: u32 = 12;
+
 /// The registers that may be used, by file.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Supply {
@@ -29,6 +32,8 @@ pub(super) struct Supply {
     /// A scalar load may run again after a page fault, when part of its result has arrived.
     pub may_replay: bool,
     pub mask_len: usize,
+    /// Whether brief values should avoid each other's VGPRs.
+    pub takes_turns: bool,
     /// An image address of up to this many dwords need not be in a row.
     pub image_addresses: usize,
 }
@@ -54,6 +59,8 @@ pub(crate) struct Assignment {
     last_incoming: Vec<Option<u16>>,
     /// The positions of the instructions that read VCC by themselves, last first.
     vcc_readers: Vec<u32>,
+    /// Where the search for a brief value's VGPR starts.
+    turn: usize,
     free: [RegSet; 2],
     /// Free, but wanted by a register that is yet to be defined.
     promised: [RegSet; 2],
@@ -134,7 +141,7 @@ impl Assignment {
         self.vcc_readers.extend(
             (0..code.insts.len() as u32).rev().filter(|&position| code.insts[position as usize].kind == Kind::ReadsVcc),
         );
-        self.counts = [0; 2];
+        (self.counts, self.turn) = ([0; 2], 0);
         self.promised = Default::default();
         self.free_all(supply);
     }
@@ -256,7 +263,16 @@ impl Assignment {
                 .or(tied)
                 .or_else(|| self.vcc_for(&machine, liveness, supply, regs, position))
                 .or_else(|| self.take_over_from_source(code, liveness, supply, &machine, regs))
-                .or_else(|| self.choose(code, supply, regs, accumulator.map(|reg| reg.index().into())))
+                .or_else(|| {
+                    let wish = accumulator
+                        .map(|reg| reg.index().into())
+                        .filter(|&index| self.fits(supply, File::Vector, index, 1));
+                    let is_brief = liveness.last_live[regs[0].index()] <= position as u32 + BRIEF;
+                    let wish = wish.or_else(|| {
+                        (is_brief && inst.info().format.is_vector_alu()).then(|| self.next_in_turn(supply, regs))?
+                    });
+                    self.choose(code, supply, regs, wish)
+                })
                 .ok_or(regs[0].file())?;
             regs.iter().zip(first..).for_each(|(&reg, index)| self.occupy(reg, index));
             inst.defs[operand] = Some(physical(regs[0].file(), first));
@@ -329,15 +345,41 @@ impl Assignment {
         machine: &MachineInst,
         result: &[VReg],
     ) -> Option<usize> {
-        let &[result] = result else { return None };
-        let file = result.file();
-        let is_promised =
-            |source: &VReg| self.promised[file as usize].contains(self.homes[source.index()].index().into());
-        let source =
-            code.regs[machine.uses()].iter().copied().rfind(|source| source.file() == file && is_promised(source))?;
-        let index = self.homes[source.index()].index().into();
-        (self.fits(supply, file, index, 1) && self.hints.adopt(source, result, liveness.last_live[result.index()]))
-            .then_some(index)
+        let file = result[0].file();
+        if self.promised[file as usize] == RegSet::default() {
+            return None;
+        }
+        let (_, entries) = machine
+            .operands()
+            .filter(|(operand, entries)| {
+                let first = code.regs[entries.start];
+                *operand >= DEFS
+                    && entries.len() == result.len()
+                    && first.file() == file
+                    && self.promised[file as usize].contains(self.homes[first.index()].index().into())
+            })
+            .last()?;
+        let first = self.homes[code.regs[entries.start].index()].index().into();
+        let mut pairs = code.regs[entries].iter().zip(result);
+        let is_adopted = self.fits(supply, file, first, result.len())
+            && pairs
+                .all(|(&source, &reg)| self.hints.adopt(source, reg, result.len(), liveness.last_live[reg.index()]));
+        is_adopted.then_some(first)
+    }
+
+    /// The free VGPR after the last one that was taken in turn, and if possible of the other parity. Brief values that
+    /// do not share a register can be interleaved, and paired as VOPD.
+    fn next_in_turn(&mut self, supply: &Supply, result: &[VReg]) -> Option<usize> {
+        let file = File::Vector as usize;
+        if !supply.takes_turns || result.len() > 1 || result[0].file() != File::Vector {
+            return None;
+        }
+        let free = self.free[file].and(supply.allowed[file]).and(supply.preferred[file]).without(self.promised[file]);
+        let other_parity = free.and(RegSet::with_parity(self.turn % 2));
+        let later = other_parity.without(RegSet::below(self.turn));
+        let index = [later, other_parity].into_iter().find_map(|set| set.first_run(1, 1))?;
+        self.turn = index + 1;
+        Some(index)
     }
 
     fn vcc_for(

@@ -69,10 +69,12 @@ impl Hints {
         }
     }
 
-    /// Lets a register that has no wishes of its own join a family, if it dies by the family's last edge.
-    pub(super) fn adopt(&mut self, member: VReg, orphan: VReg, last_live: u32) -> bool {
+    /// Lets one of the `len` registers of a result join a family, if it has no other wish than to stay with them and
+    /// dies by the family's last edge.
+    pub(super) fn adopt(&mut self, member: VReg, orphan: VReg, len: usize, last_live: u32) -> bool {
         let (kept, joined) = (self.root(member), self.root(orphan));
-        let is_free = matches!(self.families[joined], Family { home: None, last_edge: 0, tuple: None });
+        let is_free = matches!(self.families[joined], Family { home: None, last_edge: 0, .. })
+            && self.families[joined].tuple.as_ref().is_none_or(|(entries, _)| entries.len() == len);
         let joins = is_free && last_live <= self.families[kept].last_edge;
         if joins {
             self.parents[joined] = kept as u32;

@@ -131,6 +131,7 @@ impl Allocator {
             preferred: [allowed[0], RegSet::below(roomy as usize)],
             vector_alignment: if target.has(Feature::AlignedVgprs) { 2 } else { 1 },
             may_replay: target.may_replay(),
+            takes_turns: wave == Wave::W32 && target.has(Feature::DualIssue),
             mask_len: wave.mask_dwords() as usize,
             image_addresses: target.limits().image_addresses as usize,
         }

@@ -10,6 +10,11 @@ impl RegSet {
         RegSet(std::array::from_fn(|word| !u64::MAX.unbounded_shl(count.saturating_sub(64 * word) as u32)))
     }
 
+    /// The even registers for 0, and the odd ones for 1.
+    pub(crate) fn with_parity(parity: usize) -> RegSet {
+        RegSet([(u64::MAX / 3) << parity; 4])
+    }
+
     #[inline]
     pub(crate) fn contains(&self, index: usize) -> bool {
         self.0.get(index / 64).is_some_and(|word| word >> (index % 64) & 1 != 0)

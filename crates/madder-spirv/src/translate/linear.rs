@@ -65,15 +65,6 @@ impl Cx<'_> {
         let fits = rows.rows == right.rows && self.b.ty(rows.elements[0]) == self.b.ty(right.elements[0]);
         ensure!(fits, "the factors do not fit each other");
         let environment = self.math_environment(inst.word(2), Precision::Full);
-        // A point's last coordinate is mostly one. If that term comes first, each other is one multiply-add.
-        let (mut rows, mut right) = (rows, right);
-        let ends_in_constant = |matrix: &Matrix| self.b.bits(matrix.elements[matrix.rows - 1]).is_some();
-        if environment.flags.contains(FloatFlags::REASSOCIATE) && (ends_in_constant(&rows) || ends_in_constant(&right))
-        {
-            for matrix in [&mut rows, &mut right] {
-                matrix.elements.chunks_mut(matrix.rows).for_each(|column| column.rotate_right(1));
-            }
-        }
         let math = Math::new(self.b, environment);
         let pairs = right.columns().flat_map(|column| rows.columns().map(move |row| (row, column)));
         let product: Values = pairs.map(|(row, column)| math.dot(row, column)).collect();
