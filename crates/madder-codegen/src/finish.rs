@@ -38,6 +38,8 @@ pub(crate) struct Finisher<'a> {
     /// A pair of SGPRs that the allocator leaves alone.
     pub spare_sgprs: Reg,
     pub uses_spare_sgprs: bool,
+    /// The constant that the first of them is known to hold.
+    pub in_spare: Option<u32>,
     pub stack: Stack,
     /// Where scratch is a buffer.
     pub scratch_descriptor: Reg,
@@ -67,6 +69,9 @@ impl Finisher<'_> {
                 Step::Move(copy.to, copy.from.into()).emit(self.target, |inst| self.emitter.push(inst));
             }
             let mut inst = machine.inst;
+            if matches!(machine.kind, Kind::Join(_) | Kind::Edge { .. } | Kind::Branch { .. } | Kind::Call(_)) {
+                self.in_spare = None;
+            }
             match machine.kind {
                 Kind::Removed | Kind::Receive(_) => {}
                 Kind::Send(first) => {
@@ -138,6 +143,9 @@ impl Finisher<'_> {
     }
 
     fn set_spare(&mut self, half: u16, bits: u32) {
+        if half == 0 && self.in_spare.replace(bits) == Some(bits) {
+            return;
+        }
         self.uses_spare_sgprs = true;
         self.emitter.push(Inst::new(S_MOV_B32, &[self.spare_sgprs.offset(half)], &[Operand::Const(bits)]));
     }
@@ -241,14 +249,16 @@ impl Finisher<'_> {
         }
         let (path, limits) = (Path::of(Space::Private, self.target), self.target.limits());
         let (mut base, mut offset) = (Operand::None, self.stack.byte + 4 * (place - self.spill_agprs.len() as u32));
-        let (needs_no_base, scale) = match path {
+        let (range, may_omit_base, scale) = match path {
             // A buffer's scalar offset counts the bytes of the whole wave.
-            Path::Buffer => (limits.buffer_offset.contains(offset.into()), self.wave.lanes()),
-            _ => (limits.scratch_offset.contains(offset.into()) && self.target.has(Feature::ScratchWithoutAddress), 1),
+            Path::Buffer => (limits.buffer_offset, true, self.wave.lanes()),
+            _ => (limits.scratch_offset, self.target.has(Feature::ScratchWithoutAddress), 1),
         };
-        if !needs_no_base {
-            self.set_spare(0, offset * scale);
-            (base, offset) = (self.spare_sgprs.into(), 0);
+        if !may_omit_base || !range.contains(offset.into()) {
+            // Neighbouring slots share a base.
+            let near = offset & range.max as u32;
+            self.set_spare(0, (offset - near) * scale);
+            (base, offset) = (self.spare_sgprs.into(), near);
         }
         let data = if loaded.is_some() { Operand::None } else { stored };
         let sources = match path {

@@ -3,6 +3,7 @@
 mod copies;
 mod divergence;
 mod finish;
+mod lanes;
 mod launch;
 mod lower;
 mod mir;
@@ -136,7 +137,7 @@ impl Codegen {
     ) -> Result<(), Error> {
         let Options { target, wave, .. } = *options;
         let mut info = initial_info(kernel, options)?;
-        self.optimizer.is_hardware_stage = launch.is_some();
+        self.optimizer.launch = launch;
         self.optimizer.optimize(module, kernel, options, &mut info)?;
         self.report.stopwatch.lap("optimise");
         info.lds_bytes = info.lds_bytes.max(options.floors.lds_bytes);
@@ -328,6 +329,7 @@ impl Codegen {
             wave,
             spare_sgprs,
             uses_spare_sgprs: false,
+            in_spare: None,
             stack,
             scratch_descriptor: job.reserved.scratch_descriptor.unwrap_or(Reg::s(0)),
             spill_agprs: job.spill_agprs.clone(),

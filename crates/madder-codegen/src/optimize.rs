@@ -6,9 +6,9 @@ use madder_object::KernelInfo;
 use madder_opt::{Expander, Merger, Packer, PackingRules, Source, TooLarge};
 use madder_target::Feature;
 
-use crate::Options;
 use crate::lower::{Context, Lowerer, Needs};
 use crate::paths::memory_rules;
+use crate::{Launch, Options};
 
 /// Work, by `Op::cost`, that may be done needlessly to save a branch.
 const SPECULATION_BUDGET: u32 = 12;
@@ -42,8 +42,8 @@ pub(crate) struct Optimizer {
     pub callees: Vec<Callee>,
     /// The launch's registers that some callee needs, and so every call passes on.
     pub passed: Needs,
-    /// Whether the arguments are the registers of a launch.
-    pub is_hardware_stage: bool,
+    /// For a hardware stage, whose arguments are the registers of its launch.
+    pub launch: Option<Launch>,
     /// What the units since it was last taken need.
     needs: Needs,
     builder: Builder,
@@ -73,13 +73,15 @@ impl Optimizer {
         info: &mut KernelInfo,
     ) -> Result<(), TooLarge> {
         (self.builder.float_mode, self.builder.workgroup_size) = (kernel.float_mode, kernel.workgroup_size);
-        self.lowerer.begin_kernel(module, kernel, info);
+        let is_compute = self.launch.is_none_or(|launch| launch.vgprs == 0) && kernel.shader.is_none();
+        let lds_limit = if is_compute && !info.split_workgroups { options.target.limits().lds_bytes } else { 0 };
+        self.lowerer.begin_kernel(module, kernel, info, lds_limit);
         self.expander.limit_promotion(options.tuning.promotion);
         (self.unit_count, self.needs) = (0, Needs::default());
         let functions = self.expander.begin_kernel(module, kernel.function, options.inline);
         functions.iter().for_each(|&number| self.callees[number as usize].first_byte = None);
-        let is_alone = kernel.workgroup_size == Some([1; 3]) && kernel.shader.is_none() && functions.len() == 1;
-        self.expander.promote_shared(if is_alone && !self.is_hardware_stage { &module.shared } else { &[] });
+        let is_alone = is_compute && kernel.workgroup_size == Some([1; 3]) && functions.len() == 1;
+        self.expander.promote_shared(if is_alone { &module.shared } else { &[] });
         self.add_unit(module, kernel.function, 0, options, info)?;
         let own = std::mem::take(&mut self.needs);
         for &number in &functions[1..] {
@@ -113,7 +115,7 @@ impl Optimizer {
         let expanded = self.expander.expand(builder, module, number, options.unroll)?;
         builder.speculation_budget = if options.tuning.converts_branches { SPECULATION_BUDGET } else { 0 };
         let mut rules = memory_rules(options.target);
-        rules.scalar_arguments = if self.is_hardware_stage { Reg::v(0).0.into() } else { 0 };
+        rules.scalar_arguments = if self.launch.is_some() { Reg::v(0).0.into() } else { 0 };
         let function = expanded.function;
         let takes_slot = |value| function[value].op == Op::SlotAddr;
         let has_slots = first_byte > 0 || !function.slots.is_empty() && expanded.needed().any(takes_slot);

@@ -8,6 +8,7 @@ mod float;
 mod integer;
 mod memory;
 mod reduce;
+mod shuffle;
 
 use madder_ir::{
     ArgumentKind, Builder, Builtin, Facts, Fence, Function, Kernel, Layout, Module, Op, Reduction, Space, Type, Value,
@@ -17,6 +18,7 @@ use madder_opt::{Divider, MemoryRules, Replay, Source, multiply_high};
 use madder_target::{Feature, Target, Wave};
 
 pub(crate) use self::integer::dot_opcode;
+use crate::lanes::has_general_shuffle;
 
 /// The kernel being lowered, and what it is lowered for.
 pub(crate) struct Context<'a> {
@@ -47,14 +49,16 @@ impl Frame {
     }
 
     fn place(&mut self, variable: u32, layouts: &[Layout]) -> u32 {
-        *self.offsets[variable as usize].get_or_insert_with(|| {
-            let Layout { size, align } = layouts[variable as usize];
-            // More alignment than was asked for lets accesses merge.
-            let align = align.max(1 << (size | 16).trailing_zeros()).max(self.least_align);
-            let offset = self.size.checked_next_multiple_of(align).unwrap_or(u32::MAX);
-            self.size = offset.saturating_add(size);
-            offset
-        })
+        let offset = self.offsets[variable as usize].unwrap_or_else(|| self.reserve(layouts[variable as usize]));
+        *self.offsets[variable as usize].insert(offset)
+    }
+
+    fn reserve(&mut self, Layout { size, align }: Layout) -> u32 {
+        // More alignment than was asked for lets accesses merge.
+        let align = align.max(1 << (size | 16).trailing_zeros()).max(self.least_align);
+        let offset = self.size.checked_next_multiple_of(align).unwrap_or(u32::MAX);
+        self.size = offset.saturating_add(size);
+        offset
     }
 }
 
@@ -83,10 +87,18 @@ pub(crate) struct Lowerer {
     divider: Divider,
     shared: Frame,
     private: Frame,
+    /// The LDS that shuffles may take, and where it is once they have.
+    spare_lds: u32,
+    shuffle_room: Option<u32>,
 }
 
 impl Lowerer {
-    pub(crate) fn begin_kernel(&mut self, module: &Module, kernel: &Kernel, info: &mut KernelInfo) {
+    pub(crate) fn begin_kernel(&mut self, module: &Module, kernel: &Kernel, info: &mut KernelInfo, lds_limit: u32) {
+        let declared = module.shared.iter().map(|layout| layout.size.saturating_add(layout.align.max(16)));
+        let is_open_ended =
+            kernel.arguments.iter().any(|argument| matches!(argument.kind, ArgumentKind::DynamicShared { .. }));
+        self.spare_lds = if is_open_ended { 0 } else { declared.fold(lds_limit, u32::saturating_sub) };
+        self.shuffle_room = None;
         info.signature = signature(kernel);
         self.shared.clear(module.shared.len(), 0);
     }
@@ -149,6 +161,16 @@ impl Lowerer {
                     let condition = operands(b)[0];
                     let low = b.convert(Op::Ballot, Type::B32, condition);
                     b.convert(Op::ZExt, Type::B64, low)
+                }
+                Op::Shuffle if self.spare_lds > 0 && !has_general_shuffle(target, wave) => {
+                    let [moved, index, _] = self.replay.inst(b, function, value).args;
+                    match context.shuffle_room(moved, index).filter(|room| room.size + 16 <= self.spare_lds) {
+                        Some(room) => {
+                            let first_byte = *self.shuffle_room.get_or_insert_with(|| self.shared.reserve(room));
+                            context.shuffle_in_lds(moved, index, first_byte)
+                        }
+                        None => context.b.binary(Op::Shuffle, moved, index),
+                    }
                 }
                 Op::Reduce => {
                     let operand = operands(b)[0];

@@ -10,8 +10,9 @@ use madder_target::{Feature, Wave};
 
 use super::compare::MOV;
 use super::emit::{EXEC, Loc};
-use super::subgroup::{HALF_WAVE, ROW, swizzle};
+use super::subgroup::{ROW, swizzle};
 use super::{Selector, float, integer};
+use crate::lanes::HALF_WAVE;
 
 /// How two values are combined, and where the running sum and its partner go.
 #[derive(Clone, Copy)]

@@ -1,17 +1,16 @@
 //! Ballots, and moving values between the lanes of a wave.
 
-use madder_ir::{Builtin, Effect, FloatMode, Op, Value, eval};
+use madder_ir::{Op, Value};
 use madder_isa::Opcode::*;
 use madder_isa::{Accepts, Dpp8, Dpp16, Extra, Inst, Opcode};
 use madder_target::{Feature, Wave};
 
 use super::Selector;
 use super::emit::{Derived, EXEC, Loc};
+use crate::lanes::{HALF_WAVE, has_general_shuffle, one_permute_reaches, pattern};
 use crate::mir::File;
 
 pub(super) const ROW: u32 = 16;
-/// The lanes that a swizzle, and on some targets a permute, stays within.
-pub(super) const HALF_WAVE: u32 = 32;
 
 #[rustfmt::skip]
 const COMMUTATIVE_WITH_DPP: [Opcode; 12] = [
@@ -47,8 +46,7 @@ impl Selector<'_> {
                 })
             }
             _ => {
-                let pattern: Option<Vec<u32>> =
-                    (0..self.wave.lanes()).map(|lane| Some(self.in_lane(b, lane, 4)? as u32)).collect();
+                let pattern = pattern(self.function, b, self.wave);
                 self.map_parts(source, len, |this, part| {
                     let fixed = pattern.as_deref().and_then(|pattern| this.permute(part, pattern));
                     fixed.unwrap_or_else(|| this.shuffle(part, this.loc(b), pattern.as_deref()))
@@ -60,22 +58,6 @@ impl Selector<'_> {
     pub(super) fn count_below_lane(&mut self, mask: Loc) -> Loc {
         let low = self.op(V_MBCNT_LO_U32_B32, [self.part(mask, 0), 0.into()]);
         if self.wave == Wave::W32 { low } else { self.op(V_MBCNT_HI_U32_B32, [self.part(mask, 1), low]) }
-    }
-
-    /// The bits of a value in one lane, if they depend on the lane's number alone.
-    fn in_lane(&self, value: Value, lane: u32, depth: u32) -> Option<u64> {
-        let inst = &self.function[value];
-        if inst.op == Op::Builtin && Builtin::from_attr(inst.attr) == Builtin::LaneId {
-            return Some(lane.into());
-        }
-        if inst.op.effect() != Effect::Computed || depth == 0 {
-            return inst.constant();
-        }
-        let mut operands = [0; 3];
-        for (bits, &operand) in operands.iter_mut().zip(self.function.operands(value)) {
-            *bits = self.in_lane(operand, lane, depth - 1)?;
-        }
-        Some(eval(inst, self.function[inst.args[0]].ty, operands, FloatMode::default()))
     }
 
     /// A shuffle by a known pattern, if the vector unit can do it. Lanes that name no lane may get anything.
@@ -160,11 +142,8 @@ impl Selector<'_> {
     }
 
     fn shuffle(&mut self, source: Loc, lane: Loc, pattern: Option<&[u32]>) -> Loc {
-        let stays_in_half =
-            |pattern: &[u32]| (0..).zip(pattern).all(|(own, &read)| read >= 2 * HALF_WAVE || read ^ own < HALF_WAVE);
-        let one_permute_reaches =
-            self.wave == Wave::W32 || self.target.has(Feature::WideShuffle) || pattern.is_some_and(stays_in_half);
-        if !self.has(DS_BPERMUTE_B32) || !one_permute_reaches && !self.has(V_PERMLANE64_B32) {
+        let one_permute_reaches = one_permute_reaches(pattern, self.target, self.wave);
+        if !one_permute_reaches && !has_general_shuffle(self.target, self.wave) {
             return self.shuffle_lane_by_lane(source, lane);
         }
         let address = self.recent_copy((lane, Derived::LaneAddress), |this| this.op(V_LSHLREV_B32, [2.into(), lane]));
