@@ -26,6 +26,11 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
+/// A run is mostly so short that its page faults count, and this takes huge pages where Linux offers them.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A compiler from SPIR-V to AMD GPU machine code, with an emulator and tools for code objects.
 #[derive(Parser)]
 #[command(name = "madder", version)]

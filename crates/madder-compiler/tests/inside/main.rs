@@ -6,6 +6,7 @@ mod harness;
 mod cache;
 mod kernels;
 mod library;
+mod optimisations;
 mod options;
 mod shaders;
 mod tuning;

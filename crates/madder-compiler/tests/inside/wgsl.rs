@@ -7,7 +7,7 @@ use madder_target::Feature;
 use crate::harness::*;
 
 /// A shader for workgroups of 64 whose body sees the invocation's number as `id`.
-fn shader(globals: &str, body: &str) -> Program {
+pub fn shader(globals: &str, body: &str) -> Program {
     let source = format!(
         "{globals}
         @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) ids: vec3u) {{ let id = ids.x; {body} }}"
@@ -15,7 +15,7 @@ fn shader(globals: &str, body: &str) -> Program {
     Program::new("test.wgsl", &[&source])
 }
 
-const WORDS: &str = "@group(0) @binding(0) var<storage, read_write> words: array<u32>;";
+pub const WORDS: &str = "@group(0) @binding(0) var<storage, read_write> words: array<u32>;";
 
 #[test]
 fn lanes_leave_loops_and_switches_at_different_times() {
