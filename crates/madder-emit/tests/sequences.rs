@@ -163,6 +163,7 @@ fn wmma_hazard() {
 
 #[test]
 fn lds_direct_hazards() {
+    case("v_not_b32 v2, v1; lds_param_load v1, attr0.x");
     let load = "lds_param_load v1, attr0.x wait_vdst:15";
     case(&format!("v_not_b32 v2, v1; +s_waitcnt_depctr depctr_va_vdst(0); {load}"));
     case(&format!(
@@ -189,6 +190,13 @@ fn useless_branches_go() {
     case("s_cbranch_scc0 L0; s_not_b32 s0, s0; s_endpgm_saved; L0:; -s_branch L1; -s_not_b32 s1, s1; L1:");
     assert_eq!(emit("L0:; s_branch L1; L1:; s_branch L0", W32, PLAIN), ["s_branch -1"]);
     assert_eq!(emit("s_or_b32 exec_lo, exec_lo, s0; s_endpgm", W32, PLAIN), ["s_endpgm"]);
+}
+
+#[test]
+fn a_test_at_the_top_of_a_loop_moves_to_the_bottom() {
+    let text = "L0:; s_cmp_eq_u32 s0, 9; s_cbranch_scc1 L1; s_add_i32 s0, s0, 1; s_branch L0; L1:; s_endpgm";
+    let rotated = ["s_branch 1", "s_add_i32 s0, s0, 1", "s_cmp_eq_u32 s0, 9", "s_cbranch_scc0 -3", "s_endpgm"];
+    assert_eq!(emit(text, W32, PLAIN), rotated);
 }
 
 #[test]

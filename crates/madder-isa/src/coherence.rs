@@ -105,16 +105,4 @@ impl Flags {
         let skips_last_level = if target.generation() == 11 { Self::DLC } else { Self::empty() };
         Coherence::new(target, true, Scope::System).flags(access) | skips_last_level
     }
-
-    /// The cache bits of a load or store whose data will not be used again soon.
-    pub fn non_temporal(access: Memory, target: Target) -> Self {
-        let for_stores = if access == Memory::Store { Self::GLC } else { Self::empty() };
-        match target.generation() {
-            _ if target.has(Feature::ScopeBits) => Self::SLC,
-            ..10 => Self::GLC | Self::SLC,
-            10 => Self::SLC | for_stores,
-            11 => Self::SLC | Self::DLC | for_stores,
-            12.. => Self::GLC,
-        }
-    }
 }

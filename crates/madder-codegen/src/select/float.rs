@@ -303,7 +303,9 @@ impl Selector<'_> {
     /// Makes the recent instruction that computed `value` for one user clamp it to `[0, 1]`.
     fn clamp_in_place(&mut self, value: Value) -> bool {
         const REACH: usize = 16;
-        let is_arithmetic = [Op::FAdd, Op::FMul, Op::Fma].into_iter().any(|op| self.absorbable(value, op).is_some());
+        let op = self.function[value].op;
+        let is_arithmetic = self.absorbable(value, op).is_some()
+            && matches!(op, Op::FAdd | Op::FMul | Op::Fma | Op::FSqrt | Op::FRsq | Op::FRcp | Op::FExp2 | Op::FLog2);
         let Loc::Regs(reg, 1) = self.loc(value) else { return false };
         let regs = &self.code.regs;
         let producer = self.code.insts.iter_mut().rev().take(REACH).find(|machine| regs[machine.defs()] == [reg]);

@@ -9,6 +9,9 @@ use super::Selector;
 use super::emit::{Arg, Loc};
 use crate::mir::DEFS;
 
+/// As a half.
+const ONE: u64 = 0x3c00;
+
 impl Selector<'_> {
     pub(super) fn select_packed(&mut self, value: Value) -> Loc {
         let inst = &self.function[value];
@@ -73,7 +76,12 @@ impl Selector<'_> {
 
     /// Two floats narrowed into one register by one instruction.
     pub(super) fn narrow_both(&mut self, low: Value, high: Value) -> Option<Loc> {
-        let [low, high] = [low, high].map(|half| self.absorbable(half, Op::FNarrowTowardZero));
-        Some(self.op(V_CVT_PK_RTZ_F16_F32, [low?[0], high?[0]].map(|single| self.float_arg(single))))
+        let single = |half: Value| match self.function.args_of(half, Op::FNarrowTowardZero) {
+            Some([single, ..]) => Some(self.float_arg(single)),
+            // Most colours end in an alpha of one.
+            None => self.function.constant(half).filter(|&bits| bits == ONE).map(|_| 1f32.to_bits().into()),
+        };
+        let sources = [single(low)?, single(high)?];
+        Some(self.op(V_CVT_PK_RTZ_F16_F32, sources))
     }
 }

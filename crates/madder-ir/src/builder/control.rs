@@ -6,8 +6,8 @@
 use super::{Builder, Values, Var};
 use crate::{Facts, Inst, LoopHint, Op, Type, Value};
 
-/// How many exits are consulted about a condition.
-const REMEMBERED_EXITS: usize = 6;
+/// How many earlier exits, or carried values, a condition is compared with.
+const MAX_COMPARED: usize = 6;
 
 /// An open block, to be named by exits: the number of regions around it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,6 +121,11 @@ impl Builder {
                     self.exit(label, values);
                 }
             }
+            None if let Some((position, holds)) = self.carried_outcome(condition, values) => {
+                let mut values = Values::from(values);
+                values[position] = self.bool(holds);
+                self.exit_if(condition, label, &values);
+            }
             None => match self.merge_with_last_exit(condition, label, values) {
                 Some((either, values)) => self.exit_if(either, label, &values),
                 None => {
@@ -133,15 +138,28 @@ impl Builder {
 
     /// Whether a condition holds in the lanes that the last few exits have left, if those tell.
     fn outcome_of(&self, condition: Value) -> Option<bool> {
-        let inst = self.function[condition];
-        let opposite = match inst.op {
-            Op::ICmp => Inst { attr: inst.attr ^ 7, ..inst },
-            _ => Inst::bare(Op::Nop, Type::Void, 0),
+        let recent = self.control.passed.iter().rev().take(MAX_COMPARED);
+        let mut standing = recent.filter(|&&(exit, _)| self.function[exit].op == Op::ExitIf);
+        standing.find_map(|&(_, failed)| self.agreement(condition, failed)).map(|agrees| !agrees)
+    }
+
+    /// The first of an exit's values that its condition decides.
+    fn carried_outcome(&self, condition: Value, values: &[Value]) -> Option<(usize, bool)> {
+        let mut bools =
+            values.iter().enumerate().take(MAX_COMPARED).filter(|&(_, &value)| self.ty(value) == Type::Bool);
+        bools.find_map(|(position, &value)| Some((position, self.agreement(condition, value)?)))
+    }
+
+    /// Whether two `bool`s are plainly the same, or plainly opposites.
+    fn agreement(&self, a: Value, b: Value) -> Option<bool> {
+        let (first, second) = (self.function[a], self.function[b]);
+        let negates = |x: Value, y: Value| self.function.with_constant(x, Op::Xor) == Some((y, 1));
+        let is_opposite = match first.op {
+            Op::ICmp if second.op == Op::ICmp => second == Inst { attr: first.attr ^ 7, ..first },
+            Op::FCmp if second.op == Op::FCmp => second == Inst { attr: first.attr ^ 15, ..first },
+            _ => negates(a, b) || negates(b, a),
         };
-        let recent = self.control.passed.iter().rev().take(REMEMBERED_EXITS);
-        recent.filter(|&&(exit, _)| self.function[exit].op == Op::ExitIf).find_map(|&(_, failed)| {
-            (failed == condition || self.function[failed] == opposite).then_some(failed != condition)
-        })
+        (a == b || is_opposite).then_some(!is_opposite)
     }
 
     /// Closes the innermost region, a block, falling out with `values`. Returns the merged values, or nothing if

@@ -31,7 +31,10 @@ impl Builder {
     pub(super) fn rewrite_or_xor(&mut self, inst: Inst) -> Option<Value> {
         let [a, b, _] = inst.args;
         let Some(bits) = self.bits(b) else {
-            return self.rewrite_repeated_operand(inst).or_else(|| self.as_funnel_shift(inst));
+            return self
+                .rewrite_repeated_operand(inst)
+                .or_else(|| self.join_fields(inst))
+                .or_else(|| self.as_funnel_shift(inst));
         };
         let source = self.inst(a);
         match (inst.op, source.op) {
@@ -62,6 +65,25 @@ impl Builder {
             Op::Xor => x,
             _ => newer,
         })
+    }
+
+    /// Two fields of one word that are put side by side as they were, as one field.
+    fn join_fields(&mut self, inst: Inst) -> Option<Value> {
+        let [a, b, _] = Some(inst.args).filter(|_| inst.op == Op::Or && inst.ty == Type::B32)?;
+        let ((word, offset, mask), (other_word, other_offset, other_mask)) = (self.as_field(a), self.as_field(b));
+        ((word, offset) == (other_word, other_offset)).then(|| {
+            let shifted = self.binary_imm(Op::LShr, word, offset);
+            self.binary_imm(Op::And, shifted, mask | other_mask)
+        })
+    }
+
+    /// A word as `(x >> offset) & mask`.
+    fn as_field(&self, value: Value) -> (Value, u64, u64) {
+        let (function, all) = (&self.function, Type::B32.mask());
+        let (field, up) = function.with_constant(value, Op::Shl).unwrap_or((value, 0));
+        let (shifted, mask) = function.with_constant(field, Op::And).unwrap_or((field, all));
+        let (word, down) = function.with_constant(shifted, Op::LShr).unwrap_or((shifted, 0));
+        if up <= down && down < 32 { (word, down - up, (mask & all >> down) << up) } else { (value, 0, all) }
     }
 
     /// `(x << n) op (y >> 32 - n)`, for any `op` that joins disjoint bits.

@@ -87,6 +87,12 @@ impl Builder {
         if let Some(arm) = self.obvious_arm(condition, yes, no) {
             return arm;
         }
+        // What `a || b && c` comes to once its branches have merged.
+        if let Some([a, b, _]) = self.function.args_of(condition, Op::Or).filter(|args| args[..2].contains(&yes)) {
+            let goes_on = self.not(if a == yes { b } else { a });
+            let rest = self.and(goes_on, no);
+            return self.or(yes, rest);
+        }
         let opposite = self.not(condition);
         if self.bits(yes) == Some(1) || yes == condition {
             return self.or(condition, no);
