@@ -353,7 +353,7 @@ impl<'a> Module<'a> {
     fn repeat(&mut self, starts: &[u32], count: u32, stride: u32, depth: u32) -> Result<Vec<u32>, Error> {
         self.items = self.items.saturating_add(starts.len().saturating_mul(count as usize) + 1);
         if self.items > MAX_ITEMS || depth > MAX_DEPTH {
-            return Err(fault("its blocks are too large or too deep to be filled"));
+            return Err(fault(format!("blocks are filled only up to {MAX_ITEMS} items and {MAX_DEPTH} levels")));
         }
         Ok(starts
             .iter()

@@ -146,8 +146,8 @@ fn from_text(name: String, mut written: Written) -> Result<Subject> {
 }
 
 pub fn read(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Subject>> {
-    if let Ok(manifest) = fs::read_to_string(folder.join("manifest.jsonl")) {
-        let entries = manifest.lines().map(serde_json::from_str).collect::<Result<Vec<Entry>, _>>()?;
+    if folder.join("manifest.jsonl").exists() {
+        let entries = crate::corpus::manifest::<Entry>(folder)?;
         let wanted = entries.into_iter().filter(|entry| entry.stage != "comp" && is_wanted(&entry.name));
         return wanted.map(|entry| from_corpus(folder, entry)).collect();
     }

@@ -37,7 +37,7 @@ impl Frame {
         Ok(Self {
             extents,
             samples,
-            colors: vec![vec![[0; 4]; count]; attachments as usize],
+            colors: (0..attachments).map(|_| vec![[0; 4]; count]).collect(),
             depths: vec![1.0; count],
             stencils: vec![0; count],
         })
