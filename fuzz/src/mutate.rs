@@ -54,6 +54,18 @@ impl Module {
         [self.header.clone(), self.insts.concat()].concat()
     }
 
+    /// Whether a scope or memory semantics is computed, as only a kernel's may be.
+    pub fn computes_scopes(&self) -> bool {
+        let is_constant = |id: u32| self.insts.iter().any(|inst| opcode(inst) == op::Constant && inst[2] == id);
+        self.insts.iter().any(|inst| {
+            let operands = Kind::Opcode.entry(opcode(inst)).map_or(&[][..], |entry| entry.operands());
+            let mut operands = operands.iter().zip(&inst[1..]);
+            operands.any(|(operand, &id)| {
+                matches!(operand.kind, Kind::IdScope | Kind::IdMemorySemantics) && !is_constant(id)
+            })
+        })
+    }
+
     /// Writes it over libFuzzer's buffer, if it fits, and gives its size.
     pub fn write(&self, buffer: &mut [u8]) -> Option<usize> {
         let bytes = binary::to_bytes(&self.words());

@@ -27,10 +27,12 @@ fn is_valid(words: &[u32]) -> bool {
 }
 
 fn check(bytes: &[u8]) {
-    let Some(words) = Module::read(bytes).map(|module| module.words()).filter(|words| is_valid(words)) else { return };
+    let Some(module) = Module::read(bytes).filter(|module| is_valid(&module.words())) else { return };
+    let words = module.words();
     madder_fuzz::compile(&[bytes], &madder_fuzz::options(words[CHOICE_WORD] as usize));
     let mut options = Options::new(Passes::PERFORMANCE);
-    (options.validate, options.validate_output) = (false, true);
+    // A computed scope that is no scope is undefined, and folding it shows that to the validator.
+    (options.validate, options.validate_output) = (false, !module.computes_scopes());
     if let Err(Error::InvalidOutput(error)) = optimize(&words, &options) {
         panic!("{error}");
     }

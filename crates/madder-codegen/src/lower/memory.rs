@@ -62,6 +62,10 @@ impl Context<'_> {
         if access.space == Space::Generic && !self.target.has(Feature::FlatAddressing) {
             return self.access_by_cases(inst, &operands);
         }
+        // An undefined or cast pointer leads to no variable, but the instruction still needs scratch to be set up.
+        if access.space == Space::Private {
+            self.info.scratch_bytes = self.info.scratch_bytes.max(4);
+        }
         if self.options.modes.small_buffers
             && access.space == Space::Global
             && let Some((buffer, offset)) = self.within_buffer(operands[0], MAX_SUM_DEPTH)
