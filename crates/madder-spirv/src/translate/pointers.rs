@@ -416,9 +416,8 @@ impl Cx<'_> {
             Place::Memory => {
                 let mut index = self.scalar(id, Want::Int)?;
                 // A bound keeps an index into a row of a private array from seeming to reach the other rows.
-                let is_row = !self.globals.physical && self.b.bits(pointer.offset).is_none();
-                if is_row && pointer.target.access.space == Space::Private && (1..=MAX_BOUNDED_ROW).contains(&ty.count)
-                {
+                let is_private = !self.globals.physical && pointer.target.access.space == Space::Private;
+                if is_private && self.b.bits(pointer.offset).is_none() && (1..=MAX_BOUNDED_ROW).contains(&ty.count) {
                     index = self.b.binary_imm(Op::UMin, index, (ty.count - 1).into());
                 }
                 self.advance_by(pointer, index, self.types.stride(ty, pointer.target.matrix), true);
