@@ -63,15 +63,18 @@ def measure(args: argparse.Namespace, results: Results, is_saved: bool) -> None:
 
 
 def redraw(results: Results) -> None:
-    page = PAGE.read_text()
-    for name, section in tables.sections(results).items():
+    """What has no results stays as it is."""
+    page, sections = PAGE.read_text(), tables.sections(results)
+    if sections["compile"]:
+        CHART.write_text(chart.svg(results, TARGETS[0]))
+        sections["compile"] += f"\n![Compile speed and instructions of each program]({CHART.name})\n"
+    for name, section in sections.items():
         before, start, rest = page.partition(f"<!-- {name} -->\n")
-        _, end, after = rest.partition(f"<!-- /{name} -->")
+        old, end, after = rest.partition(f"<!-- /{name} -->")
         if not end:
             raise Failed(f"{PAGE} lacks the marks for `{name}`")
-        page = f"{before}{start}{section}{end}{after}"
+        page = f"{before}{start}{section or old}{end}{after}"
     PAGE.write_text(page)
-    CHART.write_text(chart.svg(results, TARGETS[0]))
 
 
 def main() -> None:

@@ -108,8 +108,8 @@ def large(bench: Bench, target: str) -> Suite:
     for program in programs:
         ours = cpu_ms(bench.command(program, target), runs=3, budget_ms=5000)
         command = llvm.compile_command(llvm.bitcode(program, target), target, bench.scratch / "llvm.o")
-        theirs = cpu_ms_within(command, seconds := ceil(PATIENCE * ours / 1000))
-        suite.add("ms" if theirs else "ms until stopped", program.name, ours, theirs or 1000 * seconds)
+        theirs, was_stopped = cpu_ms_within(command, ceil(PATIENCE * ours / 1000))
+        suite.add("ms until stopped" if was_stopped else "ms", program.name, ours, theirs)
     return suite
 
 

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -45,28 +46,27 @@ def run(*command: object, cwd: Path | None = None) -> str:
     return done.stdout
 
 
-def cpu_ms_within(command: Command, seconds: int) -> float | None:
-    """The user and system time of one run, or None if it needs more than so many seconds of it."""
+def cpu_ms_within(command: Command, seconds: int) -> tuple[float, bool]:
+    """The user and system time of one run, and whether it was stopped, which happens after about so many seconds."""
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         child = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=log)
         resource.prlimit(child.pid, resource.RLIMIT_CPU, (seconds + 1, seconds + 1))
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
-        spent = usage.ru_utime + usage.ru_stime
-        if spent > seconds:
-            return None
-        if child.returncode:
+        was_stopped = child.returncode == -signal.SIGKILL
+        if child.returncode and not was_stopped:
             log.seek(0)
             raise Failed.of(command[0], child.returncode, log.read())
-    return 1000 * spent
+    return 1000 * (usage.ru_utime + usage.ru_stime), was_stopped
 
 
 def cpu_ms(command: Command, runs: int = RUNS, budget_ms: float = BUDGET_MS) -> float:
     """The least CPU time of a few runs."""
     times: list[float] = []
     while len(times) < runs and sum(times) < budget_ms:
-        if (spent := cpu_ms_within(command, 600)) is None:
-            raise Failed(f"{Path(str(command[0])).name}: no answer in ten minutes")
+        spent, was_stopped = cpu_ms_within(command, 600)
+        if was_stopped:
+            raise Failed(f"{Path(str(command[0])).name}: stopped after {spent / 1000:.0f} s")
         times.append(spent)
     return min(times)
 

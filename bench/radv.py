@@ -64,7 +64,8 @@ def ask(suite: str, target: str, request: str) -> str:
     libraries = home(suite) / "root/usr/lib/x86_64-linux-gnu"
     settings = ("RADV_", "ACO_", "AMD_", "MESA_", "NIR_")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(settings)}
-    environment.update(MESA_SHADER_CACHE_DISABLE="true", RADV_DEBUG="nocache")
+    # On gfx1030 RADV would add primitive culling to vertex shaders, which is more work than madder does.
+    environment.update(MESA_SHADER_CACHE_DISABLE="true", RADV_DEBUG="nocache,nonggc")
     environment.update(RADV_PERFTEST="cswave32,pswave32,gewave32")
     command = [libraries / "ld-linux-x86-64.so.2", "--library-path", libraries]
     if suite == "trixie":
