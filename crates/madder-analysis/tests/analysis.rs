@@ -74,6 +74,9 @@ fn missing_and_weak_waits() {
         ("s_load_b32 s2, s[0:1], 0; s_load_b32 s3, s[0:1], 0; s_waitcnt lgkmcnt(?); s_not_b32 s4, s2".into(), "1", "0"),
         ("exp mrt0 v1, off, off, off; v_not_b32 ?".into(), "v1, v2", "v2, v1"),
         ("ds_load_b32 v1, v0; ?; s_setpc_b64 s[30:31]".into(), "", "s_waitcnt lgkmcnt(0)"),
+        ("ds_store_b32 v0, v1; ?; s_barrier".into(), "s_waitcnt vmcnt(0)", "s_waitcnt lgkmcnt(0)"),
+        ("global_store_b32 v0, v1, s[0:1]; s_barrier; ?".into(), "buffer_gl0_inv", ""),
+        ("global_store_b32 v0, v1, s[0:1]; ?; s_barrier; buffer_gl0_inv".into(), "", "s_waitcnt_vscnt null, 0"),
         ("scratch_store_b32 off, v1, off; ?; s_nop 0; s_sendmsg 3".into(), "", "s_waitcnt_vscnt null, 0"),
     ] {
         case(W32, Rule::Wait, &text, wrong, right);
@@ -121,7 +124,7 @@ fn hazards() {
 #[test]
 fn malformed_code() {
     case(W32, Rule::Form, "s_branch ?; v_mov_b32 v0, 0x1234", "1", "2");
-    case(W32, Rule::Form, "s_clause ?; ds_store_b32 v0, v0; ds_store_b32 v0, v0; s_barrier", "2", "1");
+    case(W32, Rule::Form, "s_clause ?; ds_store_b32 v0, v0; ds_store_b32 v0, v0; s_not_b32 s0, s0", "2", "1");
     let pair = assemble("v_dual_mov_b32 v0, 0 :: v_dual_mov_b32 v1, 0; s_endpgm", W32);
     for (code, wave) in [(assemble("s_barrier", W32), W32), (vec![0xffff_ffff, 0xbfb0_0000], W32), (pair, W64)] {
         assert_eq!(rules(vec![kernel(code, roomy(wave))]), [Rule::Form]);

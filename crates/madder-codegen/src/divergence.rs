@@ -177,7 +177,12 @@ fn first_global_write(function: &Function) -> Value {
                 false
             }
             Op::Store | Op::Atomic | Op::CompareExchange => inst.access().space.overlaps(Space::Global),
-            Op::Fence => Fence::from_bits_retain(inst.attr).contains(Fence::ACQUIRE | Fence::DEVICE | Fence::GLOBAL),
+            Op::Fence => {
+                // What the workgroup stored before a barrier comes before it in the code too. Not so with a flag.
+                let fence = Fence::from_bits_retain(inst.attr);
+                let follows_barrier = value.0 > 0 && function[Value(value.0 - 1)].op == Op::Barrier;
+                fence.contains(Fence::ACQUIRE | Fence::GLOBAL) && (fence.contains(Fence::DEVICE) || !follows_barrier)
+            }
             Op::ImageStore | Op::ImageAtomic => ImageAccess::from_attr(inst.attr).dim == ImageDim::Buffer,
             Op::Call | Op::BufferStore => true,
             _ => false,

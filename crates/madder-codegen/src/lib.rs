@@ -432,7 +432,8 @@ fn initial_info(kernel: &Kernel, options: &Options) -> Result<KernelInfo, Error>
         float_mode,
         required_workgroup_size,
         uniform_workgroups,
-        wgp_mode: !options.modes.compute_unit,
+        // A driver may keep a graphics stage from some compute units, and a group that needs both then hangs.
+        wgp_mode: !options.modes.compute_unit && kernel.stage() <= madder_ir::Stage::Task,
         split_workgroups: options.modes.split_workgroups && options.target.has(Feature::UnifiedAgprs),
         ..KernelInfo::new(options.wave)
     })

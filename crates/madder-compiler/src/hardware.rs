@@ -18,6 +18,7 @@ pub(crate) fn descriptor_format(target: Target) -> Option<DescriptorFormat> {
         samples_shift,
         counts_bytes: target.generation() == 8,
         has_extended_sampling: target.instruction_set() != InstructionSet::Gfx90a,
+        gathers_integers_late: target.has(Feature::IntegerGatherBug),
     })
 }
 

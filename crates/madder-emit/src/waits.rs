@@ -93,6 +93,11 @@ impl Queue {
     }
 }
 
+#[inline]
+fn changes_vector_memory(inst: &Inst) -> bool {
+    inst.info().format.is_vector_memory() && matches!(inst.info().memory, Memory::Store | Memory::Atomic)
+}
+
 /// Whether an access could go to any address space.
 #[inline]
 fn is_generic(inst: &Inst) -> bool {
@@ -120,6 +125,8 @@ pub(crate) struct Outstanding {
     /// For each counter, whether it may be above zero.
     busy: [bool; COUNTERS],
     scratch_stores: bool,
+    /// Scalar loads of memory that a store may change. They take another path, so the store could overtake them.
+    changeable_loads: bool,
 }
 
 impl Outstanding {
@@ -129,6 +136,7 @@ impl Outstanding {
 
     pub(crate) fn copy_from(&mut self, other: &Self) {
         self.tickets.clone_from(&other.tickets);
+        self.changeable_loads = other.changeable_loads;
         (self.held, self.issued, self.busy, self.scratch_stores) =
             (other.held, other.issued, other.busy, other.scratch_stores);
     }
@@ -146,10 +154,11 @@ impl Outstanding {
     }
 
     pub(crate) fn merge(&mut self, other: &Self) -> bool {
-        let before = (self.busy, self.scratch_stores);
+        let before = (self.busy, self.scratch_stores, self.changeable_loads);
         self.busy = std::array::from_fn(|counter| self.busy[counter] | other.busy[counter]);
         self.scratch_stores |= other.scratch_stores;
-        let mut grew = before != (self.busy, self.scratch_stores);
+        self.changeable_loads |= other.changeable_loads;
+        let mut grew = before != (self.busy, self.scratch_stores, self.changeable_loads);
         for ticket in &other.tickets {
             let count = other.safe_count(ticket);
             let ticket = Ticket { number: self.issued[ticket.counter as usize].wrapping_sub(count.into()), ..*ticket };
@@ -221,7 +230,8 @@ impl Outstanding {
     fn issue(&mut self, inst: &Inst, target: Target, wave: Wave) {
         use Opcode::*;
         let info = inst.info();
-        let stores = info.format.is_vector_memory() && matches!(info.memory, Memory::Store | Memory::Atomic);
+        let stores = changes_vector_memory(inst);
+        self.changeable_loads |= inst.flags.contains(Flags::CHANGEABLE);
         match Queue::of(inst) {
             Some(queue) => self.enqueue(queue, inst, target, wave),
             None if stores && !target.has(Feature::StoreCounter) && !is_generic(inst) => {
@@ -259,9 +269,13 @@ impl Outstanding {
                 wait[counter] = wait[counter].min(wanted[counter]);
             }
         }
+        if self.changeable_loads && changes_vector_memory(inst) && inst.info().format != Format::Scratch {
+            wait[Counter::Scalar.on(target)] = 0;
+        }
         op.prefix.wait = wait;
         if wait != Wait::NONE {
             self.apply(wait);
+            self.changeable_loads &= wait[Counter::Scalar.on(target)] != 0;
         }
         let has_stores = self.busy[Counter::Store as usize];
         self.scratch_stores &= has_stores;

@@ -33,10 +33,10 @@ fn emit(text: &str, wave: Wave, options: Options) -> Vec<String> {
     lines
 }
 
-/// Runs a case. Branches are compared by their opcode, and a barrier at the end keeps unused results alive.
+/// Runs a case. Branches are compared by their opcode, and a sleep at the end keeps unused results alive.
 #[track_caller]
 fn case_with(wave: Wave, options: Options, text: &str) {
-    let text = format!("{text}; s_barrier; s_endpgm");
+    let text = format!("{text}; s_sleep 0x1; s_endpgm");
     let without = |mark| {
         text.split(['\n', ';'])
             .map(str::trim)

@@ -2,11 +2,12 @@
 
 use madder_isa::Format;
 use madder_object::{ArgValue, CodeObject, Grid, HiddenArg, Kernel, Relocation, printf_buffer};
+use madder_target::Feature;
 
 use crate::code::Code;
 use crate::group::Group;
 use crate::memory::{MAX_MEMORY_BYTES, Memory, PRIVATE_APERTURE, SHARED_APERTURE, junk_bytes};
-use crate::{Error, Event, ImageLayout, Paths, Sampler};
+use crate::{Error, Event, ImageKind, ImageLayout, Paths, Sampler};
 
 /// The scratch that a work-item gets on top of its fixed size if its stack is dynamic.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
@@ -155,6 +156,12 @@ impl<'a> Emulator<'a> {
     /// Makes an image from rows that have no padding between them, level after level.
     pub fn allocate_image(&mut self, name: &str, layout: ImageLayout, mut texels: &[u8]) -> Result<Image, Error> {
         layout.descriptor(0, self.object.target).ok_or(Error::Image)?;
+        let needs_rows = self.object.pipeline.is_some() && self.object.target.has(Feature::OneDimensionBug);
+        let layout = match layout.kind {
+            ImageKind::D1 if needs_rows => ImageLayout { kind: ImageKind::D2, ..layout },
+            ImageKind::D1Array if needs_rows => ImageLayout { kind: ImageKind::D2Array, ..layout },
+            _ => layout,
+        };
         Error::check_limit("bytes of device memory", layout.bytes_before(layout.levels), MAX_MEMORY_BYTES)?;
         let (mut padded, mut start) = (junk_bytes(layout.bytes_before(layout.levels) as usize), 0);
         for (size, pitch) in layout.rows() {

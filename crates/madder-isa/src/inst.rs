@@ -58,6 +58,8 @@ bitflags::bitflags! {
         const UNPACKED = 1 << 23;
         /// A flat access is known not to reach LDS or scratch, which spares waits. It is not encoded.
         const ONLY_GLOBAL = 1 << 24;
+        /// A later store may change what a scalar load reads, and so must wait for it. It is not encoded.
+        const CHANGEABLE = 1 << 25;
     }
 }
 

@@ -391,7 +391,9 @@ impl Inst {
         if info.format.is_vector_alu() {
             return self.validate_valu(codes, layout, target, wave);
         }
-        let has_room = (self.flags - Flags::UNPACKED - Flags::ONLY_GLOBAL).bits() & !layout.capacity(Field::Flags) == 0;
+        let has_room = (self.flags - Flags::UNPACKED - Flags::ONLY_GLOBAL - Flags::CHANGEABLE).bits()
+            & !layout.capacity(Field::Flags)
+            == 0;
         require(has_room && self.neg | self.abs | self.opsel == 0, EncodeError::Modifier)?;
         if !info.format.is_scalar_alu() {
             return self.validate_memory(layout, target);

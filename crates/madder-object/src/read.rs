@@ -50,6 +50,8 @@ pub struct CodeObject {
     pub kernels: Vec<Kernel>,
     /// Every function, kernels included, in order of address.
     pub functions: Vec<Symbol>,
+    /// Where each piece of named data starts, in order. In a PAL object that is among the code.
+    pub data_starts: Vec<u64>,
     /// What is loaded into memory.
     pub segments: Vec<Segment>,
     /// What the loader, or for an unlinked object the linker, has to patch.
@@ -156,6 +158,7 @@ impl CodeObject {
             is_linked: header.e_type(LE) != elf::ET_REL,
             kernels: Vec::new(),
             functions: Vec::new(),
+            data_starts: Vec::new(),
             segments: Vec::new(),
             relocations: Vec::new(),
             printf: Vec::new(),
@@ -315,8 +318,11 @@ impl CodeObject {
                 self.functions.push(found);
             } else if found.name.ends_with(".kd") {
                 descriptors.push(found);
+            } else if symbol.kind() == SymbolKind::Data {
+                self.data_starts.push(found.address);
             }
         }
+        self.data_starts.sort_unstable();
         self.functions.sort_by_key(|function| function.address);
         self.functions.dedup_by_key(|function| function.address);
         for index in 0..self.functions.len() {

@@ -79,7 +79,8 @@ impl<'a> VertexSource<'a> {
             HardwareStage::Gs => 5,
             _ => 0,
         };
-        let instance = if matches!(generation, 10 | 11) { 3 } else { 1 };
+        // Before GFX10 the second has it too, but divided by a step rate that PAL does not set.
+        let instance = if generation < 12 { 3 } else { 1 };
         let instance_vgpr = if patches.is_none() && fetch::needs_instance(survey, description) { instance } else { 0 };
         let id_vgpr = if patches.is_some() {
             Some(PatchInputs::ID_VGPR)

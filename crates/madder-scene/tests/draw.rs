@@ -4,7 +4,7 @@ mod common;
 
 use common::{Built, SIDE, TARGETS, numbered_image, settings};
 use madder::{Abi, MetadataForm, Options, Target};
-use madder_emu::{Compare, Topology, Work};
+use madder_emu::{Compare, ImageKind, ImageLayout, Topology, Work};
 use madder_object::CodeObject;
 use madder_object::pal::registers::*;
 use madder_object::pal::{Field, Metadata};
@@ -190,4 +190,48 @@ fn a_damaged_object_is_refused_or_drawn_but_never_panics() {
         }
         assert!((30..300).contains(&read), "{read}");
     }
+}
+
+#[test]
+fn an_image_of_one_dimension_is_sampled_read_and_measured() {
+    let fragment = "
+    @group(0) @binding(0) var ramp: texture_1d<f32>;
+    @group(0) @binding(1) var nearest: sampler;
+    @fragment fn fragment(pixel: Corner) -> @location(0) vec4f {
+        let read = textureLoad(ramp, u32(pixel.at.y), 0).x;
+        return vec4(textureSample(ramp, nearest, pixel.uv.x).x, read, f32(textureDimensions(ramp)) / 32, 1);
+    }";
+    let layout = ImageLayout::new(ImageKind::D1, [SIDE, 1, 1], numbered_image().0.format);
+    let centres = (0..SIDE).flat_map(|x| [(x as f32 + 0.5) / SIDE as f32; 4]);
+    let ramp = Resource::Image(layout, centres.flat_map(f32::to_le_bytes).collect(), Scene::SAMPLER);
+    for options in settings(&[&TARGETS[..], &["gfx1032"]].concat()) {
+        let mut built = on_sheet(fragment, &options);
+        built.scene.resources.insert((0, 0), vec![ramp.clone()]);
+        built.expect(0, |u, v| [u, v, 0.5, 1.0]);
+        let clears_compression = madder_analysis::disassemble(&built.object).contains("0xffdfffff");
+        assert_eq!(clears_compression, options.target.name() == "gfx1032");
+    }
+}
+
+#[test]
+fn an_invariant_position_is_computed_as_it_is_written() {
+    let fuses = |attribute: &str| {
+        let source = format!(
+            "@vertex fn vertex(@location(0) a: vec4f, @location(1) b: vec4f) -> @builtin(position) {attribute} vec4f {{
+                return a * b + a;
+            }}"
+        );
+        let built = Built::new(&[("vertex.wgsl", &source)], &Options::new(Target::GFX1100));
+        madder_analysis::disassemble(&built.object).contains("_fma")
+    };
+    assert!(fuses("") && !fuses("@invariant"));
+}
+
+#[test]
+fn constants_are_listed_as_data() {
+    let fragment = "
+    const STEPS = array(0x7e000280u, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377, 610, 987, 1597, 2584, 4181, 6765);
+    @fragment fn fragment(pixel: Corner) -> @location(0) vec4f { return vec4f(f32(STEPS[u32(pixel.at.x)])); }";
+    let listing = madder_analysis::disassemble(&on_sheet(fragment, &Options::new(Target::GFX1100)).object);
+    assert!(listing.contains(".long 0x7e000280, 0x00000002, 0x00000003"), "{listing}");
 }

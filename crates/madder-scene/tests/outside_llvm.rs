@@ -28,8 +28,10 @@ fn run(tool: &str, args: &[&str], contents: &[u8]) -> Vec<u8> {
 }
 
 fn llc(source: &str, options: &Options) -> CodeObject {
-    let (processor, wave) =
-        (format!("-mcpu={}", options.target), format!("-mattr=+wavefrontsize{}", options.wave.unwrap().lanes()));
+    // LLPC asks the same of graphics stages.
+    let mode = if source.contains("amdgpu_cs") { "" } else { ",+cumode" };
+    let lanes = options.wave.unwrap().lanes();
+    let (processor, wave) = (format!("-mcpu={}", options.target), format!("-mattr=+wavefrontsize{lanes}{mode}"));
     CodeObject::read(&run(
         "llc",
         &["-mtriple=amdgcn-amd-amdpal", &processor, &wave, "-filetype=obj", "-o", "-"],
@@ -214,6 +216,7 @@ fn the_same_demands_give_the_same_registers() {
                 sgprs: used.sgprs,
                 scratch_bytes: 4 * size,
                 lds_bytes,
+                wgp_mode: stage == Cs,
                 ..KernelInfo::new(options.wave.unwrap())
             };
             info.float_mode.ieee = false;

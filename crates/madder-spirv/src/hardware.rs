@@ -11,6 +11,8 @@ pub struct DescriptorFormat {
     pub counts_bytes: bool,
     /// Whether images can be gathered, and sampled with levels, gradients, offsets and comparisons.
     pub has_extended_sampling: bool,
+    /// Whether a gather of integers starts at the nearest texel, half a texel late.
+    pub gathers_integers_late: bool,
 }
 
 /// How the lanes of a wave share a 16x16 matrix.

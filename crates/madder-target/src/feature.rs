@@ -323,6 +323,16 @@ features! {
         ScalarStoreBug,
         /// A buffer access is not range-checked if it has an SGPR offset.
         BufferOffsetBug,
+        /// The first cache can corrupt a store of less than a dword that does not write through it.
+        NarrowStoreBug,
+        /// A gather of integers starts at the nearest texel, not at the first that a linear filter would read.
+        IntegerGatherBug,
+        /// A depth image cannot have one dimension, so PAL gives every such image a second.
+        OneDimensionBug,
+        /// An image instruction with separate addresses can hang straight after v_writelane.
+        WriteLaneToImageHazard,
+        /// An image is read wrongly if its descriptor allows compressed writes.
+        CompressedImageReadBug,
     }
 }
 

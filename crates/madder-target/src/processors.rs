@@ -29,7 +29,7 @@ mod families {
     use super::*;
 
     const GFX6_ERRATA: &[Feature] = 
-        &[ScalarLoadSgprHazard, StoreHoldsData, FractBug, DivScaleBug, LdsOffsetBug, InterpolationHazard];
+        &[ScalarLoadSgprHazard, StoreHoldsData, FractBug, DivScaleBug, LdsOffsetBug, InterpolationHazard, NarrowStoreBug];
 
     pub(super) const GFX6: Family = Family {
         architecture: "GCN 1",
@@ -47,7 +47,7 @@ mod families {
         features: Features::NONE
             .with(&[MadF32, Images, AtomicMinMaxF32, AtomicMinMaxF64, CmpxWritesMask, BufferAddress64, IeeeMode])
             .with(&[LdsNeedsM0, DivFmasHazard, LaneSelectHazard, SetRegHazard, VcczBug, PartialVccWriteBug])
-            .with(&[ReducedTrigRange, MinMaxKeepsDenormals, BufferOffsetBug])
+            .with(&[ReducedTrigRange, MinMaxKeepsDenormals, BufferOffsetBug, IntegerGatherBug])
             .with(GFX6_ERRATA),
     };
 
@@ -89,8 +89,8 @@ mod families {
         features: GFX8.features
             .with(&[Xnack, Packed16, FastFma, AddNoCarry, ThreeOperandInteger, GlobalInstructions, UnalignedLds])
             .with(&[SdwaScalars, UnalignedScratch, ApertureRegisters, ScalarOffsetPair])
-            .with(&[NegativeScratchOffsetBug, ReplayHazard, ImageGatherD16Bug])
-            .without(&[LdsNeedsM0, UnpackedD16, ReducedTrigRange, MinMaxKeepsDenormals]),
+            .with(&[NegativeScratchOffsetBug, ReplayHazard, ImageGatherD16Bug, OneDimensionBug])
+            .without(&[LdsNeedsM0, UnpackedD16, ReducedTrigRange, MinMaxKeepsDenormals, IntegerGatherBug]),
     };
 
     pub(super) const GFX900: Family = Family { instruction_set: InstructionSet::Gfx900, ..GFX9 };
@@ -127,7 +127,7 @@ mod families {
         features: GFX90A.features
             .with(&[ArchitectedScratch, ScratchWithoutAddress, ScopeBits, AtomicAddKeepsDenormals])
             .with(&[TransForwardingHazard, PartialResultHazard, ValuSgprHazard, DotHalfSelectBug])
-            .without(&[Images, MadF32, ShiftCountBug]),
+            .without(&[Images, MadF32, ShiftCountBug, OneDimensionBug]),
         ..GFX90A
     };
 
@@ -150,7 +150,7 @@ mod families {
         .with(&[NullRegister, KeepsHighHalf, DppRowShare, ImageShapes, BarrierWithoutWait, OrderedFlat, DlcBypassesL1])
         .without(&[Xnack, MadF32, CmpxWritesMask, DppAcrossRows, NegativeScratchOffsetBug, PartialVccWriteBug])
         .without(&[DivFmasHazard, LaneSelectHazard, SetRegHazard, StoreDataHazard, MemorySgprHazard, DppHazard])
-        .without(&[ReadM0Hazard, ReplayHazard, WideShuffle, ImageGatherD16Bug]);
+        .without(&[ReadM0Hazard, ReplayHazard, WideShuffle, ImageGatherD16Bug, OneDimensionBug]);
 
     pub(super) const GFX10_1: Family = Family {
         architecture: "RDNA 1",
@@ -164,7 +164,7 @@ mod families {
             .with(&[Xnack, MadF32, NegativeUnalignedScratchOffsetBug, FlatSegmentOffsetBug, LdsMisalignedBug])
             .with(&[BranchOffset3fBug, CmpxPermlaneHazard, MemoryToScalarWriteHazard, ScalarLoadToVectorWriteHazard])
             .with(&[CmpxExecHazard, LdsBranchMemoryHazard, ImageToBufferBug, ImageClauseBug, PrefetchBug])
-            .with(&[AtomicToDenormModeHazard, ReplayHazard, ScalarStoreBug]),
+            .with(&[AtomicToDenormModeHazard, ReplayHazard, ScalarStoreBug, WriteLaneToImageHazard]),
     };
 
     pub(super) const GFX1011: Family = Family {
@@ -278,12 +278,12 @@ pub(crate) static PROCESSORS: &[Processor] = &[
     processor("gfx10-1-generic", 0x52, &GFX10_1, &[Generic], &[]),
     processor("gfx1030", 0x36, &GFX10_3, &[], &["navi21", "RX 6800", "RX 6800 XT", "RX 6900 XT", "Pro W6800"]),
     processor("gfx1031", 0x37, &GFX10_3, &[], &["navi22", "RX 6700 XT"]),
-    processor("gfx1032", 0x38, &GFX10_3, &[], &["navi23", "RX 6600", "RX 6600 XT"]),
-    processor("gfx1033", 0x39, &GFX10_3, &[], &["vangogh"]),
+    processor("gfx1032", 0x38, &GFX10_3, &[CompressedImageReadBug], &["navi23", "RX 6600", "RX 6600 XT"]),
+    processor("gfx1033", 0x39, &GFX10_3, &[CompressedImageReadBug], &["vangogh"]),
     processor("gfx1034", 0x3e, &GFX10_3, &[], &["navi24", "RX 6500 XT"]),
-    processor("gfx1035", 0x3d, &GFX10_3, &[], &["rembrandt", "Radeon 680M"]),
+    processor("gfx1035", 0x3d, &GFX10_3, &[CompressedImageReadBug], &["rembrandt", "Radeon 680M"]),
     processor("gfx1036", 0x45, &GFX10_3, &[], &["raphael"]),
-    processor("gfx10-3-generic", 0x53, &GFX10_3, &[Generic], &[]),
+    processor("gfx10-3-generic", 0x53, &GFX10_3, &[Generic, CompressedImageReadBug], &[]),
     GFX1100,
     processor("gfx1101", 0x46, &GFX11, &[LargeVgprFile], &["navi32", "RX 7700 XT", "RX 7800 XT"]),
     processor("gfx1102", 0x47, &GFX11, &[UserSgprInit16Bug], &["navi33", "RX 7600", "RX 7600 XT"]),

@@ -7,7 +7,7 @@ use crate::Feature::{self, *};
 pub enum Treatment {
     /// It changes the code that madder makes.
     Used,
-    /// madder never emits the pattern, by this means. The checker or the emulator reports it in anyone's code.
+    /// madder never emits the pattern, by this means.
     Avoided(&'static str),
     /// It has no bearing on madder's code, for this reason.
     NotApplicable(&'static str),
@@ -37,7 +37,7 @@ use Treatment::{Avoided, NotApplicable};
 const SPACED: Treatment = Avoided("wait states");
 const NO_D16_IMAGES: Treatment = NotApplicable("images are accessed in 32-bit channels");
 
-/// A bare name is a function or a feature of LLVM 22's AMDGPU back end; `ACO:` is a heading of Mesa's `README-ISA.md`.
+/// Each erratum, its [`Feature::source`] and its treatment.
 #[rustfmt::skip]
 const ERRATA: &[(Feature, &str, Treatment)] = &[
     (LdsNeedsM0, "ldsRequiresM0Init", Avoided("M0 is set first")),
@@ -105,6 +105,11 @@ const ERRATA: &[(Feature, &str, Treatment)] = &[
     (PrivilegedTrapBug, "PrivEnabledTrap2NopBug", NotApplicable("no trap is emitted")),
     (ScalarStoreBug, "ACO: SMEM store followed by a load with the same address", NotApplicable("no scalar store is emitted")),
     (BufferOffsetBug, "ACO: SGPR offset on MUBUF prevents addr clamping", NotApplicable("robust access compares the offset itself")),
+    (NarrowStoreBug, "Mesa: ac_get_hw_cache_flags", Avoided("such stores, and those to images, set glc")),
+    (IntegerGatherBug, "LLPC: preprocessIntegerImageGather", Avoided("the coordinates move by half a texel; cubes are refused")),
+    (OneDimensionBug, "PAL: Treat1dAs2d", Avoided("in a PAL object, addresses get a second coordinate")),
+    (WriteLaneToImageHazard, "LLPC: waNsaCannotFollowWritelane", SPACED),
+    (CompressedImageReadBug, "LLPC: waClearWriteCompressBit", Avoided("in a PAL object, reads clear that bit")),
 ];
 
 impl Feature {
@@ -112,8 +117,8 @@ impl Feature {
         ERRATA.iter().find(|row| row.0 == self)
     }
 
-    /// Where an erratum is recorded: a name in LLVM 22's AMDGPU back end, or after `ACO:` a heading of Mesa's
-    /// `README-ISA.md`.
+    /// Where an erratum is recorded: a name in LLVM 22's AMDGPU back end, after `ACO:` a heading of Mesa's
+    /// `README-ISA.md`, or a name in the project before the colon.
     pub fn source(self) -> Option<&'static str> {
         self.erratum_row().map(|row| row.1)
     }

@@ -1,5 +1,6 @@
 //! Finds code that the hardware would run wrongly.
 
+mod fences;
 mod form;
 mod hazards;
 mod resources;
@@ -92,6 +93,7 @@ pub fn check(object: &CodeObject) -> Vec<Finding> {
     for function in functions.0.values() {
         form::check(function, &mut report);
         waits::check(function, &functions, &mut report);
+        fences::check(function, &mut report);
         hazards::check(function, &mut report);
     }
     for kernel in &object.kernels {

@@ -67,7 +67,7 @@ fn write_descriptor(out: &mut String, kernel: &Kernel, object: &CodeObject) -> R
 }
 
 /// Writes bytes that mean nothing special. What no segment of the file has is zero.
-fn write_bytes(out: &mut String, object: &CodeObject, Range { mut start, end }: Range<u64>) -> Result {
+pub(super) fn write_bytes(out: &mut String, object: &CodeObject, Range { mut start, end }: Range<u64>) -> Result {
     while start < end {
         let bytes = object.bytes_from(start);
         let bytes = &bytes[..bytes.len().min((end - start) as usize)];

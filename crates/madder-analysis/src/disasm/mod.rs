@@ -130,9 +130,16 @@ fn write_object(out: &mut String, object: &CodeObject, shows_live: bool) -> std:
         let function = functions.as_ref().and_then(|functions| functions.0.get(&symbol.address)).filter(|_| length > 0);
         let analysis = function.map(|function| (function, Pressure::of(function)));
         let mut commentary = Commentary { object, sources, shows_live, analysis, last_place: None };
-        write_code(out, &mut commentary, &rest[..length.min(rest.len() as u64) as usize], symbol.address)?;
+        let end = symbol.address + length.min(rest.len() as u64);
+        let later_data = object.data_starts.partition_point(|&start| start < symbol.address + symbol.size);
+        let code_end = object.data_starts.get(later_data).map_or(end, |&start| start.min(end));
+        write_code(out, &mut commentary, &rest[..(code_end - symbol.address) as usize], symbol.address)?;
         commentary.after(out, object.kernel(&symbol.name))?;
         writeln!(out, "    .size {name}, {}", symbol.size)?;
+        if code_end < end {
+            writeln!(out, "\n; constants at {code_end:#x}")?;
+            data::write_bytes(out, object, code_end..end)?;
+        }
     }
     data::write(out, object)?;
     match &object.pipeline {

@@ -39,10 +39,20 @@ impl Selector<'_> {
         }
     }
 
-    /// On GFX12 a plain store to the system can overtake earlier accesses.
-    pub(super) fn before_store(&mut self, access: Access) {
-        if self.cache_flags_of(Memory::Store, access).contains(Flags::SCOPE_SYSTEM) {
+    /// The waits before a vector access. Volatile ones must complete in order, and on GFX12 a plain store to the
+    /// system can overtake earlier accesses.
+    pub(super) fn order_access(&mut self, op: Op, access: Access) {
+        if op == Op::Store && self.cache_flags_of(Memory::Store, access).contains(Flags::SCOPE_SYSTEM) {
             self.wait_for(ALL_ACCESSES);
+        } else if access.volatile && access.space.overlaps(Space::Global) && matches!(op, Op::Load | Op::Store) {
+            self.wait_for(&[Counter::Load, Counter::Store]);
+        }
+    }
+
+    /// For the last instruction, which may store less than a dword.
+    pub(super) fn mark_narrow_store(&mut self) {
+        if self.target.has(Feature::NarrowStoreBug) {
+            self.last().flags |= Flags::GLC;
         }
     }
 
@@ -50,7 +60,10 @@ impl Selector<'_> {
         let inst = &self.function[value];
         self.state.unpaired.clear();
         match inst.op {
-            Op::Barrier => self.op_immediate(S_BARRIER, 0),
+            Op::Barrier => {
+                self.wait_for(&[Counter::Lds]);
+                self.op_immediate(S_BARRIER, 0)
+            }
             Op::Fence => self.fence(Fence::from_bits_retain(inst.attr)),
             _ => {
                 let opcode = self.first_available(&[S_SENDMSG_RTN_B64, S_MEMREALTIME, S_MEMTIME]);

@@ -12,6 +12,8 @@ use crate::mir::File;
 use crate::paths::Path;
 
 const ALL_CHANNELS: u8 = 0b1111;
+/// The word and the bit of WRITE_COMPRESS_ENABLE in an image's descriptor.
+const COMPRESSED_WRITES: (usize, u32) = (6, 21);
 
 /// No `op` means compare and exchange.
 fn atomic_opcode(op: Option<AtomicOp>) -> Opcode {
@@ -55,6 +57,27 @@ fn sample_opcode(ImageAccess { flags, detail, .. }: ImageAccess) -> Opcode {
     Opcode::from_name(&parts.concat()).expect("the IR allows only the combinations that have an opcode")
 }
 
+/// Turns an access to an image of one dimension into one to its only row. Returns whether it asks for sizes, which
+/// then have a height among them.
+fn add_second_dimension(op: Op, access: &mut ImageAccess, address: &mut SmallVec<Loc, 4>) -> bool {
+    access.dim = match access.dim {
+        ImageDim::D1 => ImageDim::D2,
+        ImageDim::D1Array => ImageDim::D2Array,
+        _ => return false,
+    };
+    if op == Op::ImageSize {
+        return true;
+    }
+    let has = |flag| access.flags.contains(flag);
+    let before = [has(ImageFlags::OFFSET), access.detail.contains(Detail::BIAS), has(ImageFlags::COMPARE)];
+    let first = before.into_iter().filter(|&is_present| is_present).count();
+    let gradients = 2 * usize::from(has(ImageFlags::GRADIENTS));
+    let row = if op == Op::ImageSample { 0.5f32.to_bits() } else { 0 };
+    address.insert(first + gradients + 1, row.into());
+    (0..gradients).rev().for_each(|gradient| address.insert(first + gradient + 1, Loc::Const(0)));
+    false
+}
+
 impl Selector<'_> {
     /// Notes which channels of each texel are read.
     pub(super) fn plan_channels(&mut self, order: &[Value]) {
@@ -82,8 +105,17 @@ impl Selector<'_> {
         {
             (address, access.flags) = (rest, access.flags - ImageFlags::LEVEL);
         }
-        let parts: SmallVec<Loc, 4> = address.iter().map(|&part| self.in_vgprs(self.loc(part), 1)).collect();
-        let (address, descriptor) = (self.join(&parts), self.loc(operands[0]));
+        let mut parts: SmallVec<Loc, 4> = address.iter().map(|&part| self.loc(part)).collect();
+        let is_for_pal = self.linkage.launch.is_some();
+        let skips_height = is_for_pal
+            && self.target.has(Feature::OneDimensionBug)
+            && add_second_dimension(inst.op, &mut access, &mut parts);
+        parts.iter_mut().for_each(|part| *part = self.in_vgprs(*part, 1));
+        let (address, mut descriptor) = (self.join(&parts), self.loc(operands[0]));
+        let reads = matches!(inst.op, Op::ImageLoad | Op::ImageSample);
+        if is_for_pal && reads && !is_buffer && self.target.has(Feature::CompressedImageReadBug) {
+            descriptor = self.without_compressed_writes(descriptor);
+        }
         let level = usize::from(access.flags.contains(ImageFlags::LEVEL));
         let last = match inst.op {
             Op::ImageSample => self.loc(operands[1]),
@@ -114,7 +146,7 @@ impl Selector<'_> {
                 let gathers = access.flags.contains(ImageFlags::GATHER);
                 let channels = match self.state.values[value.index()].channels {
                     _ if inst.op == Op::ImageSample && access.detail.contains(Detail::QUERY) => 0b11,
-                    wanted if wanted == 0 || gathers => ALL_CHANNELS,
+                    wanted if wanted == 0 || gathers || skips_height => ALL_CHANNELS,
                     wanted if is_buffer => u8::MAX >> wanted.leading_zeros(),
                     wanted => wanted,
                 };
@@ -134,7 +166,8 @@ impl Selector<'_> {
                 };
                 let packed = self.new_loc(File::Vector, len);
                 self.op_to(opcode, packed, [address, descriptor, Loc::None, last]);
-                let texel = [0, 1, 2, 3].map(|channel| match (channels & ((1 << channel) - 1)).count_ones() {
+                let order = if skips_height { [0, 2, 1, 3] } else { [0, 1, 2, 3] };
+                let texel = order.map(|channel| match (channels & ((1 << channel) - 1)).count_ones() {
                     before if channels >> channel & 1 != 0 => self.part(packed, before as usize),
                     _ => Loc::Const(0),
                 });
@@ -156,6 +189,16 @@ impl Selector<'_> {
             machine.flags.set(Flags::UNORM, is_in_texels);
         }
         machine.flags |= cache_flags;
+        if inst.op == Op::ImageStore {
+            self.mark_narrow_store();
+        }
         result
+    }
+
+    fn without_compressed_writes(&mut self, descriptor: Loc) -> Loc {
+        let mut words: [Loc; 8] = std::array::from_fn(|word| self.part(descriptor, word));
+        let (word, bit) = COMPRESSED_WRITES;
+        words[word] = self.word_op(Op::And, words[word], (!(1u32 << bit)).into());
+        self.join(&words)
     }
 }

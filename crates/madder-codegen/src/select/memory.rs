@@ -1,6 +1,7 @@
 //! Loads, stores and atomics.
 
-use madder_ir::{Op, Type, Value};
+use madder_ir::{Op, Space, Type, Value};
+use madder_isa::Flags;
 use madder_isa::Opcode::*;
 use madder_target::Feature;
 use smallvec::SmallVec;
@@ -16,13 +17,17 @@ impl Selector<'_> {
         let (access, operands, ty) = (inst.access(), self.function.operands(value), self.function.accessed_type(value));
         if inst.op == Op::Load && self.divergence.is_scalar_load(self.function, value) {
             let (base, offset, constant) = self.scalar_address(operands[0], operands[1]);
-            return self.scalar_load(ty.dwords() as usize, base, offset, constant);
+            let loaded = self.scalar_load(ty.dwords() as usize, base, offset, constant);
+            // Where the load is split, its last part stands for all: a wait covers every scalar load.
+            self.last().flags.set(Flags::CHANGEABLE, !access.invariant);
+            return loaded;
         }
         let path = self.path_of(value);
         let address = self.address(path, access.space, operands[0], operands[1]);
         if path == Path::Lds && ty >= Type::B32 && matches!(inst.op, Op::Load | Op::Store) {
             return self.select_shared_dwords(value, address);
         }
+        self.order_access(inst.op, access);
         let (returns, len) = (self.source.uses.of(value) > 0, ty.dwords() as usize);
         let mut def = if returns || inst.op == Op::Load || path == Path::Lds { Loc::None } else { DISCARD };
         let (opcode, data) = match inst.op {
@@ -30,7 +35,6 @@ impl Selector<'_> {
             Op::Store => {
                 let has_halves = ty.is_narrow() && self.has(path.store(ty, true));
                 let data = if has_halves { self.half(operands[2]) } else { Arg::from(self.loc(operands[2])) };
-                self.before_store(access);
                 (path.store(ty, data.high), [data.loc, Loc::None])
             }
             _ => {
@@ -59,6 +63,9 @@ impl Selector<'_> {
         let result = self.op_to(opcode, def, sources);
         self.last().imm = address.offset;
         self.last().flags = address.flags | self.cache_flags_of(opcode.info().memory, access);
+        if inst.op == Op::Store && ty.is_narrow() && access.space == Space::Global {
+            self.mark_narrow_store();
+        }
         if !access.is_plain() {
             self.last_machine_inst().kind = Kind::Effect;
         }

@@ -8,6 +8,7 @@ mod kernels;
 mod library;
 mod optimisations;
 mod options;
+mod ordering;
 mod shaders;
 mod tuning;
 mod wgsl;

@@ -7,7 +7,7 @@ use crate::harness::*;
 
 /// A shader with two buffers of words, `%given` and `%results`. The body computes `%result` from `%id` and from
 /// `%x`, which is that element of the first buffer. `%cN` is the constant N.
-fn text(declarations: &str, body: &str) -> String {
+pub fn text(declarations: &str, body: &str) -> String {
     let constants: String = (0..=64).map(|n| format!("%c{n} = OpConstant %uint {n}\n")).collect();
     format!(
         "OpCapability Shader
@@ -139,6 +139,15 @@ fn execution_modes_keep_or_flush_denormals() {
 }
 
 #[test]
+fn changes_of_sign_flush_denormals_too() {
+    for (operation, expected) in [("OpFNegate %float", 1 << 31), ("OpExtInst %float %std FAbs", 0u32)] {
+        let declarations = "%std = OpExtInstImport \"GLSL.std.450\" OpExecutionMode %main DenormFlushToZero 32";
+        let body = format!("%number = OpBitcast %float %x %y = {operation} %number %result = OpBitcast %uint %y");
+        shader(declarations, &body).run(64, 64, &[input([1u32; 64]), output([expected; 64])]);
+    }
+}
+
+#[test]
 fn halves_are_multiplied_and_summed_as_singles() {
     let program = shader(
         "%half = OpTypeFloat 16 %hvec2 = OpTypeVector %half 2 %big = OpConstant %float 1e6",
@@ -181,4 +190,8 @@ fn faults_and_missing_features_are_named_with_their_place() {
     shader("", "%result = OpDPdx %uint %x").assert_refused("derivatives outside a fragment shader");
     let rounding = shader("OpExecutionMode %main RoundingModeRTZ 32", "%result = OpCopyObject %uint %x");
     rounding.assert_refused("the execution mode RoundingModeRTZ");
+    let wide = shader("OpExecutionMode %main Shader64BitIndexingEXT", "%result = OpCopyObject %uint %x");
+    wide.assert_refused("the execution mode Shader64BitIndexingEXT");
+    let modes = "OpExecutionMode %main DenormPreserve 16 OpExecutionMode %main DenormFlushToZero 64";
+    shader(modes, "%result = OpCopyObject %uint %x").assert_refused("different denormal modes");
 }

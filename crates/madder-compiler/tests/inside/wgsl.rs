@@ -137,3 +137,22 @@ fn a_filtered_texture_is_copied_to_a_storage_texture() {
     let arguments = [image(input((0..64u8).map(f32::from))), Argument::Sampler(linear), image(output(expected))];
     program.needs(&[Feature::Images]).run(64, 64, &arguments);
 }
+
+#[test]
+fn integers_are_gathered_from_the_same_texels_as_floats() {
+    let source = "
+    @group(0) @binding(0) var numbers: texture_2d<u32>;
+    @group(0) @binding(1) var nearest: sampler;
+    @group(0) @binding(2) var<storage, read_write> results: array<vec4u>;
+    @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) id: u32) {
+        results[id] = textureGather(0, numbers, nearest, (vec2(f32(id % 8), f32(id / 8)) + 0.25) / 8);
+    }";
+    let numbers = input(0..64u32).image(ImageKind::D2, [8, 8, 1], Number::Unsigned);
+    let nearest = Sampler { is_normalised: true, address_mode: AddressMode::ClampToEdge, ..Default::default() };
+    let around = |id: u32| {
+        [(1, 0), (0, 0), (0, 1), (1, 1)].map(|(x, y)| (id % 8).saturating_sub(x) + 8 * (id / 8).saturating_sub(y))
+    };
+    let program = Program::new("test.wgsl", &[source]).needs(&[Feature::Images]);
+    let program = program.refused_on(madder_target::InstructionSet::Gfx90a, "only samples plainly");
+    program.run(64, 64, &[numbers, Argument::Sampler(nearest), output((0..64).map(around))]);
+}

@@ -267,3 +267,16 @@ fn pipes_and_recursion_are_refused_by_name() {
     kernel("int f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2); } kernel void k(global int *p) { *p = f(*p); }")
         .assert_refused("recursion");
 }
+
+#[test]
+fn arguments_are_aligned_as_their_attributes_ask() {
+    let source = "typedef struct __attribute__((aligned(16))) { float a, b, c, d; } Four;
+        kernel void k(global float *out, int id, Four given, local Four *shared) {
+            shared[id] = given;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            *out = shared[0].d;
+        }";
+    let object = kernel(source).object();
+    let arguments = &object.kernels[0].info.signature.args;
+    assert_eq!((arguments[2].offset, arguments[3].pointee_align), (16, Some(16)));
+}

@@ -1,6 +1,8 @@
 //! Sampling: which level and which texels a coordinate takes, and with which weights.
 
-use super::{ImageKind, ImageView, SamplerWords, Texel, cube};
+use madder_target::Feature;
+
+use super::{ImageKind, ImageView, Number, SamplerWords, Texel, cube};
 use crate::error::Trap;
 use crate::memory::Memory;
 
@@ -130,7 +132,9 @@ impl Texture<'_> {
     /// One channel of the four texels that would be blended, counter-clockwise from the lower left.
     pub fn gather(&mut self, lookup: &Lookup, channel: usize) -> Result<Texel, Trap> {
         let level = self.level(lookup, false) as u32;
-        let ([x, y, z], _) = self.footprint(lookup, level, true);
+        let is_integer = matches!(self.view.layout.format.number, Number::Unsigned | Number::Signed);
+        let starts_at_nearest = is_integer && self.sampler.1.has(Feature::IntegerGatherBug);
+        let ([x, y, z], _) = self.footprint(lookup, level, !starts_at_nearest);
         let below = y + i64::from(self.view.layout.kind.axes() > 1);
         let mut texel = [0; 4];
         for (value, position) in texel.iter_mut().zip([[x, below, z], [x + 1, below, z], [x + 1, y, z], [x, y, z]]) {

@@ -55,12 +55,7 @@ impl Drawing<'_, '_> {
         let primitives = topology.primitives(indices, self.registers.get(vgt_ls_hs_config::HS_NUM_INPUT_CP) as usize);
         let generation = self.target.generation();
         let ids = |vertex: u32, instance: u32| {
-            [
-                Some(vertex),
-                (!matches!(generation, 10 | 11)).then_some(instance),
-                None,
-                (generation < 12).then_some(instance),
-            ]
+            [Some(vertex), (generation >= 12).then_some(instance), None, (generation < 12).then_some(instance)]
         };
         // Several instances share a wave, but only so many are kept in memory.
         let at_once = 4096usize.div_ceil(primitives.len().max(1));

@@ -90,8 +90,9 @@ fn product_to_addend(pair: &Pair) -> u8 {
         _ if pair.is_cdna1() => states(2, !is_whole),
         (Core::Double, Core::Double) if is_whole => states(4, passes == 4 && pair.second.opcode == pair.first.opcode),
         _ if is_whole => states(2, passes == 2 && !pair.is_cdna2()),
-        (Core::Double | Core::Single, Core::Matrix) => 0,
+        (Core::Double, Core::Matrix) => 0,
         (Core::Double, _) => passes + u8::from(passes > 4),
+        // Before the matrix unit, LLVM leaves out these wait states of the CDNA 3 manual's table 37.
         (Core::Single, _) => passes,
         (Core::Matrix, second) if pair.is_cdna2() => passes + u8::from(second == Core::Double),
         (Core::Matrix, second) => passes + 1 + u8::from(pair.is_cdna4() && (second == Core::Matrix || passes > 2)),

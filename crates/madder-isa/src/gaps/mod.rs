@@ -229,8 +229,8 @@ const GAPS: &[Gap] = gaps! {
     "a lane access follows a VALU write of EXEC", "checkVALUHazards";
     ValuSgprHazard, VALU => LANE, None, 4, |pair| states(4, pair.first_writes(EXEC));
 
-    "the result of a dot product is used other than as the addend of the same kind", "checkMAIVALUHazards";
-    DotHazard, DOT => VALU | MEMORY, Result, 3, after_dot;
+    "the result of a dot product is used other than as the addend of the same kind", "checkMAIVALUHazards, and the CDNA 3 manual";
+    DotHazard, DOT => VECTOR | MEMORY, Result, 3, after_dot;
 
     "a lane swap reads a VGPR that the VALU wrote", "checkPermlaneHazards";
     LaneSwapHazard, VALU => PERMLANE, Result, 2, |pair| states(2, pair.feeds(Reg::is_vgpr));
@@ -240,6 +240,11 @@ const GAPS: &[Gap] = gaps! {
 
     "a long image instruction follows a SALU write of EXEC", "Mesa's README-ISA.md";
     ExecToImageHazard, SALU => IMAGE, Result, 1, |pair| states(1, pair.first_writes(EXEC) && pair.second.size() >= 16);
+
+    "an image instruction with separate addresses follows v_writelane", "LLPC's TargetInfo.cpp";
+    WriteLaneToImageHazard, LANE => IMAGE, None, 1, |pair| {
+        states(1, pair.first.opcode == Opcode::V_WRITELANE_B32 && pair.second.image().nsa_len > 0)
+    };
 
     "s_denorm_mode follows a float atomic", "checkFPAtomicToDenormModeHazard";
     AtomicToDenormModeHazard, STORE => HARDWARE_REGISTER, None, 3, |pair| {

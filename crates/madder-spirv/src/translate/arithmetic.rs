@@ -132,6 +132,16 @@ pub fn float_condition(opcode: u32) -> FloatCond {
     if position % 2 == 1 { relation | C::UNORDERED } else { relation }
 }
 
+/// Vulkan's `DenormFlushToZero` also binds the operations that only change a sign, which the hardware does not flush.
+pub(super) fn flushed(b: &mut Builder, value: Value) -> Value {
+    let ty = b.ty(value);
+    if !b.float_mode.flushes(ty) {
+        return value;
+    }
+    let one = b.float(ty, 1.0);
+    b.float_op(Op::FMul, FloatFlags::empty(), &[value, one])
+}
+
 impl Cx<'_> {
     /// What the float operation that defines an id may assume and do.
     #[inline]
@@ -195,7 +205,11 @@ impl Cx<'_> {
                 let flags = self.float_flags(id);
                 self.map(inst, [Float, Same, Same], &|b, operands| b.float_op(Op::Fma, flags, &operands))
             }
-            op::FNegate => self.map(inst, [Float], &|b, [x]| b.unary(Op::FNeg, x)),
+            op::FNegate if self.globals.physical => self.map(inst, [Float], &|b, [x]| b.unary(Op::FNeg, x)),
+            op::FNegate => self.map(inst, [Float], &|b, [x]| {
+                let negated = b.unary(Op::FNeg, x);
+                flushed(b, negated)
+            }),
             op::FDiv => self.apply(inst, 3, Function::Divide, Precision::Full),
             op::FRem => self.apply(inst, 3, Function::Fmod, Precision::Full),
             op::FMod => self.apply(inst, 3, Function::Modulo, Precision::Full),

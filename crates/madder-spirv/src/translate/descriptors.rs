@@ -26,7 +26,7 @@ const CHANNEL_ORDERS: &str =
     "A R Rx RG RGx RA RGB RGBx RGBA BGRA ARGB ABGR sRGB sRGBx sRGBA sBGRA Intensity Luminance Depth DepthStencil";
 
 /// Bits of a sampler's first word, and of its third.
-const UNNORMALISED_BIT: u32 = 15;
+pub const UNNORMALISED_BIT: u32 = 15;
 const TRUNCATE_BIT: u32 = 27;
 const LINEAR_MAGNIFICATION_BIT: u32 = 20;
 const LINEAR_MINIFICATION_BIT: u32 = 22;

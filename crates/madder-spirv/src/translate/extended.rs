@@ -127,6 +127,9 @@ impl Cx<'_> {
                 types[index] = self.b.ty(operands[index]);
             }
             ensure!(function.accepts(&types[..roles.len()]), "the operands have the wrong types");
+            if function == Function::Fabs && !self.globals.physical {
+                operands[0] = super::arithmetic::flushed(self.b, operands[0]);
+            }
             let values = self.call_math(function, &operands[..roles.len()], environment);
             results.iter_mut().zip(values).for_each(|(list, value)| list.push(value));
         }

@@ -103,8 +103,8 @@ fn access_texel(b: &mut Builder, op: Op, ty: Type, access: ImageAccess, image: V
 /// Changes a texel of one channel, and returns its old value. A store returns the new one.
 fn update_texel(b: &mut Builder, image: Value, dim: ImageDim, at: &[Value], ty: Type, update: Update) -> Value {
     let plain = ImageAccess::new(dim);
+    let coherent = ImageAccess { flags: ImageFlags::COHERENT, ..plain };
     let load = |b: &mut Builder| {
-        let coherent = ImageAccess { flags: ImageFlags::COHERENT, ..plain };
         let texel = access_texel(b, Op::ImageLoad, Type::B128, coherent, image, [&[], at]);
         b.extract(ty, texel, 0)
     };
@@ -116,7 +116,7 @@ fn update_texel(b: &mut Builder, image: Value, dim: ImageDim, at: &[Value], ty: 
     match update {
         Update::Load => load(b),
         Update::Store(value) => {
-            access_texel(b, Op::ImageStore, Type::Void, plain, image, [&[value], at]);
+            access_texel(b, Op::ImageStore, Type::Void, coherent, image, [&[value], at]);
             value
         }
         Update::Swap { new, expected } => swap(b, new, expected),
@@ -265,7 +265,9 @@ impl Cx<'_> {
 
     pub(super) fn write_image(&mut self, inst: Inst) -> Result<()> {
         let (image, extras) = (self.image(inst.word(1))?, Extras::read(inst.from(4))?);
-        let (access, address) = self.texel_address(&image, inst.word(2), &extras)?;
+        let (mut access, address) = self.texel_address(&image, inst.word(2), &extras)?;
+        let is_asked = extras.mask & (image_operands::MakeTexelAvailable | image_operands::VolatileTexel) != 0;
+        access.flags.set(ImageFlags::COHERENT, is_asked || self.globals.has_coherent);
         let is_signed = match extras.mask & (image_operands::SignExtend | image_operands::ZeroExtend) {
             0 => image.is_signed,
             extension => extension == image_operands::SignExtend,

@@ -1,9 +1,11 @@
 //! Sampling and gathering: from SPIR-V's operands to the address that the hardware takes.
 
-use madder_ir::{Builder, Detail, FloatCond, FloatFlags, ImageAccess, ImageDim, ImageFlags, Op, Type, Value, Values};
+use madder_ir::{
+    Builder, Detail, FloatCond, FloatFlags, ImageAccess, ImageDim, ImageFlags, IntCond, Op, Type, Value, Values,
+};
 
 use super::Cx;
-use super::descriptors::{channels, load_image, load_sampler};
+use super::descriptors::{UNNORMALISED_BIT, channels, load_image, load_sampler};
 use super::images::{Extras, Image, coordinate_count};
 use super::types::Number;
 use super::values::Want;
@@ -87,6 +89,21 @@ fn flatten_cube(b: &mut Builder, coordinates: &mut Values, gradients: &mut Value
         [across, down].map(|side| multiply_add(b, side, scale, centre)).into_iter().chain([number]).collect();
 }
 
+/// Moves the first two coordinates, which are in texels if the sampler says so.
+fn step_back_half_a_texel(b: &mut Builder, [image, sampler]: [Value; 2], dim: ImageDim, coordinates: &mut [Value]) {
+    let (level, one, minus_half) = (b.u32(0), b.u32(1), b.float(Type::B32, -0.5));
+    let sizes = b.emit(Op::ImageSize, Type::B128, ImageAccess::new(dim).to_attr(), &[image, level]);
+    let first_word = b.extract(Type::B32, sampler, 0);
+    let flag = b.binary_imm(Op::And, first_word, 1 << UNNORMALISED_BIT);
+    let is_in_texels = b.icmp_imm(IntCond::NE, flag, 0);
+    for (coordinate, size) in coordinates.iter_mut().zip(channels(b, sizes)).take(2) {
+        let texels = b.select(is_in_texels, one, size);
+        let texels = b.convert(Op::UToF, Type::B32, texels);
+        let texel = b.unary(Op::FRcp, texels);
+        *coordinate = multiply_add(b, texel, minus_half, *coordinate);
+    }
+}
+
 fn pack_offset(b: &mut Builder, offset: &[Value]) -> Value {
     (0..).zip(offset).fold(b.u32(0), |packed, (axis, &part)| {
         let field = b.binary_imm(Op::And, part, 0x3f);
@@ -136,10 +153,19 @@ impl Cx<'_> {
         if opcode == op::ImageGather {
             access.channel = (self.constant_int(inst.word(5))? & 3) as u8;
         }
-        let address = self.sampling_address(inst, &image, &extras, compares)?;
+        let mut address = self.sampling_address(inst, &image, &extras, compares)?;
+        let is_late = opcode == op::ImageGather
+            && self.types[self.result_type(inst)].number == Number::Int
+            && self.descriptor_format()?.gathers_integers_late;
+        if is_late && (image.is_cube || extras.level != 0 || !access.detail.is_empty()) {
+            return Err(unsupported!("on this processor, a gather of integers from a cube or from a chosen level"));
+        }
         let exact = self.globals.physical && self.types[self.ids.get(inst.word(4)).ty].number == Number::Float;
         let words = self.with_uniform([image.address, image.sampler], |b, [image, sampler]| {
             let descriptors = [load_image(b, image, access.dim), load_sampler(b, sampler, exact)];
+            if is_late {
+                step_back_half_a_texel(b, descriptors, access.dim, &mut address);
+            }
             let mut sample = |offset: Option<&Value>| {
                 let operands: Values = descriptors.iter().chain(offset).chain(&address).copied().collect();
                 let texel = b.emit(Op::ImageSample, Type::B128, access.to_attr(), &operands);

@@ -258,17 +258,21 @@ impl Cx<'_> {
         let ty = *self.usable(self.ids.get(id).ty)?;
         let has = |attribute| self.ids.has_attribute(id, attribute);
         let restrict = has(parameter_attribute::NoAlias) || self.ids.has(id, decoration::Restrict);
+        let asked = self.ids.decoration(id, decoration::Alignment).filter(|align| align.is_power_of_two());
         let (kind, layout) = match (ty.class, ty.count) {
             (Class::Pointer, storage_class::Function) if ty.is_untyped => {
                 return Err(unsupported!("an argument that is passed by value through an untyped pointer"));
             }
             (Class::Pointer, storage_class::Workgroup) if ty.is_untyped => {
-                let asked = self.ids.decoration(id, decoration::Alignment).filter(|align| align.is_power_of_two());
                 (ArgumentKind::DynamicShared { pointee_align: asked.unwrap_or(16) }, DWORD)
             }
-            (Class::Pointer, storage_class::Function) => (ArgumentKind::Value, self.usable(ty.element)?.layout),
+            (Class::Pointer, storage_class::Function) => {
+                let Layout { size, align } = self.usable(ty.element)?.layout;
+                (ArgumentKind::Value, Layout { size, align: align.max(asked.unwrap_or(1).min(MAX_ARGUMENT_BYTES)) })
+            }
             (Class::Pointer, storage_class::Workgroup) => {
-                (ArgumentKind::DynamicShared { pointee_align: self.types[ty.element].layout.align }, DWORD)
+                let pointee_align = self.types[ty.element].layout.align.max(asked.unwrap_or(1));
+                (ArgumentKind::DynamicShared { pointee_align }, DWORD)
             }
             (Class::Pointer, storage) => {
                 (ArgumentKind::Buffer { constant: storage == storage_class::UniformConstant, restrict }, ADDRESS)
@@ -328,14 +332,21 @@ impl Cx<'_> {
             flags: FloatFlags::CONTRACT | if is_kernel { FloatFlags::empty() } else { shader_flags },
             relaxed: !is_kernel,
         };
+        let mut keeps_f16_f64 = false;
         let first = self.globals.modes.partition_point(|&(function, _)| function < inst.word(2));
         for &(_, offset) in self.globals.modes[first..].iter().take_while(|(function, _)| *function == inst.word(2)) {
-            let applied = self.apply_mode(Inst::at(self.words, offset as usize)?, &mut environment);
-            applied.map_err(|error| self.placed(error, offset as usize))?;
+            let mode = Inst::at(self.words, offset as usize)?;
+            self.apply_mode(mode, &mut environment).map_err(|error| self.placed(error, offset as usize))?;
             if let Some(shader) = &mut shader {
-                apply_stage_mode(Inst::at(self.words, offset as usize)?, shader)
-                    .map_err(|error| self.placed(error, offset as usize))?;
+                apply_stage_mode(mode, shader).map_err(|error| self.placed(error, offset as usize))?;
             }
+            keeps_f16_f64 |= mode.word(2) == execution_mode::DenormPreserve && mode.word(3) != 32;
+        }
+        if keeps_f16_f64 && environment.float_mode.flush_f16_f64 {
+            return Err(unsupported!("different denormal modes for 16 and 64 bits; the hardware has one for both"));
+        }
+        if stage != Stage::Compute && self.has_invariant_output() {
+            environment.flags = FloatFlags::empty();
         }
         environment.flags |= self.options.float_flags;
         environment.relaxed |= self.options.relaxed_math;
@@ -370,6 +381,16 @@ impl Cx<'_> {
         Ok(())
     }
 
+    /// Another shader must get the very same value from the same expression, however else it uses its terms.
+    fn has_invariant_output(&self) -> bool {
+        let is_invariant = |id| self.ids.decorations(id).any(|found| found.kind == decoration::Invariant);
+        self.globals.variables.iter().filter(|variable| variable.storage == storage_class::Output).any(|variable| {
+            let outer = &self.types[variable.pointee];
+            let block = if outer.class == Class::Array { &self.types[outer.element] } else { outer };
+            is_invariant(variable.id) || is_invariant(block.id)
+        })
+    }
+
     fn apply_mode(&self, inst: Inst, environment: &mut Environment) -> Result<()> {
         let operand = inst.word(3);
         match inst.word(2) {
@@ -394,6 +415,7 @@ impl Cx<'_> {
             mode @ (execution_mode::RoundingModeRTZ
             | execution_mode::RoundingModeRTPINTEL
             | execution_mode::RoundingModeRTNINTEL
+            | execution_mode::Shader64BitIndexingEXT
             | execution_mode::DerivativeGroupQuadsKHR) => {
                 return Err(unsupported!("the execution mode {}", Kind::ExecutionMode.show(mode)));
             }
