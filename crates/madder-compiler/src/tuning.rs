@@ -79,7 +79,7 @@ impl Tuning {
         let [plain, private_array, requested] = match level {
             OptLevel::O0 => [0, 0, 0],
             OptLevel::O1 => [8, 4000, 40_000],
-            OptLevel::O2 => [300, 4000, 40_000],
+            OptLevel::O2 => [300, 10_000, 40_000],
             OptLevel::O3 => [1200, 16_000, 100_000],
             OptLevel::Size => [8, 100, 100],
         };
