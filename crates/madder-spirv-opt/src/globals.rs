@@ -1,12 +1,15 @@
 //! The passes over types, constants and global variables.
 
-use hashbrown::HashMap;
-use madder_spirv::grammar::{built_in, capability, decoration, execution_mode as mode, op, storage_class as class};
+use hashbrown::{HashMap, HashSet};
+use madder_spirv::grammar::{
+    Kind, built_in, capability, decoration, execution_mode as mode, op, storage_class as class,
+};
 use madder_spirv::text::parse_number;
 use madder_validate::graph::NONE;
 
 use crate::effects::is_chain;
-use crate::module::{Function, Id, Module, Words, among};
+use crate::module::{Function, Id, Module, Set, Words, among};
+use crate::types::Scalar;
 use crate::{Error, Options, Passes};
 
 /// The most nodes in the tree of a type whose variables are split into their members.
@@ -87,6 +90,31 @@ impl Module {
             }
         }
         Ok(())
+    }
+
+    /// Keeps one of each capability, extension, instruction set and type. Reading has done so for decorations.
+    pub fn drop_duplicates(&mut self) {
+        let announces = |&&id: &&Id| self[id].op == op::TypeForwardPointer;
+        let announced: HashSet<Id> = self.globals.iter().filter(announces).map(|&id| self.arg(id, 0)).collect();
+        let mut firsts = HashMap::new();
+        let mut is_first = |m: &mut Module, id: Id| {
+            m.map_ids(id, |_, arg| arg);
+            let is_type = (op::TypeVoid..=op::TypePipe).contains(&m[id].op) && !announced.contains(&id);
+            if is_type || among!(m[id].op, op: Capability Extension ExtInstImport) {
+                let first = *firsts.entry((m[id].op, m[id].decorations, m.args(id).to_vec())).or_insert(id);
+                m.replace(id, first);
+            }
+            m[id].forward == 0
+        };
+        self.preamble = std::mem::take(&mut self.preamble).into_iter().filter(|&id| is_first(self, id)).collect();
+        self.globals = std::mem::take(&mut self.globals).into_iter().filter(|&id| is_first(self, id)).collect();
+        for id in 1..self.insts.len() as Id {
+            self[id].ty = self.resolve(self[id].ty);
+            self.map_ids(id, |_, arg| arg);
+            if self[id].op == op::CopyLogical && self.resolve(self[self.arg(id, 0)].ty) == self[id].ty {
+                self[id].op = op::CopyObject;
+            }
+        }
     }
 
     fn set_default(&mut self, id: Id, text: &str) -> Result<(), Error> {
@@ -200,6 +228,26 @@ impl Module {
         chains.into_iter().for_each(|chain| self.inherit_class(chain));
     }
 
+    /// Lets each instruction that computes, loads, samples or compares 32-bit floats do so with less precision.
+    pub fn relax_floats(&mut self, functions: &[Function]) {
+        for id in functions.iter().flat_map(Function::insts) {
+            let ty = match self[id].op {
+                op::FOrdEqual..=op::FUnordGreaterThanEqual => self[self.arg(id, 0)].ty,
+                op::Load | op::Phi | op::VectorExtractDynamic..=op::ImageRead | op::ConvertSToF..=op::FConvert => {
+                    self[id].ty
+                }
+                op::FNegate..=op::Dot | op::Select | op::DPdx..=op::FwidthCoarse => self[id].ty,
+                op::ExtInst if self[id].set == Some(Set::Known(Kind::Glsl)) => self[id].ty,
+                _ => continue,
+            };
+            let column = if self[ty].op == op::TypeMatrix { self.arg(ty, 0) } else { ty };
+            let is_single = self.scalar(self.component_type(column)) == Some(Scalar::Float(32));
+            if is_single && self.traits.is_shader && !self.is_decorated(id, decoration::RelaxedPrecision) {
+                self.decorate(id, &[decoration::RelaxedPrecision]);
+            }
+        }
+    }
+
     pub fn switch_descriptor_set(&mut self, from: u32, to: u32) {
         for id in 1..self.insts.len() as Id {
             if self[id].op == op::Decorate && self.args_from(id, 1) == [decoration::DescriptorSet, from] {
@@ -214,6 +262,6 @@ impl Module {
 }
 
 fn implies_shader(declared: u32) -> bool {
-    let implied = madder_spirv::grammar::Kind::Capability.entry(declared).map_or(&[][..], |entry| entry.capabilities());
+    let implied = Kind::Capability.entry(declared).map_or(&[][..], |entry| entry.capabilities());
     declared == capability::Shader || implied.iter().any(|&other| implies_shader(other.into()))
 }

@@ -11,12 +11,15 @@
 //!
 //! The passes run in the one order of [`optimize`], and none repeats more than a fixed number of times. They work on
 //! SPIR-V's own instructions, because the output must keep vectors, logical pointers and debug information. What
-//! arithmetic means, and how it is simplified, comes from the compiler's builder (`algebra`).
+//! they decide is the compiler's logic: its builder simplifies arithmetic and its unroller counts loops (`algebra`), and
+//! its inliner chooses the functions that stay (`calls`).
 
 mod algebra;
 mod calls;
+mod capabilities;
 mod composites;
 mod dead;
+mod descriptors;
 mod effects;
 mod flow;
 mod fold;
@@ -24,6 +27,7 @@ mod globals;
 mod inline;
 mod loads;
 mod loops;
+mod members;
 mod module;
 mod options;
 mod promote;
@@ -68,12 +72,24 @@ pub fn optimize(words: &[u32], options: &Options) -> Result<Vec<u32>, Error> {
         madder_validate::validate(words, &rules).map_err(Error::InvalidInput)?;
     }
     let (mut m, mut functions) = read::read(words, passes)?;
+    if passes.contains(Passes::DUPLICATES) {
+        m.drop_duplicates();
+    }
     m.find_traits();
     m.prepare_globals(options)?;
     options.descriptor_sets.iter().for_each(|&(from, to)| m.switch_descriptor_set(from, to));
     if passes.intersects(Passes::IN_FUNCTIONS) {
         let size = functions.iter().map(Function::size).sum();
         Optimiser::new(&mut m, passes, size).module(&mut functions);
+    }
+    if passes.intersects(Passes::SPLIT_DESCRIPTOR_ARRAYS | Passes::SPLIT_DESCRIPTOR_STRUCTS) {
+        m.split_descriptors(&mut functions, passes)?;
+    }
+    if passes.contains(Passes::DEAD_MEMBERS) {
+        m.drop_dead_members(&functions);
+    }
+    if passes.contains(Passes::RELAX_FLOATS) {
+        m.relax_floats(&functions);
     }
     m.sweep_module(&mut functions, options);
 
@@ -85,8 +101,11 @@ pub fn optimize(words: &[u32], options: &Options) -> Result<Vec<u32>, Error> {
     if bound(&result) > options.max_id_bound {
         return Err(Error::TooManyIds { needed: bound(&result), limit: options.max_id_bound });
     }
+    rules.before_hlsl_legalization &= !legalises;
+    if passes.contains(Passes::TRIM_CAPABILITIES) {
+        capabilities::trim(&mut result, &rules)?;
+    }
     if options.validate_output || legalises && options.validate {
-        rules.before_hlsl_legalization &= !legalises;
         madder_validate::validate(&result, &rules).map_err(Error::InvalidOutput)?;
     }
     Ok(result)

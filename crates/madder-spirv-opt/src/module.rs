@@ -412,6 +412,21 @@ impl Module {
         self.decoration(id, kind).is_some()
     }
 
+    /// Makes a list of names or of decorations.
+    pub fn add_notes(&mut self, notes: Vec<Id>) -> u32 {
+        if notes.is_empty() {
+            return 0;
+        }
+        self.notes.push(notes);
+        self.notes.len() as u32 - 1
+    }
+
+    /// Adds a decoration, given as its kind and its parameters. The list is no longer shared.
+    pub fn decorate(&mut self, id: Id, words: &[u32]) {
+        let note = self.add(op::Decorate, 0, &[id], words);
+        self[id].decorations = self.add_notes([&self.notes[self[id].decorations as usize][..], &[note]].concat());
+    }
+
     pub fn undecorate(&mut self, id: Id, kind: u32) {
         if self.is_decorated(id, kind) {
             let (list, fresh) = (self[id].decorations, self.notes.len() as u32);

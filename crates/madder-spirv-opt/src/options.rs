@@ -5,7 +5,7 @@ use madder_spirv::binary::MAX_ID_BOUND;
 bitflags::bitflags! {
     /// A set of passes. They always run in the same order.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct Passes: u32 {
+    pub struct Passes: u64 {
         /// Drops names, source positions and debug information.
         const STRIP_DEBUG = 1;
         /// Drops non-semantic instructions and decorations for reflection.
@@ -59,6 +59,19 @@ bitflags::bitflags! {
         const EXHAUSTIVE = 1 << 28;
         /// Takes images, samplers and pointers out of variables and calls, and then checks the result.
         const LEGALISE = 1 << 29;
+
+        /// Keeps one of each capability, extension, instruction set and type.
+        const DUPLICATES = 1 << 30;
+        /// Gives each element of an array of descriptors its own variable and binding.
+        const SPLIT_DESCRIPTOR_ARRAYS = 1 << 31;
+        /// The same for each member of a structure of descriptors.
+        const SPLIT_DESCRIPTOR_STRUCTS = 1 << 32;
+        /// Drops the unused members of buffers and push constants.
+        const DEAD_MEMBERS = 1 << 33;
+        /// Marks operations on 32-bit floats as `RelaxedPrecision`.
+        const RELAX_FLOATS = 1 << 34;
+        /// Drops capabilities that nothing needs, and their extensions.
+        const TRIM_CAPABILITIES = 1 << 35;
     }
 }
 
@@ -87,11 +100,15 @@ impl Passes {
         ("compact-ids", passes!(COMPACT_IDS)),
         ("convert-local-access-chains", passes!(PROMOTE)),
         ("copy-propagate-arrays", passes!(PROPAGATE_COPIES)),
+        ("descriptor-array-scalar-replacement", passes!(SPLIT_DESCRIPTOR_ARRAYS DEAD_CONSTANTS)),
+        ("descriptor-composite-scalar-replacement", passes!(SPLIT_DESCRIPTOR_STRUCTS DEAD_CONSTANTS)),
+        ("descriptor-scalar-replacement", passes!(SPLIT_DESCRIPTOR_ARRAYS SPLIT_DESCRIPTOR_STRUCTS DEAD_CONSTANTS)),
         ("eliminate-dead-branches", passes!(PRUNE)),
         ("eliminate-dead-code-aggressive", passes!(DEAD_CODE DEAD_FUNCTIONS DEAD_VARIABLES DEAD_CONSTANTS)),
         ("eliminate-dead-const", passes!(DEAD_CONSTANTS)),
         ("eliminate-dead-functions", passes!(DEAD_FUNCTIONS)),
         ("eliminate-dead-inserts", passes!(FOLD DEAD_CODE)),
+        ("eliminate-dead-members", passes!(DEAD_MEMBERS)),
         ("eliminate-dead-variables", passes!(DEAD_VARIABLES)),
         ("eliminate-insert-extract", passes!(FOLD)),
         ("eliminate-local-multi-store", passes!(PROMOTE)),
@@ -113,7 +130,9 @@ impl Passes {
         ("private-to-local", passes!(LOCALISE)),
         ("reduce-load-size", passes!(NARROW_LOADS)),
         ("redundancy-elimination", passes!(NUMBER)),
+        ("relax-float-ops", passes!(RELAX_FLOATS)),
         ("remove-dont-inline", passes!(REMOVE_DONT_INLINE)),
+        ("remove-duplicates", passes!(DUPLICATES)),
         ("remove-unused-interface-variables", passes!(DEAD_VARIABLES)),
         ("scalar-replacement", passes!(SPLIT)),
         ("simplify-instructions", passes!(FOLD)),
@@ -122,6 +141,7 @@ impl Passes {
         ("strip-debug", passes!(STRIP_DEBUG)),
         ("strip-nonsemantic", passes!(STRIP_NON_SEMANTIC)),
         ("strip-reflect", passes!(STRIP_NON_SEMANTIC)),
+        ("trim-capabilities", passes!(TRIM_CAPABILITIES)),
         ("unify-const", passes!(UNIFY)),
         ("vector-dce", passes!(FOLD DEAD_CODE)),
         ("wrap-opkill", passes!(WRAP_KILL)),
@@ -129,14 +149,13 @@ impl Passes {
 
     /// The flags of `spirv-opt` whose transformations are missing here.
     pub const MISSING_FLAGS: &str = "amd-ext-to-khr canonicalize-ids code-sink convert-relaxed-to-half \
-        convert-to-sampled-image convert-to-untyped convert-ubo-to-push-constant convert-ubo-to-push-constant-by-binding \
-        descriptor-array-scalar-replacement descriptor-composite-scalar-replacement descriptor-scalar-replacement \
-        eliminate-dead-input-components eliminate-dead-members fix-func-call-param fix-opextinst-opcodes \
-        graphics-robust-access interpolate-fixup legalize-multidim-array loop-fission loop-fusion loop-peeling \
-        loop-peeling-threshold loop-unroll-partial loop-unswitch modify-maximal-reconvergence nonwritable-propagation \
-        print-all relax-float-ops remove-duplicates replace-desc-array-access-using-var-index replace-invalid-opcode \
-        resolve-binding-conflicts split-combined-image-sampler spread-volatile-semantics struct-packing time-report \
-        trim-capabilities upgrade-memory-model workaround-1209";
+        convert-to-sampled-image convert-to-untyped convert-ubo-to-push-constant \
+        convert-ubo-to-push-constant-by-binding eliminate-dead-input-components fix-func-call-param \
+        fix-opextinst-opcodes graphics-robust-access interpolate-fixup legalize-multidim-array loop-fission \
+        loop-fusion loop-peeling loop-peeling-threshold loop-unroll-partial loop-unswitch \
+        modify-maximal-reconvergence nonwritable-propagation print-all replace-desc-array-access-using-var-index \
+        replace-invalid-opcode resolve-binding-conflicts split-combined-image-sampler spread-volatile-semantics \
+        struct-packing time-report upgrade-memory-model workaround-1209";
 
     /// What a flag of `spirv-opt` means, such as `-O` or `--merge-blocks`; `None` if it does not name a pass.
     pub fn of_flag(flag: &str) -> Option<Result<Passes, String>> {

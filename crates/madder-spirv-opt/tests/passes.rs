@@ -172,3 +172,70 @@ fn flags_are_known_missing_or_not_passes() {
     assert!(Passes::of_flag("--merge-blocks=2").unwrap().is_err());
     assert_eq!(Passes::of_flag("--target-env=spv1.3"), None);
 }
+
+fn text_after(text: &str, flag: &str) -> String {
+    disassemble(&optimised(&assemble(text).unwrap(), Passes::of_flag(flag).unwrap().unwrap())).unwrap()
+}
+
+#[test]
+fn only_capabilities_that_nothing_needs_are_trimmed() {
+    let declared = "OpCapability Shader\nOpCapability Float64\nOpCapability Int64\nOpCapability StorageBuffer8BitAccess
+        OpCapability SampleRateShading\nOpExtension \"SPV_KHR_8bit_storage\"\nOpExtension \"SPV_XYZ_new\"";
+    let text = shader_text("", "%wide = OpUConvert %ulong %x\n%result = OpUConvert %uint %wide")
+        .replace("OpCapability Shader", declared)
+        .replace("%float =", "%ulong = OpTypeInt 64 0\n%float =");
+    let result = text_after(&text, "--trim-capabilities");
+    assert_eq!(["Int64", "SampleRateShading", "SPV_XYZ_new"].map(|word| result.contains(word)), [true; 3]);
+    assert_eq!(["Float64", "8BitAccess", "8bit_storage"].map(|word| result.contains(word)), [false; 3]);
+}
+
+#[test]
+fn duplicate_types_merge_unless_their_decorations_differ() {
+    let body = "%a = OpCopyLogical %twin %zeros\n%b = OpCompositeInsert %twin %x %a 2 1\n%result = OpCompositeExtract %uint %b 2 1";
+    let types = "%same = OpTypeArray %uint %c4\n%twin = OpTypeStruct %uint %vector %same\n%other = OpTypeRuntimeArray %uint\n%zeros =";
+    let text = shader_text("", body)
+        .replace("Version: 1.3", "Version: 1.4\nOpCapability Shader")
+        .replace("\"main\" %index", "\"main\" %index %buffer")
+        .replace("%zeros =", types);
+    let result = checked(&assemble(&text).unwrap(), Passes::DUPLICATES);
+    let opcodes = [op::Capability, op::TypeArray, op::TypeStruct, op::TypeRuntimeArray, op::CopyLogical];
+    assert_eq!(opcodes.map(|opcode| count(&result, opcode)), [1, 1, 2, 2, 0]);
+}
+
+#[test]
+fn only_operations_on_floats_are_relaxed() {
+    let body = "%f = OpConvertUToF %float %x\n%g = OpFMul %float %f %f\n%less = OpFOrdLessThan %bool %f %g
+        %result = OpSelect %uint %less %x %c1";
+    assert_eq!(text_after(&shader_text("", body), "--relax-float-ops").matches("RelaxedPrecision").count(), 3);
+}
+
+#[test]
+fn dead_members_go_and_the_others_keep_their_offsets() {
+    let text = |body: &str| {
+        let offsets = "OpMemberDecorate %block 0 Offset 0\nOpMemberDecorate %block 1 Offset 16\nOpMemberDecorate %block 2 Offset 32";
+        shader_text("", body)
+            .replace("OpMemberDecorate %block 0 Offset 0", offsets)
+            .replace("OpTypeStruct %words", "OpTypeStruct %uint %uint %words")
+            .replace("%buffer %c0 %lane", "%buffer %c2 %lane")
+    };
+    let reads_second = text("%second = OpAccessChain %to_word %buffer %c1\n%result = OpLoad %uint %second");
+    let result = disassemble(&checked(&assemble(&reads_second).unwrap(), Passes::DEAD_MEMBERS)).unwrap();
+    assert_eq!(["0 Offset 16", "1 Offset 32", "Offset 0"].map(|word| result.contains(word)), [true, true, false]);
+    let measures = text("%result = OpArrayLength %uint %buffer 2");
+    assert!(text_after(&measures, "--eliminate-dead-members").contains("2 Offset 32"));
+}
+
+#[test]
+fn split_descriptors_take_consecutive_bindings() {
+    let text = include_str!("descriptors.spvasm");
+    let mut options = options(Passes::of_flag("--descriptor-scalar-replacement").unwrap().unwrap());
+    // Vulkan has no structures of descriptors, so only the result is valid there.
+    options.validate = false;
+    let result = disassemble(&optimize(&assemble(text).unwrap(), &options).unwrap()).unwrap();
+    for (name, binding) in [("%set_1__images_2_", 16), ("%set_1__filter", 17), ("%buffers_1_", 1)] {
+        assert!(result.contains(&format!("OpDecorate {name} Binding {binding}")), "{name} in {result}");
+    }
+    assert_eq!(result.matches("Binding").count(), 3);
+    let open = assemble(&text.replace("%two = OpConstant", "%two = OpSpecConstant")).unwrap();
+    assert!(optimize(&open, &options).unwrap_err().to_string().contains("%set cannot be split: an index is not"));
+}

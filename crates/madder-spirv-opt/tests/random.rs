@@ -263,7 +263,7 @@ fn results_do_not_change() {
         let (words, mut random) = (shader(seed), Rng::with_seed(seed));
         // For `madder opt`, should this one fail.
         std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/random.spv"), to_bytes(&words)).unwrap();
-        let (expected, some) = (run(&words), Passes::from_bits_truncate(random.u32(..)));
+        let (expected, some) = (run(&words), Passes::from_bits_truncate(random.u64(..)));
         for passes in [Passes::PERFORMANCE, Passes::SIZE, Passes::all(), some, Passes::PERFORMANCE - some] {
             let result =
                 optimize(&words, &options(passes)).unwrap_or_else(|error| panic!("seed {seed}, {passes:?}: {error}"));
