@@ -30,7 +30,7 @@ pub(super) struct Key {
 
 /// A file and the hash of its contents, or a place where no file was.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Watched(PathBuf, Option<[u8; 32]>);
+pub(super) struct Watched(PathBuf, Option<String>);
 
 pub(super) fn is_tiny(inputs: &[Input]) -> bool {
     inputs.iter().all(|input| is_binary(input.bytes))
@@ -42,8 +42,8 @@ fn is_repeatable(source: &[u8]) -> bool {
     !UNREPEATABLE.iter().any(|word| text.contains(word))
 }
 
-fn hash_of(path: &Path) -> Option<[u8; 32]> {
-    path.is_file().then(|| fs::read(path).ok()).flatten().map(|bytes| blake3::hash(&bytes).into())
+fn hash_of(path: &Path) -> Option<String> {
+    path.is_file().then(|| fs::read(path).ok()).flatten().map(|bytes| blake3::hash(&bytes).to_string())
 }
 
 impl Watched {

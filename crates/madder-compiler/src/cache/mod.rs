@@ -32,7 +32,7 @@ pub struct Cache {
     pub is_wiped_first: bool,
 }
 
-/// What an entry holds before the output's bytes.
+/// What an entry holds between the output's bytes and their number.
 #[derive(Serialize, Deserialize)]
 struct Header {
     watched: Vec<Watched>,
@@ -85,10 +85,11 @@ impl Cache {
 
     fn fetch(&self, key: &Key) -> Option<Output> {
         let mut bytes = self.read(&key.hash)?;
-        let mut rest = &bytes[..];
-        let Header { watched, included, warnings, pipeline } = rmp_serde::from_read(&mut rest).ok()?;
+        let (rest, &length) = bytes.split_last_chunk()?;
+        let (output, header) = rest.split_at_checked(u64::from_le_bytes(length).try_into().ok()?)?;
+        let Header { watched, included, warnings, pipeline } = rmp_serde::from_slice(header).ok()?;
         watched.iter().all(Watched::is_unchanged).then_some(())?;
-        bytes.drain(..bytes.len() - rest.len());
+        bytes.truncate(output.len());
         let pipeline = pipeline.map(|text| text.parse()).transpose().ok()?;
         Some(Output { bytes, warnings, pipeline, included, is_cached: true })
     }
@@ -100,8 +101,8 @@ impl Cache {
             warnings: output.warnings.clone(),
             pipeline: output.pipeline.as_ref().map(ToString::to_string),
         };
-        let mut contents = rmp_serde::to_vec(&header).ok()?;
-        contents.extend(&output.bytes);
+        let length = (output.bytes.len() as u64).to_le_bytes();
+        let contents = [&output.bytes[..], &rmp_serde::to_vec(&header).ok()?, &length].concat();
         self.write(&key.hash, contents).ok()
     }
 }
