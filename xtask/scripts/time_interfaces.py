@@ -2,93 +2,75 @@
 
     time_interfaces.py MADDER LIBMADDER.so INPUT.spv...
 
-The `madder` package must be installed, and all three built with one profile. They take turns, and the least time of
-each counts. C is called through ctypes, whose own cost counts against it.
+The `madder` package must be installed, and all three built for release. Needs `cc`. Each is a process that compiles
+many times, less one that compiles once. They take turns, and the least time of each process counts.
 """
 
-import ctypes
 import os
 import subprocess
 import sys
-import time
-from collections.abc import Callable
+import tempfile
 from pathlib import Path
-
-import madder
 
 TARGET = "gfx1100"
 ROUNDS = 15
-REPEATS = 100
+SECONDS_PER_RUN = 0.2
+INCLUDE = Path(__file__).resolve().parents[2] / "crates/madder-capi/include"
+
+C_PROGRAM = r"""
+#include <madder.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static char spirv[1 << 24];
+
+int main(int argc, char **argv) {
+    madder_input input = {spirv, fread(spirv, 1, sizeof spirv, fopen(argv[1], "rb")), NULL};
+    madder_compiler *compiler = madder_compiler_new();
+    madder_options *options;
+    if (madder_options_new(argv[2], NULL, &options, NULL)) return 1;
+    for (int left = atoi(argv[3]); left > 0; left--) {
+        madder_output *output;
+        if (madder_compile(compiler, &input, 1, options, &output, NULL)) return 1;
+        madder_output_free(output);
+    }
+}
+"""
+
+PYTHON_PROGRAM = """
+import madder, sys
+spirv, target = open(sys.argv[1], "rb").read(), sys.argv[2]
+for _ in range(int(sys.argv[3])):
+    madder.compile(spirv, target)
+"""
 
 
-def through_rust(command: str, path: str) -> float:
-    def seconds(repeats: int) -> float:
-        flags = [
-            "--target",
-            TARGET,
-            "--no-cache",
-            "--jobs=1",
-            f"--repeat={repeats}",
-            "-o",
-            os.devnull,
-        ]
-        usage = os.wait4(subprocess.Popen([command, "compile", path, *flags]).pid, 0)[2]
-        return usage.ru_utime + usage.ru_stime
-
-    return seconds(REPEATS + 1) - seconds(1)
+def seconds(command: list[str], repeats: int) -> float:
+    _, status, usage = os.wait4(os.posix_spawnp(command[0], [*command, str(repeats)], os.environ), 0)
+    if status:
+        sys.exit(f"{command[0]} failed")
+    return usage.ru_utime + usage.ru_stime
 
 
-def repeated(compile_once: Callable[[], object]) -> float:
-    compile_once()
-    start = time.process_time()
-    for _ in range(REPEATS):
-        compile_once()
-    return time.process_time() - start
-
-
-def through_c(library: ctypes.CDLL, spirv: bytes) -> float:
-    library.madder_compiler_new.restype = ctypes.c_void_p
-    compiler, options, output = (
-        ctypes.c_void_p(library.madder_compiler_new()),
-        ctypes.c_void_p(),
-        ctypes.c_void_p(),
-    )
-    assert library.madder_options_new(TARGET.encode(), None, ctypes.byref(options), None) == 0
-    inputs = (ctypes.c_void_p * 3)(ctypes.cast(ctypes.c_char_p(spirv), ctypes.c_void_p), len(spirv), None)
-
-    def compile_once() -> None:
-        assert (
-            library.madder_compile(
-                compiler,
-                inputs,
-                ctypes.c_size_t(1),
-                options,
-                ctypes.byref(output),
-                None,
-            )
-            == 0
-        )
-        library.madder_output_free(output)
-
-    return repeated(compile_once)
-
-
-def report(command: str, library: ctypes.CDLL, path: str) -> None:
-    spirv = Path(path).read_bytes()
-    rounds = [
-        (
-            through_rust(command, path),
-            through_c(library, spirv),
-            repeated(lambda: madder.compile(spirv, TARGET)),
-        )
-        for _ in range(ROUNDS)
+def report(madder: str, c_program: str, path: str) -> None:
+    flags = ["--target", TARGET, "--no-cache", "--jobs=1", "-o", os.devnull]
+    commands = [
+        [madder, "compile", path, *flags, "--repeat"],
+        [c_program, path, TARGET],
+        [sys.executable, "-c", PYTHON_PROGRAM, path, TARGET],
     ]
-    rust, c, python = map(min, zip(*rounds))
-    print(
-        f"{Path(path).name}: {rust / REPEATS * 1e6:.0f} us in Rust, C {c / rust - 1:+.1%}, Python {python / rust - 1:+.1%}"
-    )
+    repeats = max(10, round(SECONDS_PER_RUN / (seconds(commands[0], 50) / 50)))
+    runs = [(command, count) for command in commands for count in (repeats + 1, 1)]
+    # The least of the differences would pick out the noise.
+    least = [min(times) for times in zip(*([seconds(*run) for run in runs] for _ in range(ROUNDS)))]
+    rust, c, python = ((many - one) / repeats for many, one in zip(least[::2], least[1::2]))
+    print(f"{Path(path).name}: {rust * 1e6:.0f} us in Rust, C {c / rust - 1:+.1%}, Python {python / rust - 1:+.1%}")
 
 
 if __name__ == "__main__":
-    for file in sys.argv[3:]:
-        report(sys.argv[1], ctypes.CDLL(sys.argv[2]), file)
+    with tempfile.TemporaryDirectory() as folder:
+        program, library = f"{folder}/repeat", Path(sys.argv[2]).resolve()
+        build = ["cc", "-O2", f"-I{INCLUDE}", "-o", program, "-x", "c", "-", "-x", "none", str(library)]
+        subprocess.run([*build, f"-Wl,-rpath,{library.parent}"], input=C_PROGRAM, text=True, check=True)
+        for file in sys.argv[3:]:
+            report(sys.argv[1], program, file)
