@@ -30,7 +30,8 @@ fn misused(error: impl ToString) -> PyErr {
 /// The contents of each input, and its path if it has one.
 type Sources = Vec<(PyBackedBytes, Option<PathBuf>)>;
 /// The target, the build options, the entry points, the specialisation constants and the pipeline's description.
-type Settings = (String, String, Vec<String>, Vec<(u32, String)>, Option<String>);
+/// An empty list is given as `None`, which is quicker to read.
+type Settings<'a> = (&'a str, &'a str, Option<Vec<String>>, Option<Vec<(u32, String)>>, Option<&'a str>);
 /// The bytes and the log.
 type Compiled = (Vec<u8>, String);
 
@@ -40,9 +41,9 @@ fn inputs(sources: &Sources) -> Vec<Input<'_>> {
 
 fn options((target, text, entries, constants, pipeline): Settings) -> PyResult<Options> {
     let mut options = Options::new(target.parse().map_err(misused)?);
-    (options.entries, options.spec_constants) = (entries, constants);
-    options.pipeline = pipeline.map(|text| text.parse()).transpose().map_err(misused)?.unwrap_or_default();
-    options.apply_build_options(&text).map_err(misused)?;
+    (options.entries, options.spec_constants) = (entries.unwrap_or_default(), constants.unwrap_or_default());
+    options.pipeline = pipeline.map(str::parse).transpose().map_err(misused)?.unwrap_or_default();
+    options.apply_build_options(text).map_err(misused)?;
     Ok(options)
 }
 
@@ -59,6 +60,13 @@ fn with_compiler(compile: impl FnOnce(&mut Compiler) -> Result<madder::Output, m
 fn compile(py: Python, sources: Sources, settings: Settings) -> PyResult<Compiled> {
     let options = options(settings)?;
     py.detach(|| with_compiler(|compiler| compiler.compile(&inputs(&sources), &options)))
+}
+
+/// The same for one input without a path, which needs no list.
+#[pyfunction]
+fn compile_bytes(py: Python, source: &[u8], settings: Settings) -> PyResult<Compiled> {
+    let options = options(settings)?;
+    py.detach(|| with_compiler(|compiler| compiler.compile(&[Input::new(source)], &options)))
 }
 
 #[pyclass(frozen)]
@@ -125,7 +133,7 @@ mod _madder {
     #[pymodule_export]
     use super::run::run;
     #[pymodule_export]
-    use super::{Error, Module, compile, disassemble, kernels, optimize, statistics};
+    use super::{Error, Module, compile, compile_bytes, disassemble, kernels, optimize, statistics};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

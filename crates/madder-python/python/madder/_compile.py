@@ -61,8 +61,8 @@ def _sources(sources: Source | Sequence[Source]) -> list[tuple[bytes, str | None
     return [read for source in sources for read in _sources(source)]
 
 
-def _constants(values: Constants | None) -> list[tuple[int, str]]:
-    return [(number, str(value).lower()) for number, value in values.items()] if values else []
+def _constants(values: Constants) -> list[tuple[int, str]]:
+    return [(number, str(value).lower()) for number, value in values.items()]
 
 
 def compile(
@@ -79,7 +79,10 @@ def compile(
     `options` are build options, such as `-O3 -D TILE=16`. `entries` are the entry points to compile; all by default.
     `constants` are specialisation constants by id. `pipeline` is the state of a PAL pipeline in TOML.
     """
-    return Program(*_madder.compile(_sources(sources), (target, options, entries, _constants(constants), pipeline)))
+    settings = (target, options, entries or None, _constants(constants) if constants else None, pipeline)
+    if isinstance(sources, bytes):
+        return tuple.__new__(Program, _madder.compile_bytes(sources, settings))
+    return Program(*_madder.compile(_sources(sources), settings))
 
 
 class Module:
@@ -87,7 +90,7 @@ class Module:
 
     def __init__(self, sources: Source | Sequence[Source], *, options: str = "") -> None:
         """Of the build options, only those that concern the source count here."""
-        self._parsed = _madder.Module(_sources(sources), ("gfx1100", options, (), (), None))
+        self._parsed = _madder.Module(_sources(sources), ("gfx1100", options, None, None, None))
 
     @property
     def entry_points(self) -> list[str]:
@@ -104,7 +107,8 @@ class Module:
         pipeline: str | None = None,
     ) -> Program:
         """As `madder.compile`."""
-        return Program(*self._parsed.compile((target, options, entries, _constants(constants), pipeline)))
+        settings = (target, options, entries or None, _constants(constants) if constants else None, pipeline)
+        return Program(*self._parsed.compile(settings))
 
 
 def as_program(program: Program | bytes) -> Program:
