@@ -30,10 +30,20 @@ elseif(APPLE)
 else()
   set(system_libraries m pthread dl)
   set(naming "-Clink-arg=-Wl,-soname,${shared}")
+  # Packed relocations take a fiftieth of the room. The test fails where the linker or the C library lacks them.
+  include(CheckCSourceRuns)
+  set(packing -Wl,-z,pack-relative-relocs)
+  if(NOT CMAKE_CROSSCOMPILING)
+    set(CMAKE_REQUIRED_LINK_OPTIONS ${packing})
+    check_c_source_runs("#include <features.h>\nint main(void) { return !__GLIBC_PREREQ(2, 36); }" MADDER_PACKS_RELOCATIONS)
+  endif()
+  if(MADDER_PACKS_RELOCATIONS)
+    list(APPEND naming "-Clink-arg=${packing}")
+  endif()
 endif()
 
 add_custom_target(library ALL USES_TERMINAL COMMAND_EXPAND_LISTS WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
-  COMMAND "${CARGO}" rustc --lib --profile ${MADDER_PROFILE} --target-dir "${MADDER_TARGET_DIR}"
+  COMMAND "${CARGO}" rustc --lib --profile ${MADDER_PROFILE} --target-dir "${MADDER_TARGET_DIR}" --config release.toml
     "$<$<BOOL:${MADDER_WGSL}>:--features=wgsl>" -- ${naming})
 
 set(cmake_folder "${CMAKE_INSTALL_LIBDIR}/cmake/madder")
