@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Input, Language, Options};
 
 /// So little SPIR-V is compiled before a missing entry has been looked for ten times.
-const TINY_BYTES: usize = 8 << 10;
+const TINY_BYTES: usize = 32 << 10;
 /// A file may have changed during a compile if it is no older than this at its start: the coarsest file times there are.
 const TIME_GRAIN: Duration = Duration::from_secs(2);
 /// With these a source depends on the clock, or on files that no compiler lists.
@@ -55,7 +55,7 @@ impl Watched {
 impl Key {
     /// `None` if the result may depend on something that cannot be watched.
     pub(super) fn of(inputs: &[Input], options: &Options) -> Option<Key> {
-        let (mut text, mut hasher, mut folders) = (Vec::new(), blake3::Hasher::new(), Vec::new());
+        let (mut text, mut hasher, mut folders) = (Vec::with_capacity(4096), blake3::Hasher::new(), Vec::new());
         let deciding = Options { cache: None, jobs: NonZeroUsize::MIN, ..options.clone() };
         write!(text, "{} {deciding:?}", env!("MADDER_BUILD")).ok()?;
         for input in inputs {
@@ -77,7 +77,8 @@ impl Key {
             );
         }
         hasher.update(&text.len().to_le_bytes()).update(&text);
-        inputs.iter().for_each(|input| _ = hasher.update(input.bytes));
+        // BLAKE3 takes many chunks at once only if they are aligned from its start.
+        inputs.iter().for_each(|input| _ = hasher.update(blake3::hash(input.bytes).as_bytes()));
         Some(Key { hash: hasher.finalize(), folders })
     }
 
