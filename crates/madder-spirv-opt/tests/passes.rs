@@ -232,8 +232,9 @@ fn split_descriptors_take_consecutive_bindings() {
     // Vulkan has no structures of descriptors, so only the result is valid there.
     options.validate = false;
     let result = disassemble(&optimize(&assemble(text).unwrap(), &options).unwrap()).unwrap();
-    for (name, binding) in [("%set_1__images_2_", 16), ("%set_1__filter", 17), ("%buffers_1_", 1)] {
-        assert!(result.contains(&format!("OpDecorate {name} Binding {binding}")), "{name} in {result}");
+    for (name, binding) in [("set[1].images[2]", 16), ("set[1].filter", 17), ("buffers[1]", 1)] {
+        let id = result.lines().find(|line| line.contains(name)).unwrap().split_whitespace().nth(1).unwrap();
+        assert!(result.contains(&format!("OpDecorate {id} Binding {binding}")), "{name} in {result}");
     }
     assert_eq!(result.matches("Binding").count(), 3);
     let open = assemble(&text.replace("%two = OpConstant", "%two = OpSpecConstant")).unwrap();
