@@ -8,7 +8,7 @@ fn accesses(options: &str, declarations: &str, body: &str) -> Vec<String> {
     let listing = assembly(&build("test.spvasm", text(declarations, body), options).unwrap());
     let instructions = listing.lines().filter_map(|line| Some(line.split_once(';')?.0.trim().to_owned()));
     let is_access =
-        |line: &String| ["s_load", "s_wait", "global_", "buffer_"].iter().any(|name| line.starts_with(name));
+        |line: &String| ["s_load", "s_wait", "global_", "buffer_", "image_"].iter().any(|name| line.starts_with(name));
     instructions.filter(is_access).skip_while(|line| line.starts_with("s_load")).collect()
 }
 
@@ -65,4 +65,18 @@ fn narrow_stores_write_through_the_cache_of_gfx6() {
     let lines = accesses("gfx600", declarations, body);
     let sets_glc = |start| lines[position(&lines, start)].ends_with("glc");
     assert!(sets_glc("buffer_store_byte") && !sets_glc("buffer_store_dword"), "{lines:#?}");
+}
+
+#[test]
+fn a_store_to_a_coherent_image_reaches_the_whole_device() {
+    let declarations = "%texels = OpTypeImage %uint 2D 0 0 0 2 R32ui %uvec2 = OpTypeVector %uint 2
+        %texels_pointer = OpTypePointer UniformConstant %texels %image = OpVariable %texels_pointer UniformConstant
+        OpDecorate %image Binding 2 OpDecorate %image Coherent";
+    let body = "%handle = OpLoad %texels %image
+        %place = OpCompositeConstruct %uvec2 %id %c0
+        OpImageWrite %handle %place %x
+        %result = OpCopyObject %uint %x";
+    let lines = accesses("gfx1201", declarations, body);
+    let coherent: Vec<_> = lines.iter().filter(|line| line.ends_with("SCOPE_DEV")).collect();
+    assert_eq!(coherent, [&lines[position(&lines, "image_store")]]);
 }

@@ -167,7 +167,8 @@ impl Cx<'_> {
             storage_class::UniformConstant => self.opaque_pointer(variable)?,
             _ => return Err(unsupported!("{} variables ({})", Kind::StorageClass.show(storage), self.describe(id))),
         };
-        if self.globals.has_coherent {
+        // On an image, these describe the texels and not the descriptor.
+        if self.globals.has_coherent && storage != storage_class::UniformConstant {
             qualify(&mut pointer, self.ids.has(id, decoration::Coherent), self.ids.has(id, decoration::Volatile));
         }
         self.define_pointer(id, pointer)
