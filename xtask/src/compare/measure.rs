@@ -50,8 +50,10 @@ struct Row {
     theirs: Cost,
 }
 
-/// The measures, each madder's over LLVM's.
-const RATIOS: [(&str, fn(&Row) -> f64); 3] = [
+/// madder's figure over LLVM's.
+type Ratio = fn(&Row) -> f64;
+
+const RATIOS: [(&str, Ratio); 3] = [
     ("cycles", |row| row.ours.cycles / row.theirs.cycles),
     ("instructions", |row| row.ours.instructions as f64 / row.theirs.instructions as f64),
     ("transactions", |row| row.ours.transactions as f64 / row.theirs.transactions as f64),
