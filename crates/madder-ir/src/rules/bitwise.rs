@@ -69,7 +69,7 @@ impl Builder {
 
     /// Two fields of one word that are put side by side as they were, as one field.
     fn join_fields(&mut self, inst: Inst) -> Option<Value> {
-        let [a, b, _] = Some(inst.args).filter(|_| inst.op == Op::Or && inst.ty == Type::B32)?;
+        let [a, b, _] = (inst.op == Op::Or && inst.ty == Type::B32).then_some(inst.args)?;
         let ((word, offset, mask), (other_word, other_offset, other_mask)) = (self.as_field(a), self.as_field(b));
         ((word, offset) == (other_word, other_offset)).then(|| {
             let shifted = self.binary_imm(Op::LShr, word, offset);

@@ -1,12 +1,10 @@
 //! Random programs must pass the checker, and compute what they do when assembled as written with a wait after every
 //! instruction.
 
-mod common;
-
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use common::{append, assert_passes_check, link, run};
+use crate::common::{append, assert_passes_check, link, run};
 use fastrand::Rng;
 use madder_emit::{Delays, Emitter, Options};
 use madder_target::{Target, Wave};

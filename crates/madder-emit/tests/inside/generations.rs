@@ -1,9 +1,7 @@
 //! The waits and hazards of each generation: a sequence that triggers each rule, and one that does not. The emitter
 //! must mend the first and leave the second alone, and the checker must tell the two apart.
 
-mod common;
-
-use common::{append, assert_passes_check, link, run};
+use crate::common::{append, assert_passes_check, link, run};
 use madder_analysis::{Finding, Rule};
 use madder_emit::{Delays, Emitter, Options};
 use madder_isa::{Coherence, Memory, Reg, Scope};

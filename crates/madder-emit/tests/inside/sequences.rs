@@ -2,9 +2,7 @@
 //!
 //! In a case, a line that starts with `+` must be inserted, and one that starts with `-` must be removed.
 
-mod common;
-
-use common::{append, assert_passes_check, link, run};
+use crate::common::{append, assert_passes_check, link, run};
 use madder_emit::{Delays, EmitError, Emitter, Label, Options};
 use madder_isa::Reg;
 use madder_object::Place;
