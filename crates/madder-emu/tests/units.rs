@@ -2,10 +2,10 @@
 
 mod common;
 
-use common::{BUFFER, DATA, OFFSET, copy, kernel, store, wait, words};
+use common::{BUFFER, DATA, OFFSET, copy, kernel, kernel_for, store, wait, words};
 use madder_emu::{AddressMode, Emulator, Grid, ImageKind, ImageLayout, Number, Sampler, TexelFormat};
 use madder_isa::{Dim, Inst, Opcode, Operand, Reg};
-use madder_target::Wave;
+use madder_target::{Target, Wave};
 
 const IMAGE: Reg = Reg::s(8);
 const SAMPLER: Reg = Reg::s(16);
@@ -41,6 +41,24 @@ fn loads_outside_an_image_give_zero_and_stores_convert() {
         Inst::new(Opcode::IMAGE_STORE, &[], &[POSITION.into(), IMAGE.into(), DATA.into()]).with_image(Dim::D2, 1);
     let (_, image) = run_on_image(Number::Unorm, Sampler::default(), &[copy(Operand::f32(0.25)), write]);
     assert_eq!(image, [0, 30, 60, 90, 64, 64, 64, 64]);
+}
+
+#[test]
+fn a_store_of_one_channel_clears_the_others_or_on_gfx12_fills_them() {
+    for (target, expected) in [(Target::GFX1100, [7, 0, 0, 0]), ("gfx1201".parse().unwrap(), [7; 4])] {
+        let body = [
+            Inst::new(Opcode::S_LOAD_B256, &[IMAGE], &[BUFFER.into()]),
+            copy(Operand::Const(7)),
+            wait(None, Some(0)),
+            Inst::new(Opcode::IMAGE_STORE, &[], &[OFFSET.into(), IMAGE.into(), DATA.into()]).with_image(Dim::D1, 1),
+        ];
+        let object = kernel_for(target, Wave::W32, 8, 1, &body);
+        let mut emulator = Emulator::new(&object).unwrap();
+        let format = TexelFormat { channels: 4, bits: 8, number: Number::Unsigned };
+        let image = emulator.allocate_image("image", ImageLayout::new(ImageKind::D1, [1; 3], format), &[9; 4]).unwrap();
+        emulator.launch("k", &Grid::linear(1, 1), &[image.descriptor.argument()]).unwrap();
+        assert_eq!(emulator.image_contents(image), expected);
+    }
 }
 
 #[test]

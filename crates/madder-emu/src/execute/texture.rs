@@ -82,6 +82,13 @@ impl TexelAccess {
             *traffic = Traffic::of_texels(exec, self.channels.len());
         }
         let mut texels = self.read_data(machine.wave, format)?;
+        if let (Action::Store, Some(&first), 12..) = (&self.action, self.channels.first(), machine.target.generation())
+        {
+            // A channel that the store leaves out gets its first one. Earlier generations write zero.
+            for channel in (0..4).filter(|channel| !self.channels.contains(channel)) {
+                texels.iter_mut().for_each(|texel| texel[channel] = texel[first]);
+            }
+        }
         if let Some(view) = &view {
             let shaped = self.with_shape(view.layout.kind, machine.target)?;
             let addresses = shaped.addresses(machine.wave)?;

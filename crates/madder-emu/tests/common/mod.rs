@@ -29,6 +29,10 @@ pub fn words(bytes: &[u8]) -> Vec<u32> {
 
 /// A kernel `k` that takes this many buffers, and runs `body` with [`BUFFER`] and [`OFFSET`] set.
 pub fn kernel(wave: Wave, vgprs: u32, buffers: usize, body: &[Inst]) -> CodeObject {
+    kernel_for(TARGET, wave, vgprs, buffers, body)
+}
+
+pub fn kernel_for(target: Target, wave: Wave, vgprs: u32, buffers: usize, body: &[Inst]) -> CodeObject {
     let prologue = [
         Inst::new(Opcode::S_LOAD_B64, &[BUFFER], &[Reg::s(0).into()]),
         Inst::new(Opcode::V_LSHLREV_B32, &[OFFSET], &[Operand::Const(2), Reg::v(0).into()]),
@@ -36,7 +40,7 @@ pub fn kernel(wave: Wave, vgprs: u32, buffers: usize, body: &[Inst]) -> CodeObje
     ];
     let mut bytes = Vec::new();
     for inst in prologue.iter().chain(body).chain(&[Inst::immediate(Opcode::S_ENDPGM, 0)]) {
-        madder_isa::encode(inst, TARGET, wave, &mut bytes).unwrap();
+        madder_isa::encode(inst, target, wave, &mut bytes).unwrap();
     }
     let mut info = KernelInfo { vgprs, lds_bytes: 512, inputs: Inputs::KERNARG_PTR, ..KernelInfo::new(wave) };
     (0..buffers).for_each(|_| _ = info.signature.push(Arg::buffer(AddressSpace::Global), 8));
@@ -47,5 +51,5 @@ pub fn kernel(wave: Wave, vgprs: u32, buffers: usize, body: &[Inst]) -> CodeObje
         positions: Vec::new(),
         kernel: Some(info),
     };
-    CodeObject::read(&Program { functions: vec![function], ..Program::default() }.link(TARGET)).unwrap()
+    CodeObject::read(&Program { functions: vec![function], ..Program::default() }.link(target)).unwrap()
 }
