@@ -116,6 +116,9 @@ pub struct Shader {
     /// A vertex shader's attributes or a fragment shader's colours, used or not, by location.
     pub locations: Vec<Location>,
     pub early_fragment_tests: bool,
+    /// It runs for each sample, and has helpers that fill its quads, even if what is left of its code needs neither.
+    pub per_sample: bool,
+    pub full_quads: bool,
     pub depth_bound: DepthBound,
     /// The vertices of a primitive that a geometry shader reads, and of one that it or a mesh shader makes.
     pub input_corners: u32,
@@ -147,6 +150,8 @@ impl Shader {
             stage,
             locations: Vec::new(),
             early_fragment_tests: false,
+            per_sample: false,
+            full_quads: false,
             depth_bound: DepthBound::None,
             input_corners: 3,
             output_corners: 3,

@@ -39,7 +39,8 @@ struct SystemValues {
 }
 
 impl SystemValues {
-    fn plan(survey: &Survey, samples: u32, has_rates: bool) -> SystemValues {
+    fn plan(body: &Body, samples: u32, has_rates: bool) -> SystemValues {
+        let survey = &body.survey;
         let at_sample = [
             slot::SAMPLE_ID,
             slot::SAMPLE_POSITION,
@@ -51,7 +52,7 @@ impl SystemValues {
             enabled: 0,
             has_rates,
             samples,
-            per_sample: samples > 1 && at_sample.iter().any(|&slot| survey.reads(slot)),
+            per_sample: samples > 1 && (body.shader().per_sample || at_sample.iter().any(|&slot| survey.reads(slot))),
         };
         values.enabled =
             survey.inputs.iter().filter_map(|&(slot, _)| values.place(slot)).fold(0, |mask, (bit, _)| mask | 1 << bit);
@@ -233,12 +234,14 @@ impl Assembly<'_> {
         let dual_source = survey.output_locations >> (slot::SECONDARY / 4) & 1 != 0;
         let user = UserSgprs::plan(HardwareStage::Ps, &[], &[body], self.description, self.options)?;
         let system = SystemValues::plan(
-            survey,
+            body,
             self.description.samples.unwrap_or(1),
             generation >= 10 && !is_gfx10_1(self.options.target),
         );
         // From GFX11 on the lanes of a quad hold its parameters between them.
-        let needs_quads = survey.needs_quads || generation >= 11 && (dual_source || !varyings.interpolants.is_empty());
+        let needs_quads = survey.needs_quads
+            || shader.full_quads
+            || generation >= 11 && (dual_source || !varyings.interpolants.is_empty());
 
         let b = self.begin(body.kernel, None);
         let (primitives, covered) =

@@ -1,9 +1,12 @@
 //! What a stage reads and writes, found in one walk once its calls are inlined.
 
-use madder_ir::{Builtin, Detail, Function, ImageAccess, Inst, Op, Space, Value, slot};
+use madder_ir::{Builtin, Detail, Function, ImageAccess, Inst, Op, Reduction, Space, Value, slot};
 use madder_opt::Source;
 
 use crate::{Result, unsupported};
+
+/// The cluster of a quad's votes, in which helpers take part.
+const QUAD_LOG2: u8 = 2;
 
 /// The slots that an operand may name.
 #[derive(Clone, Copy, Debug)]
@@ -134,6 +137,7 @@ impl Survey {
                 }
                 Op::Barrier => survey.has_barriers = true,
                 Op::Shuffle => survey.needs_quads = true,
+                Op::Reduce => survey.needs_quads |= Reduction::from_attr(inst.attr).cluster_log2 == QUAD_LOG2,
                 Op::ImageSample => {
                     survey.needs_quads |= ImageAccess::from_attr(inst.attr).detail.contains(Detail::IMPLICIT)
                 }

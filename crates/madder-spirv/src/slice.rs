@@ -8,7 +8,7 @@ use std::ops::Range;
 use hashbrown::{HashMap, HashSet};
 
 use crate::binary::{HEADER_WORDS, Header, Inst, instructions};
-use crate::grammar::{Shape, addressing_model, built_in, decoration, op};
+use crate::grammar::{Shape, addressing_model, built_in, capability, decoration, op};
 use crate::text::Context;
 
 /// An instruction outside the functions, or a whole function.
@@ -112,6 +112,7 @@ fn affects_every_entry(
     match inst.opcode() {
         op::ArrayLength | op::UntypedArrayLengthKHR => true,
         _ if is_in_function => false,
+        op::Capability => inst.word(1) == capability::ArithmeticFenceEXT,
         op::MemoryModel | op::Source => is_new([inst.opcode(), inst.word(1), inst.word(2)]),
         op::Variable | op::UntypedVariableKHR => !is_physical,
         op::Decorate if (inst.word(2), inst.word(3)) == (decoration::BuiltIn, built_in::WorkgroupSize) => true,

@@ -162,3 +162,55 @@ fn device_side_enqueue_is_refused_by_name() {
     let program = kernel("%queue = OpTypeQueue", "%q = OpGetDefaultQueue %queue %result = OpCopyObject %uint %x");
     program.assert_refused("device-side enqueue");
 }
+
+#[test]
+fn a_local_pointer_in_memory_is_its_integer_and_null_is_zero() {
+    let declarations = "%local = OpTypePointer Workgroup %uint %shared = OpVariable %local Workgroup
+        %null = OpConstantNull %local %holder = OpTypeStruct %local %empty = OpConstantNull %holder
+        %integer_pointer = OpTypePointer Function %ulong %local_pointer = OpTypePointer Function %local
+        %zero = OpConstant %ulong 0";
+    let cases = [
+        "%found = OpCompositeExtract %local %empty 0 %holds = OpPtrEqual %bool %found %null",
+        "OpStore %integer %zero %found = OpLoad %local %alias %holds = OpPtrEqual %bool %found %null",
+        "OpStore %alias %shared %found = OpLoad %local %alias %holds = OpPtrEqual %bool %found %shared",
+        "OpStore %alias %shared %found = OpLoad %ulong %integer
+        %cast = OpConvertPtrToU %ulong %shared %holds = OpIEqual %bool %found %cast",
+    ];
+    for case in cases {
+        let body = format!(
+            "%integer = OpVariable %integer_pointer Function %alias = OpBitcast %local_pointer %integer
+            {case} %result = OpSelect %uint %holds %c3 %c1"
+        );
+        kernel(declarations, &body).run(1, 1, &[changed([0u32], [3u32])]);
+    }
+}
+
+#[test]
+fn constant_expressions_of_floats_are_computed_if_they_do_not_fold() {
+    let declarations = "%float = OpTypeFloat 32 %a = OpSpecConstant %float 1000 %b = OpSpecConstant %float 7
+        %rest = OpSpecConstantOp %float FRem %a %b %whole = OpSpecConstantOp %uint ConvertFToU %rest";
+    kernel(declarations, "%result = OpIAdd %uint %x %whole").run(1, 1, &[changed([10u32], [16u32])]);
+}
+
+#[test]
+fn nothing_is_fused_across_an_arithmetic_fence() {
+    let declarations = "OpCapability ArithmeticFenceEXT %float = OpTypeFloat 32 %one = OpConstant %float 1";
+    let body = "%number = OpBitcast %float %x
+        %square = OpFMul %float %number %number
+        %fenced = OpArithmeticFenceEXT %float %square
+        %less = OpFSub %float %fenced %one
+        %result = OpBitcast %uint %less";
+    let x = 1.0f32 + 1.0 / 8192.0;
+    kernel(declarations, body).run(1, 1, &[changed([x.to_bits()], [(x * x - 1.0).to_bits()])]);
+}
+
+#[test]
+fn an_alignment_may_be_a_constant() {
+    let declarations = "%local = OpTypePointer Workgroup %uint %wide = OpConstant %uint 256
+        %first = OpVariable %local Workgroup %second = OpVariable %local Workgroup
+        OpDecorateId %first AlignmentId %wide OpDecorateId %second AlignmentId %wide";
+    let body = "OpStore %first %x OpStore %second %x
+        %a = OpConvertPtrToU %uint %first %b = OpConvertPtrToU %uint %second
+        %both = OpBitwiseOr %uint %a %b %result = OpUMod %uint %both %wide";
+    kernel(declarations, body).run(1, 1, &[changed([1u32], [0u32])]);
+}

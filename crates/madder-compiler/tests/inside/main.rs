@@ -4,6 +4,7 @@
 mod harness;
 
 mod cache;
+mod fragments;
 mod kernels;
 mod library;
 mod optimisations;

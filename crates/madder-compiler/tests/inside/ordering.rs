@@ -80,3 +80,51 @@ fn a_store_to_a_coherent_image_reaches_the_whole_device() {
     let coherent: Vec<_> = lines.iter().filter(|line| line.ends_with("SCOPE_DEV")).collect();
     assert_eq!(coherent, [&lines[position(&lines, "image_store")]]);
 }
+
+/// A third buffer, `%third`, of the type `%single` that holds one word.
+const THIRD: &str = "OpMemberDecorate %single 0 Offset 0 %single = OpTypeStruct %uint
+    %single_pointer = OpTypePointer StorageBuffer %single
+    %third = OpVariable %single_pointer StorageBuffer OpDecorate %third Binding 2";
+
+#[test]
+fn a_member_stays_coherent_when_its_whole_block_is_loaded() {
+    let body = "%whole = OpLoad %single %third %result = OpCompositeExtract %uint %whole 0";
+    let lines = accesses("gfx1201", &format!("OpMemberDecorate %single 0 Coherent {THIRD}"), body);
+    assert!(lines[position(&lines, "global_load")].ends_with("SCOPE_DEV"), "{lines:#?}");
+}
+
+#[test]
+fn a_shared_read_of_a_buffer_that_only_others_write_is_repeated_after_a_barrier() {
+    let declarations = format!("{THIRD} OpDecorate %third NonWritable %acquire = OpConstant %uint 16450");
+    let body = "%part = OpAccessChain %word_pointer %third %c0
+        %before = OpLoad %uint %part NonPrivatePointer
+        OpMemoryBarrier %c1 %acquire
+        %after = OpLoad %uint %part NonPrivatePointer
+        %result = OpISub %uint %after %before";
+    let lines = accesses("gfx1100", &declarations, body);
+    position(&lines[position(&lines, "buffer_gl0_inv")..], "global_load");
+}
+
+#[test]
+fn a_barrier_on_outputs_orders_the_shared_memory_that_holds_them() {
+    let declarations = |semantics: u32| {
+        format!(
+            "%shared = OpTypePointer Workgroup %uint %cell = OpVariable %shared Workgroup
+            %semantics = OpConstant %uint {semantics}"
+        )
+    };
+    let body = "OpStore %cell %x OpMemoryBarrier %c2 %semantics %result = OpLoad %uint %cell";
+    let [outputs, shared] = [0x1008, 0x108].map(|semantics| accesses("gfx1100", &declarations(semantics), body));
+    assert_eq!(outputs, shared);
+}
+
+#[test]
+fn an_alias_scope_is_not_taken_for_the_memory_operands_of_a_source() {
+    let copy = |operands: &str| {
+        let body = format!("OpCopyMemory %to %from Volatile{operands} %result = OpCopyObject %uint %x");
+        accesses("gfx1100", "", &body)
+    };
+    for scope in ["%c0", "%c1"] {
+        assert_eq!(copy(&format!("|AliasScopeINTELMask {scope}")), copy(""));
+    }
+}

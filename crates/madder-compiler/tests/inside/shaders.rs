@@ -195,3 +195,42 @@ fn faults_and_missing_features_are_named_with_their_place() {
     let modes = "OpExecutionMode %main DenormPreserve 16 OpExecutionMode %main DenormFlushToZero 64";
     shader(modes, "%result = OpCopyObject %uint %x").assert_refused("different denormal modes");
 }
+
+#[test]
+fn an_array_and_a_pointer_into_it_take_the_same_steps() {
+    let declarations = "OpMemberDecorate %item 0 Offset 0 OpMemberDecorate %item 1 Offset 8
+        %uvec2 = OpTypeVector %uint 2 %item = OpTypeStruct %uvec2 %uint
+        %items = OpTypeArray %item %c64 %items_pointer = OpTypePointer Workgroup %items
+        %item_pointer = OpTypePointer Workgroup %item %part_pointer = OpTypePointer Workgroup %uint
+        %shared = OpVariable %items_pointer Workgroup";
+    let body = "%indexed = OpAccessChain %part_pointer %shared %id %c1
+        OpStore %indexed %x
+        %first = OpAccessChain %item_pointer %shared %c0
+        %stepped = OpPtrAccessChain %part_pointer %first %id %c1
+        %result = OpLoad %uint %stepped";
+    shader(declarations, body).run(64, 64, &[input(noise(64)), output(noise(64))]);
+}
+
+#[test]
+fn the_workgroup_size_may_be_a_constant_expression() {
+    let declarations = "OpDecorate %size BuiltIn WorkgroupSize %ones = OpConstantComposite %uvec3 %c1 %c1 %c1
+        %size = OpSpecConstantOp %uvec3 CompositeInsert %c32 %ones 0";
+    shader(declarations, "%result = OpCopyObject %uint %id").run(64, 32, &[input([0u32; 64]), output(0..64u32)]);
+}
+
+#[test]
+fn what_would_be_silently_lost_is_refused() {
+    let strided = "%list = OpTypeArray %uint %c4 OpDecorateId %list ArrayStrideIdEXT %c16";
+    shader(strided, "%result = OpCopyObject %uint %x").assert_refused("the decoration ArrayStrideIdEXT");
+    let declarations = "OpMemberDecorate %holder 0 RowMajor OpMemberDecorate %holder 0 MatrixStride 8
+        %vec2 = OpTypeVector %float 2 %mat2 = OpTypeMatrix %vec2 2 %holder = OpTypeStruct %mat2
+        %holder_pointer = OpTypePointer StorageBuffer %holder %matrix_pointer = OpTypePointer StorageBuffer %mat2
+        %matrices = OpVariable %holder_pointer StorageBuffer OpDecorate %matrices Binding 2
+        %taker = OpTypeFunction %void %matrix_pointer
+        %take = OpFunction %void None %taker %taken = OpFunctionParameter %matrix_pointer
+        %start = OpLabel OpReturn OpFunctionEnd";
+    let body = "%matrix = OpAccessChain %matrix_pointer %matrices %c0
+        %nothing = OpFunctionCall %void %take %matrix
+        %result = OpCopyObject %uint %x";
+    shader(declarations, body).assert_refused("the layout of its matrix");
+}

@@ -155,6 +155,9 @@ impl Cx<'_> {
                 _ => {}
             }
         }
+        if self.globals.has_arithmetic_fences {
+            flags -= FloatFlags::CONTRACT | FloatFlags::REASSOCIATE;
+        }
         if self.options.no_contraction { flags - FloatFlags::CONTRACT } else { flags }
     }
 

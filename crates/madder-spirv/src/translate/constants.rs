@@ -1,9 +1,10 @@
 //! Constants: their specialisation, their values in a function, and their bytes in the module's data.
 
-use madder_ir::{DataPointer, Layout, Op, Type, Value};
+use madder_ir::{DataPointer, Layout, Op, Space, Type, Value};
 use smallvec::SmallVec;
 
 use super::ids::Def;
+use super::pointers::widen_address;
 use super::types::{Class, MatrixLayout, Number};
 use super::{Cx, Span};
 use crate::binary::Inst;
@@ -47,6 +48,7 @@ impl Cx<'_> {
             }
             op::SpecConstantOp => {
                 self.ids.declare(id, later, index)?;
+                self.note_workgroup_size(id);
                 return self.fold_expression(inst);
             }
             _ if inst.from(3).iter().any(|&part| self.needs_code(part)) => later,
@@ -107,7 +109,7 @@ impl Cx<'_> {
         bits.map(Some).ok_or_else(wrong)
     }
 
-    /// Turns an `OpSpecConstantOp` into a plain constant, unless it involves an address.
+    /// Turns an `OpSpecConstantOp` into a plain constant, unless it involves an address or has to be computed.
     fn fold_expression(&mut self, inst: Inst) -> Result<()> {
         let literals = matches!(inst.word(3), op::CompositeExtract | op::CompositeInsert | op::VectorShuffle);
         let operands = inst.from(4).iter().take(if literals {
@@ -121,7 +123,12 @@ impl Cx<'_> {
             return Ok(());
         }
         let (span, start) = (self.operand(inst.word(2))?, self.globals.bits.len());
-        // The builder has folded all but undefined scalars.
+        // The builder does not fold loops or the hardware's approximations. What else it leaves is undefined.
+        let is_float = |id: u32| self.types[self.ids.get(id).ty].number == Number::Float;
+        let is_computed = |&value: &Value| !matches!(self.b.function()[value].op, Op::Const | Op::Undef);
+        if (is_float(inst.word(2)) || is_float(inst.word(4))) && self.pool[span.range()].iter().any(is_computed) {
+            return Ok(());
+        }
         self.globals
             .bits
             .extend(self.pool[span.range()].iter().map(|&value| (self.b.ty(value), self.b.bits(value).unwrap_or(0))));
@@ -170,15 +177,16 @@ impl Cx<'_> {
             Def::Constant(start) => Ok(Span { start, len }),
             Def::Null | Def::Undef => {
                 let (start, ty) = (self.globals.bits.len() as u32, self.types[entry.ty]);
-                let widths = self.widths(entry.ty)?;
-                self.globals.bits.extend(widths.map(|width| (width, 0)));
+                for leaf in self.leaves(entry.ty, MatrixLayout::default())? {
+                    self.globals.bits.push((leaf.ty, if leaf.is_short_pointer { Space::Shared.null() } else { 0 }));
+                }
                 if ty.class == Class::Pointer {
                     self.globals.bits[start as usize].1 = super::types::space_of(ty.count).null();
                 }
                 Ok(Span { start, len })
             }
             Def::Expression(_) | Def::Global(_) => {
-                Err(unsupported!("an address or a sampler in the first value of a variable"))
+                Err(unsupported!("an address, a sampler or a computed float in the first value of a variable"))
             }
             _ => Err(invalid!("%{id} is not a constant")),
         }
@@ -227,10 +235,7 @@ impl Cx<'_> {
     /// Writes a variable's first value, if it has one, at its offset. Only writable data can hold addresses.
     pub(super) fn fill_data(&mut self, start: u32, initializer: u32, writable: bool) -> Result<()> {
         let entry = *self.ids.get(initializer);
-        if initializer == 0
-            || entry.def == Def::Undef
-            || entry.def == Def::Null && self.types[entry.ty].class != Class::Pointer
-        {
+        if initializer == 0 || matches!(entry.def, Def::Undef | Def::Null) {
             return Ok(());
         }
         let leaves = self.leaves(entry.ty, MatrixLayout::default())?;
@@ -242,11 +247,16 @@ impl Cx<'_> {
         };
         for (leaf, index) in leaves.iter().zip(span.range()) {
             let (at, size) = (start as usize + leaf.offset as usize, leaf.ty.bytes().max(1) as usize);
-            let bits = if is_computed {
+            let mut bits = if is_computed {
                 self.bits_or_relocation(self.pool[index], at as u32)?
             } else {
                 self.globals.bits[index].1
             };
+            if leaf.is_short_pointer {
+                let address = self.b.constant(Type::B32, bits);
+                let integer = widen_address(self.b, address);
+                bits = self.b.bits(integer).unwrap_or(0);
+            }
             let bytes = self.data(writable).get_mut(at..at + size);
             bytes
                 .ok_or_else(|| invalid!("%{initializer} does not fit its variable"))?

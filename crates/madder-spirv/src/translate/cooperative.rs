@@ -185,7 +185,7 @@ impl Cx<'_> {
         let run = if is_along { tiles.run() } else { 1 };
         step(self, &mut start, if is_along { [line, position] } else { [position, line] }, run);
 
-        let leaves: Vec<_> = (0..run).map(|index| Leaf { ty: width, offset: index * width.bytes() }).collect();
+        let leaves: Vec<_> = (0..run).map(|index| Leaf::new(width, index * width.bytes())).collect();
         let mut stored = if loads { Span::default() } else { self.operand_of_type(inst.word(2), ty)? };
         let first = self.pool.len();
         self.spend(8 * tiles.scalars() as usize)?;

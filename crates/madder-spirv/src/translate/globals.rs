@@ -9,7 +9,7 @@ use super::types::Class;
 use super::{Cx, NONE};
 use crate::binary::{HEADER_WORDS, Header, Inst, instructions, malformed};
 use crate::error::{Result, ensure, invalid, unsupported};
-use crate::grammar::{Kind, Shape, addressing_model, built_in, decoration, op, storage_class};
+use crate::grammar::{Kind, Shape, addressing_model, built_in, capability, decoration, op, storage_class};
 use crate::text::opcode_name;
 
 /// A variable outside the functions.
@@ -39,6 +39,8 @@ pub struct Globals {
     pub has_coherent: bool,
     /// Whether lanes may disagree on which descriptor they use.
     pub has_non_uniform: bool,
+    /// The IR has no such fence, so no float operation of such a module is fused or regrouped.
+    pub has_arithmetic_fences: bool,
     pub uniform_workgroups: bool,
     /// Whether resources are in descriptor tables.
     pub has_tables: bool,
@@ -71,6 +73,7 @@ impl Globals {
     fn reset(&mut self) {
         (self.physical, self.has_coherent, self.has_non_uniform, self.workgroup_size) = (false, false, false, 0);
         (self.shared_block, self.shared_scratch, self.is_opencl_1) = (None, None, None);
+        self.has_arithmetic_fences = false;
         self.bits.clear();
         self.variables.clear();
         self.bindings.clear();
@@ -144,7 +147,8 @@ impl Cx<'_> {
     fn global(&mut self, inst: Inst, offset: usize) -> Result<()> {
         let (id, at) = (inst.word(1), offset as u32);
         match inst.opcode() {
-            op::Nop | op::Capability | op::Extension | op::Line | op::NoLine | op::ModuleProcessed => {}
+            op::Capability => self.globals.has_arithmetic_fences |= id == capability::ArithmeticFenceEXT,
+            op::Nop | op::Extension | op::Line | op::NoLine | op::ModuleProcessed => {}
             op::SourceContinued | op::SourceExtension | op::MemberName => {}
             op::DecorateString | op::MemberDecorateString => {}
             op::Source => {
@@ -183,10 +187,10 @@ impl Cx<'_> {
             op::Name => self.ids.decorate(id, Decoration { kind: NAME, member: NONE, value: at }),
             op::Decorate | op::DecorateId => {
                 let value = if inst.word(2) == decoration::LinkageAttributes { at } else { inst.word(3) };
-                self.decorate(id, Decoration { kind: inst.word(2), member: NONE, value });
+                self.decorate(id, Decoration { kind: inst.word(2), member: NONE, value })?;
             }
             op::MemberDecorate => {
-                self.decorate(id, Decoration { kind: inst.word(3), member: inst.word(2), value: inst.word(4) })
+                self.decorate(id, Decoration { kind: inst.word(3), member: inst.word(2), value: inst.word(4) })?
             }
             op::GroupDecorate | op::GroupMemberDecorate => self.decorate_from_group(inst)?,
             op::Variable | op::UntypedVariableKHR => self.global_variable(inst)?,
@@ -204,14 +208,24 @@ impl Cx<'_> {
         Ok(())
     }
 
-    fn decorate(&mut self, id: u32, found: Decoration) {
+    fn decorate(&mut self, id: u32, found: Decoration) -> Result<()> {
         match found.kind {
-            decoration::RelaxedPrecision | decoration::NonReadable => return,
-            decoration::NonUniform => return self.globals.has_non_uniform = true,
+            decoration::RelaxedPrecision | decoration::NonReadable => return Ok(()),
+            decoration::NonUniform => {
+                self.globals.has_non_uniform = true;
+                return Ok(());
+            }
+            kind @ (decoration::ArrayStrideIdEXT
+            | decoration::OverrideCoverageNV
+            | decoration::PassthroughNV
+            | decoration::ViewportRelativeNV) => {
+                return Err(unsupported!("the decoration {}", Kind::Decoration.show(kind)));
+            }
             decoration::Coherent | decoration::Volatile => self.globals.has_coherent = true,
             _ => {}
         }
         self.ids.decorate(id, found);
+        Ok(())
     }
 
     fn decorate_from_group(&mut self, inst: Inst) -> Result<()> {
@@ -219,7 +233,7 @@ impl Cx<'_> {
         self.spend(group.len() * inst.words().len())?;
         for target in inst.from(2).chunks(if inst.opcode() == op::GroupDecorate { 1 } else { 2 }) {
             let member = target.get(1).copied().unwrap_or(NONE);
-            group.iter().for_each(|&found| self.decorate(target[0], Decoration { member, ..found }));
+            group.iter().try_for_each(|&found| self.decorate(target[0], Decoration { member, ..found }))?;
         }
         Ok(())
     }

@@ -351,13 +351,14 @@ impl Cx<'_> {
         let stage = self.frame.environment.stage;
         let entry = Inst::at(self.words, self.globals.entries[kernel].offset)?;
         let name_words = entry.from(3).iter().position(|word| word >> 24 == 0).map_or(0, |last| last + 1);
-        let mut locations: Vec<Location> = Vec::new();
+        let (mut locations, mut per_sample) = (Vec::<Location>::new(), false);
         for &id in entry.from(3 + name_words).iter().filter(|_| stage != Stage::Compute) {
             let Def::Global(index) = self.ids.get(id).def else { continue };
             let variable = self.globals.variables[index as usize];
+            let builtin = self.ids.decoration(id, decoration::BuiltIn);
+            per_sample |= matches!(builtin, Some(built_in::SampleId | built_in::SamplePosition));
             let is_output = variable.storage == storage_class::Output;
-            let has_format = stage == if is_output { Stage::Fragment } else { Stage::Vertex }
-                && !self.ids.has(id, decoration::BuiltIn);
+            let has_format = stage == if is_output { Stage::Fragment } else { Stage::Vertex } && builtin.is_none();
             let starts_with_value = is_output && variable.initializer != 0;
             let Some(pointer) =
                 (has_format || starts_with_value).then(|| self.interface_pointer(variable)).transpose()?.flatten()
@@ -381,7 +382,7 @@ impl Cx<'_> {
         locations.sort_by_key(|location| (location.number, std::cmp::Reverse(location.dwords)));
         locations.dedup_by_key(|location| location.number);
         if let Some(shader) = &mut self.module.kernels[kernel].shader {
-            shader.locations = locations;
+            (shader.locations, shader.per_sample) = (locations, per_sample);
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use madder_ir::{Access, Builder, IntCond, LoopHint, Op, Space, Type, Value, Values, Var};
 
 use super::ids::Def;
-use super::pointers::{Place, Pointer, add_to_address};
+use super::pointers::{Place, Pointer, add_to_address, narrow_address, qualify, widen_address};
 use super::types::{Class, Leaf, Number};
 use super::values::Want;
 use super::{Cx, Span, some};
@@ -68,7 +68,7 @@ pub fn copy_bytes(b: &mut Builder, to: &Pointer, from: Option<&Pointer>, size: V
     let piece_log2 = aligns.fold(known.map_or(0, |size| size.trailing_zeros().min(2) as u8), u8::min);
     let (ty, piece) = ([Type::B8, Type::B16, Type::B32][usize::from(piece_log2)], 1u32 << piece_log2);
     let read = |b: &mut Builder, from: Option<&Pointer>, offset| match from {
-        Some(from) => load_scalar(b, from, Leaf { ty, offset }),
+        Some(from) => load_scalar(b, from, Leaf::new(ty, offset)),
         None => b.constant(ty, 0),
     };
     match known.filter(|size| size >> piece_log2 <= MAX_UNROLLED_PIECES) {
@@ -102,16 +102,20 @@ impl Cx<'_> {
         let mask = words.next().copied().unwrap_or(0);
         let mut parameter = |bit: u32| (mask & bit != 0).then(|| words.next().copied().unwrap_or(0));
         let aligned = parameter(memory_access::Aligned);
-        let scopes = [memory_access::MakePointerAvailable, memory_access::MakePointerVisible].map(parameter);
+        let scopes = [memory_access::MakePointerAvailable, memory_access::MakePointerVisible].map(&mut parameter);
+        _ = [memory_access::AliasScopeINTELMask, memory_access::NoAliasINTELMask].map(&mut parameter);
         if pointer.target.place == Place::Memory {
-            pointer.align(aligned.unwrap_or(self.types[pointer.target.pointee].scalar.bytes()));
+            let pointee = &self.types[pointer.target.pointee];
+            pointer.align(aligned.unwrap_or(pointee.scalar.bytes()));
+            qualify(&mut pointer, pointee.has_coherent, pointee.has_volatile);
             let access = &mut pointer.target.access;
             access.volatile |= mask & memory_access::Volatile != 0;
             // Shared memory has no cache to make a write available from, so its accesses stay free to merge.
             if access.space != Space::Shared {
                 access.scope = scopes.into_iter().flatten().map(|scope| self.scope(scope)).fold(access.scope, Ord::max);
             }
-            access.invariant &= access.is_plain();
+            // `NonWritable` speaks only for this module, and a barrier may bring another agent's write.
+            access.invariant &= access.is_plain() && mask & memory_access::NonPrivatePointer == 0;
         }
         Ok((pointer, words.as_slice()))
     }
@@ -155,9 +159,7 @@ impl Cx<'_> {
                 if self.globals.has_tables
                     && pointer.target.access.space == Space::Global
                     && self.load_from_table(pointer)? => {}
-            Place::Memory if ty.class == Class::Scalar => {
-                self.load_leaves(pointer, &[Leaf { ty: ty.scalar, offset: 0 }])
-            }
+            Place::Memory if ty.class == Class::Scalar => self.load_leaves(pointer, &[Leaf::new(ty.scalar, 0)]),
             Place::Memory => {
                 let leaves = self.leaves(pointer.target.pointee, pointer.target.matrix)?;
                 // A vector is in bounds or out of bounds as a whole.
@@ -183,6 +185,10 @@ impl Cx<'_> {
             Type::Bool => {
                 let stored = load_scalar(b, pointer, Leaf { ty: bool_type, ..leaf });
                 b.icmp_imm(IntCond::NE, stored, 0)
+            }
+            _ if leaf.is_short_pointer => {
+                let stored = load_scalar(b, pointer, leaf);
+                narrow_address(b, stored)
             }
             _ => load_scalar(b, pointer, leaf),
         };
@@ -225,7 +231,7 @@ impl Cx<'_> {
                 self.frame.cells[Span { start, ..values }.range()].copy_from_slice(&self.pool[values.range()])
             }
             Place::Memory if ty.class == Class::Scalar => {
-                self.store_leaves(pointer, &[Leaf { ty: ty.scalar, offset: 0 }], values)
+                self.store_leaves(pointer, &[Leaf::new(ty.scalar, 0)], values)
             }
             Place::Memory => {
                 let leaves = self.leaves(pointer.target.pointee, pointer.target.matrix)?;
@@ -247,7 +253,7 @@ impl Cx<'_> {
         self.pool.extend_from_slice(values);
         let span = Span::between(first, self.pool.len());
         if (pointer.target.pointee, pointer.target.place) == (0, Place::Memory) {
-            let leaves: Vec<_> = (0..span.len).map(|index| Leaf { ty: width, offset: index * width.bytes() }).collect();
+            let leaves: Vec<_> = (0..span.len).map(|index| Leaf::new(width, index * width.bytes())).collect();
             pointer.align(width.bytes());
             self.store_leaves(&pointer, &leaves, span);
             return Ok(());
@@ -265,7 +271,11 @@ impl Cx<'_> {
         let values = &self.pool[values.range()];
         let store = |b: &mut Builder| {
             for (leaf, &value) in leaves.iter().zip(values) {
-                let value = if leaf.ty == Type::Bool { b.convert(Op::ZExt, bool_type, value) } else { value };
+                let value = match leaf.ty {
+                    Type::Bool => b.convert(Op::ZExt, bool_type, value),
+                    _ if leaf.is_short_pointer => widen_address(b, value),
+                    _ => value,
+                };
                 store_scalar(b, pointer, leaf.offset, value);
             }
         };

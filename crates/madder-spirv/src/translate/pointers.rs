@@ -203,7 +203,7 @@ impl Cx<'_> {
         let Variable { id, storage, pointee, home, initializer } = self.globals.variables[index as usize];
         let (natural, is_constant) = (self.usable(pointee)?.layout, storage != storage_class::CrossWorkgroup);
         let writable = !is_constant || self.needs_code(initializer);
-        let asked = self.ids.decoration(id, decoration::Alignment).filter(|align| align.is_power_of_two());
+        let asked = self.asked_alignment(id);
         let layout = Layout { align: natural.align.max(asked.unwrap_or(1)).clamp(4, 256), ..natural };
         if home == NONE {
             if initializer == 0 && self.ids.has(id, decoration::LinkageAttributes) {
@@ -360,8 +360,8 @@ impl Cx<'_> {
         let is_untyped = inst.opcode() >= op::UntypedAccessChainKHR;
         let (mut pointer, base) = self.base_operand(inst, is_untyped)?;
         let (mut base_type, mut indices) = (self.types[self.ids.get(inst.word(base)).ty], inst.from(base + 1));
-        if is_untyped && !self.ids.has(base_type.id, decoration::ArrayStride) {
-            base_type.stride = self.types[pointer.target.pointee].layout.size;
+        if is_untyped {
+            base_type.stride = self.element_stride(base_type.id, pointer.target.pointee);
         }
         let steps_pointer = matches!(inst.opcode(), op::PtrAccessChain | op::InBoundsPtrAccessChain);
         if steps_pointer || inst.opcode() >= op::UntypedPtrAccessChainKHR {
@@ -464,28 +464,17 @@ impl Cx<'_> {
         Ok((self.b.iadd(pointer.base, offset), pointer.target.access.space))
     }
 
-    /// A pointer as an integer. Null is zero in every space, so a 32-bit address is off by a constant that keeps
-    /// alignment.
     pub(super) fn pointer_to_integer(&mut self, id: u32) -> Result<Value> {
         let (address, space) = self.address(id)?;
-        if space.address_type() == Type::B64 {
-            return Ok(address);
-        }
-        let (is_null, zero) = (self.b.icmp_imm(IntCond::EQ, address, space.null()), self.b.u32(0));
-        let biased = self.b.binary_imm(Op::IAdd, address, SHORT_ADDRESS_BIAS);
-        let low = self.b.select(is_null, zero, biased);
-        Ok(self.b.resize(Type::B64, low, false))
+        Ok(if space.address_type() == Type::B64 { address } else { widen_address(self.b, address) })
     }
 
     /// The inverse of [`pointer_to_integer`](Self::pointer_to_integer), defining the instruction's result.
     pub(super) fn integer_to_pointer(&mut self, inst: Inst, integer: Value) -> Result<()> {
-        let space = self.result_space(inst)?;
-        let mut address = self.b.resize(space.address_type(), integer, false);
-        if space.address_type() == Type::B32 {
-            let (is_null, null) = (self.b.icmp_imm(IntCond::EQ, address, 0), self.b.constant(Type::B32, space.null()));
-            let unbiased = self.b.binary_imm(Op::ISub, address, SHORT_ADDRESS_BIAS);
-            address = self.b.select(is_null, null, unbiased);
-        }
+        let address = match self.result_space(inst)?.address_type() {
+            Type::B32 => narrow_address(self.b, integer),
+            wide => self.b.resize(wide, integer, false),
+        };
         self.define_values(inst.word(2), &[address])
     }
 
@@ -547,11 +536,27 @@ pub fn add_to_address(b: &mut Builder, space: Space, address: Value, bytes: Valu
     b.emit(Op::IAdd, b.ty(address), flags.bits(), &[address, bytes])
 }
 
+/// A 32-bit address as a 64-bit integer. Null is zero, so any other is off by a constant that keeps alignment.
+pub fn widen_address(b: &mut Builder, address: Value) -> Value {
+    let (is_null, zero) = (b.icmp_imm(IntCond::EQ, address, Space::Shared.null()), b.u32(0));
+    let biased = b.binary_imm(Op::IAdd, address, SHORT_ADDRESS_BIAS);
+    let low = b.select(is_null, zero, biased);
+    b.resize(Type::B64, low, false)
+}
+
+/// The inverse of [`widen_address`].
+pub fn narrow_address(b: &mut Builder, integer: Value) -> Value {
+    let low = b.resize(Type::B32, integer, false);
+    let (is_null, null) = (b.icmp_imm(IntCond::EQ, low, 0), b.constant(Type::B32, Space::Shared.null()));
+    let unbiased = b.binary_imm(Op::ISub, low, SHORT_ADDRESS_BIAS);
+    b.select(is_null, null, unbiased)
+}
+
 /// A longer row stays in memory anyway if its index is not constant.
 const MAX_BOUNDED_ROW: u32 = 16;
 const SHORT_ADDRESS_BIAS: u64 = 1 << 24;
 
-fn qualify(pointer: &mut Pointer, coherent: bool, volatile: bool) {
+pub fn qualify(pointer: &mut Pointer, coherent: bool, volatile: bool) {
     let access = &mut pointer.target.access;
     if (coherent || volatile) && access.space != Space::Shared {
         (access.scope, access.invariant) = (Scope::Device, false);

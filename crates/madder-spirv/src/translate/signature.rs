@@ -258,7 +258,7 @@ impl Cx<'_> {
         let ty = *self.usable(self.ids.get(id).ty)?;
         let has = |attribute| self.ids.has_attribute(id, attribute);
         let restrict = has(parameter_attribute::NoAlias) || self.ids.has(id, decoration::Restrict);
-        let asked = self.ids.decoration(id, decoration::Alignment).filter(|align| align.is_power_of_two());
+        let asked = self.asked_alignment(id);
         let (kind, layout) = match (ty.class, ty.count) {
             (Class::Pointer, storage_class::Function) if ty.is_untyped => {
                 return Err(unsupported!("an argument that is passed by value through an untyped pointer"));

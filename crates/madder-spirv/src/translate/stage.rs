@@ -28,6 +28,7 @@ pub fn stage_of(model: u32) -> Option<Stage> {
 pub fn apply_stage_mode(inst: Inst, shader: &mut Shader) -> Result<()> {
     match inst.word(2) {
         execution_mode::EarlyFragmentTests => shader.early_fragment_tests = true,
+        execution_mode::RequireFullQuadsKHR => shader.full_quads = true,
         execution_mode::DepthGreater => shader.depth_bound = DepthBound::Greater,
         execution_mode::DepthLess => shader.depth_bound = DepthBound::Less,
         execution_mode::DepthUnchanged => shader.depth_bound = DepthBound::Unchanged,

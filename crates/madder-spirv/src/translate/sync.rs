@@ -139,7 +139,7 @@ impl Cx<'_> {
             (Acquire | AcquireRelease | SequentiallyConsistent, Fence::ACQUIRE),
             (Release | AcquireRelease | SequentiallyConsistent, Fence::RELEASE),
             (UniformMemory | CrossWorkgroupMemory | ImageMemory, Fence::GLOBAL),
-            (WorkgroupMemory, Fence::SHARED),
+            (WorkgroupMemory | OutputMemory, Fence::SHARED),
         ];
         let reach = match self.scope(scope) {
             Scope::Subgroup => Fence::empty(),

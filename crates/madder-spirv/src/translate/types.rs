@@ -67,6 +67,9 @@ pub struct Ty {
     pub is_signed: bool,
     /// Whether a pointer type leaves its pointee to each instruction.
     pub is_untyped: bool,
+    /// Whether a member at any depth is so decorated.
+    pub has_coherent: bool,
+    pub has_volatile: bool,
     /// The offset of the instruction that declares an image, a cooperative matrix or what is refused.
     pub declaration: u32,
 }
@@ -85,6 +88,8 @@ const VOID: Ty = Ty {
     stride: 0,
     is_signed: false,
     is_untyped: false,
+    has_coherent: false,
+    has_volatile: false,
     declaration: 0,
 };
 
@@ -112,6 +117,14 @@ pub struct Member {
 pub struct Leaf {
     pub ty: Type,
     pub offset: u32,
+    /// A 32-bit physical pointer. Memory holds it as its 64-bit integer, so that zeroed bytes are a null pointer.
+    pub is_short_pointer: bool,
+}
+
+impl Leaf {
+    pub fn new(ty: Type, offset: u32) -> Leaf {
+        Leaf { ty, offset, is_short_pointer: false }
+    }
 }
 
 pub type Leaves = SmallVec<Leaf, 16>;
@@ -179,6 +192,16 @@ impl Types {
     #[inline]
     pub fn same_shape(&self, a: u32, b: u32) -> bool {
         a == b || (self[a].shape, self[a].scalars) == (self[b].shape, self[b].scalars)
+    }
+
+    /// Whether the type alone would misplace the scalars of a value with this layout.
+    pub fn depends_on(&self, ty: &Ty, matrix: MatrixLayout) -> bool {
+        match ty.class {
+            Class::Vector => matrix.row_major,
+            Class::Matrix => matrix.row_major || self.stride(ty, matrix) != ty.stride,
+            Class::Array | Class::RuntimeArray => matrix.row_major || matrix.stride != 0,
+            _ => false,
+        }
     }
 
     /// The bytes from the start of a member to the end of its last scalar.
@@ -318,8 +341,7 @@ impl Cx<'_> {
             storage_class::PhysicalStorageBuffer => (1, 8),
             _ => (2 + u32::from(is_buffer(storage) && self.globals.has_lengths), 16),
         };
-        let stride = self.ids.decoration(id, decoration::ArrayStride);
-        let stride = stride.unwrap_or(round_up(self.types[pointee].layout.size, self.types[pointee].layout.align));
+        let stride = self.element_stride(id, pointee);
         let layout = Layout { size, align: 8 };
         Ty {
             class: Class::Pointer,
@@ -330,6 +352,12 @@ impl Cx<'_> {
             stride,
             ..scalar(Number::None, base, 8)
         }
+    }
+
+    /// The step of an array or a pointer type. A structure with explicit offsets has no padding at its end.
+    pub(super) fn element_stride(&self, id: u32, element: u32) -> u32 {
+        let Layout { size, align } = self.types[element].layout;
+        self.ids.decoration(id, decoration::ArrayStride).unwrap_or_else(|| round_up(size, align))
     }
 
     fn sequence_type(&mut self, inst: Inst) -> Result<Ty> {
@@ -344,7 +372,7 @@ impl Cx<'_> {
             op::TypeArray => (Class::Array, self.constant_int(inst.word(3))?.try_into().unwrap_or(u32::MAX)),
             _ => (Class::RuntimeArray, 0),
         };
-        let stride = self.ids.decoration(inst.word(1), decoration::ArrayStride).unwrap_or(inner.layout.size);
+        let stride = self.element_stride(inst.word(1), element);
         let mut ty = Ty {
             class,
             scalars: inner.scalars.saturating_mul(count),
@@ -409,6 +437,8 @@ impl Cx<'_> {
                 member.offset = round_up(ty.layout.size, align);
             }
             member.first_scalar = ty.scalars;
+            ty.has_coherent |= member.coherent || inner.has_coherent;
+            ty.has_volatile |= member.volatile || inner.has_volatile;
             ty.layout.size = ty.layout.size.max(member.offset.saturating_add(self.types.extent(&member)));
             ty.layout.align = ty.layout.align.max(align);
             ty.scalars = ty.scalars.saturating_add(inner.scalars);
@@ -452,7 +482,7 @@ impl Cx<'_> {
         stack.push((Member { ty: index, matrix, ..Member::default() }, 0));
         while let Some((outer, next)) = stack.pop() {
             let ty = &self.types[outer.ty];
-            let leaf = |ty, offset: u32| Leaf { ty, offset: outer.offset.wrapping_add(offset) };
+            let leaf = |ty, offset: u32| Leaf::new(ty, outer.offset.wrapping_add(offset));
             match ty.class {
                 Class::Matrix | Class::Array | Class::Struct => {
                     if let Some(member) = self.types.member(ty, next, outer.matrix) {
@@ -461,7 +491,9 @@ impl Cx<'_> {
                     }
                 }
                 Class::Pointer => {
-                    let parts = [leaf(ty.scalar, 0), leaf(Type::B32, 8), leaf(Type::B32, 12)];
+                    let is_short_pointer = self.globals.physical && ty.scalar == Type::B32;
+                    let parts =
+                        [Leaf { is_short_pointer, ..leaf(ty.scalar, 0) }, leaf(Type::B32, 8), leaf(Type::B32, 12)];
                     leaves.extend(&parts[..ty.scalars as usize]);
                 }
                 _ => {

@@ -70,6 +70,12 @@ impl Cx<'_> {
         if span.len != self.types[ty].scalars {
             return Err(unsupported!("the pointer %{id} as a value"));
         }
+        if self.types[ty].class == Class::Pointer
+            && let Some(target) = self.frame.pointers.get(self.ids.get(id).pointer as usize)
+            && self.types.depends_on(&self.types[target.pointee], target.matrix)
+        {
+            return Err(unsupported!("the pointer %{id} as a value, which would lose the layout of its matrix"));
+        }
         Ok(span)
     }
 

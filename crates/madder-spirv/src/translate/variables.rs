@@ -140,13 +140,18 @@ impl Cx<'_> {
         (first..).zip(&self.pool[values.range()]).for_each(|(var, &value)| self.b.set(Var(var), value));
     }
 
+    pub(super) fn asked_alignment(&self, id: u32) -> Option<u32> {
+        let by_id = || self.known(self.ids.decoration(id, decoration::AlignmentId)?)?.try_into().ok();
+        self.ids.decoration(id, decoration::Alignment).or_else(by_id).filter(|align| align.is_power_of_two())
+    }
+
     /// The size and alignment of a variable in shared or private memory. Generous alignment lets accesses merge.
     pub(super) fn variable_layout(&self, id: u32, pointee: u32) -> Result<Layout> {
         let Layout { size, align } = self.usable(pointee)?.layout;
         if size > MAX_VARIABLE_BYTES {
             return Err(unsupported!("the variable {}, of more than {MAX_VARIABLE_BYTES} bytes", self.describe(id)));
         }
-        let asked = self.ids.decoration(id, decoration::Alignment).filter(|align| align.is_power_of_two());
+        let asked = self.asked_alignment(id);
         Ok(Layout { size, align: align.max(asked.unwrap_or(1).min(4096)).max(1 << size.clamp(1, 16).ilog2()) })
     }
 

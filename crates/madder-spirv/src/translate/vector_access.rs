@@ -38,9 +38,8 @@ impl Cx<'_> {
         };
         let pointer = self.vector_at(inst, OPERANDS, stored, count)?;
         let environment = self.math_environment(inst.word(2), Precision::Full);
-        let mut values: Values = (0..count)
-            .map(|index| load_scalar(self.b, &pointer, Leaf { ty: stored, offset: index * stored.bytes() }))
-            .collect();
+        let mut values: Values =
+            (0..count).map(|index| load_scalar(self.b, &pointer, Leaf::new(stored, index * stored.bytes()))).collect();
         if stored != width {
             let math = Math::new(self.b, environment);
             values
