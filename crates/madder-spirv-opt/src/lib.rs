@@ -144,6 +144,7 @@ impl<'a> Optimiser<'a> {
                 self.function(function);
             }
             self.m.place_sampled_images(function);
+            function.insts().for_each(|id| self.m.unsign_indices(id));
         }
     }
 

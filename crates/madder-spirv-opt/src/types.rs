@@ -170,6 +170,30 @@ impl Module {
         self.global(op::Constant, ty, &[], &[value])
     }
 
+    /// An index of an access chain may not be a negative constant, even where it is never reached. The same bits in an
+    /// unsigned type may, and mean the same.
+    pub fn unsign_indices(&mut self, id: Id) {
+        let first = match self[id].op {
+            op::AccessChain | op::InBoundsAccessChain => 1,
+            op::PtrAccessChain
+            | op::InBoundsPtrAccessChain
+            | op::UntypedAccessChainKHR
+            | op::UntypedInBoundsAccessChainKHR => 2,
+            op::UntypedPtrAccessChainKHR | op::UntypedInBoundsPtrAccessChainKHR => 3,
+            _ => return,
+        };
+        for position in first..self.args(id).len() {
+            let index = self.arg(id, position);
+            let Some(bits) = self.bits(index) else { continue };
+            let (width, is_signed) = (self.literal(self[index].ty, 0), self.literal(self[index].ty, 1) != 0);
+            if is_signed && bits.unbounded_shr(width.wrapping_sub(1)) & 1 != 0 {
+                let ty = self.global(op::TypeInt, 0, &[], &[width, 0]);
+                let unsigned = self.constant(ty, bits).unwrap_or(index);
+                self.set_arg(id, position, unsigned);
+            }
+        }
+    }
+
     pub fn boolean(&mut self, value: bool) -> Id {
         let ty = self.global(op::TypeBool, 0, &[], &[]);
         self.global(op::ConstantFalse - u32::from(value), ty, &[], &[])

@@ -240,3 +240,14 @@ fn split_descriptors_take_consecutive_bindings() {
     let open = assemble(&text.replace("%two = OpConstant", "%two = OpSpecConstant")).unwrap();
     assert!(optimize(&open, &options).unwrap_err().to_string().contains("%set cannot be split: an index is not"));
 }
+
+#[test]
+fn an_index_that_folds_to_a_negative_number_leaves_the_module_valid() {
+    let body = "%before = OpISub %int %signed_zero %signed_one\n%never = OpULessThan %bool %c5 %lane
+        OpSelectionMerge %done None\nOpBranchConditional %never %then %done\n%then = OpLabel
+        %outside = OpAccessChain %to_word %buffer %c0 %before\nOpStore %outside %x\nOpBranch %done
+        %done = OpLabel\n%result = OpIAdd %uint %x %c1";
+    let signed = "%int = OpTypeInt 32 1\n%signed_zero = OpConstant %int 0\n%signed_one = OpConstant %int 1\n%true =";
+    let result = checked(&assemble(&shader_text("", body).replace("%true =", signed)).unwrap(), Passes::PERFORMANCE);
+    assert_eq!(count(&result, op::ISub), 0);
+}
