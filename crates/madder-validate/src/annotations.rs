@@ -85,7 +85,7 @@ impl Module<'_> {
     fn check_decoration(&self, index: u32, found: &Decoration) -> Result {
         let &Decoration { target, member, kind, value, .. } = found;
         let name = || Kind::Decoration.show(kind);
-        let is_direct = |found: &Decoration| among!(self.inst_at(found.offset).opcode(), op: Decorate MemberDecorate);
+        let is_direct = |found: &Decoration| among!(self.inst_at(found.offset).opcode(), op: Decorate MemberDecorate MemberDecorateIdEXT);
         let first = self.decorated[&[target, member, kind]];
         let is_repeated = first != index && is_direct(found) && is_direct(&self.decorations[first as usize]);
         let may_repeat = among!(kind, dec: UserSemantic FuncParamAttr) || kind > dec::UserSemantic;
@@ -123,6 +123,7 @@ impl Module<'_> {
             }
             dec::UniformId => _ = self.check_execution_scope(value)?,
             dec::Component if self.is_vulkan() => self.check_component(found)?,
+            dec::BuiltIn if among!(value, built_in: SamplerHeapEXT ResourceHeapEXT) => self.check_heap(found)?,
             dec::BuiltIn if self.is_vulkan() => self.check_builtin(found)?,
             _ => {}
         }

@@ -206,7 +206,7 @@ impl<'a> Module<'a> {
             }
             op::ConstantSampler => ty.expect(SAMPLER)?,
             op::ConstantNull => refuse!(ty.holds & holds::NO_NULL != 0, "the type %{} has no null", ty.id),
-            op::ConstantSizeOfEXT => ty.expect(INTEGER | W32 | W64)?,
+            op::ConstantSizeOfEXT => self.check_size_of_descriptor(inst)?,
             op::ConstantComposite
             | op::SpecConstantComposite
             | op::ConstantCompositeReplicateEXT

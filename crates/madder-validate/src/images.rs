@@ -129,22 +129,27 @@ impl Module<'_> {
                 ensure!(self.ty(inst.word(3)).element == result.id, "the result must be the operand's image type");
                 Ok(())
             }
-            op::ImageTexelPointer => self.check_texel_pointer(inst, result),
+            op::ImageTexelPointer => self.check_texel_pointer(inst, self.expect(inst.word(3), TYPED)?.element, 4),
             op::ImageQueryFormat..=op::ImageQuerySamples => self.check_query(inst, result),
             _ => self.check_texel_access(inst),
         }
     }
 
-    fn check_texel_pointer(&self, inst: Inst, result: &Ty) -> Result {
-        let image = Image::of(self.inst(self.expect(inst.word(3), TYPED)?.element));
+    /// The coordinate is at word `at`, and the sample follows it.
+    pub fn check_texel_pointer(&self, inst: Inst, image_type: u32, at: usize) -> Result {
+        self.type_named(image_type).expect(IMAGE)?;
+        let (image, result) = (Image::of(self.inst(image_type)), self.type_named(inst.word(1)));
         let has_vectors = self.has(cap::AtomicFloat16VectorNV);
         let fits =
             result.element == image.texel || result.is(UNTYPED) || has_vectors && self.element(result).is(VECTOR);
         ensure!(result.storage == sc::Image && fits, "the result must be an Image pointer to the sampled type");
         refuse!(among!(image.dim, dim: SubpassData TileImageDataEXT), "an attachment has no texel pointers");
         let count = if image.dim == dim::Cube { 3 } else { image.axes() + image.arrayed };
-        ensure!(self.ty(inst.word(4)).count == count, "the coordinate must have {count} components");
-        ensure!(image.multisampled != 0 || self.known(inst.word(5)) == Some(0), "the sample must be the constant 0");
+        ensure!(self.ty(inst.word(at)).count == count, "the coordinate must have {count} components");
+        ensure!(
+            image.multisampled != 0 || self.known(inst.word(at + 1)) == Some(0),
+            "the sample must be the constant 0"
+        );
         let is_atomic = among!(image.format, format: R64i R64ui R32f R32i R32ui)
             || has_vectors && among!(image.format, format: Rg16f Rgba16f);
         refuse!(self.is_vulkan() && !is_atomic, "in Vulkan, this format has no atomics");

@@ -18,6 +18,7 @@ mod error;
 mod extended;
 mod flow;
 pub mod graph;
+mod heaps;
 mod images;
 mod interfaces;
 mod layouts;

@@ -1,7 +1,7 @@
 //! The rules of vendors' extensions that the table of signatures cannot hold.
 
 use madder_spirv::binary::Inst;
-use madder_spirv::grammar::{Kind, capability as cap, decoration as dec, memory_access, op, storage_class as sc};
+use madder_spirv::grammar::{Kind, capability as cap, decoration as dec, memory_access, op};
 
 use crate::error::{Result, among, ensure, fail, refuse};
 use crate::module::{Module, Ty};
@@ -11,6 +11,10 @@ use crate::traits::*;
 const BY_ROW: u32 = 1;
 const BY_COLUMN: u32 = 2;
 const BY_QUAD: u32 = 4;
+
+/// Values of `CooperativeMatrixUse`.
+const SECOND_FACTOR: u64 = 1;
+const ACCUMULATOR: u64 = 2;
 
 /// A bit of `RawAccessChainOperands`.
 const ROBUST_ELEMENTS: u32 = 2;
@@ -64,8 +68,15 @@ impl Module<'_> {
                     "robust elements need a stride"
                 )
             }
-            op::TypeBufferEXT => {
-                ensure!(among!(inst.word(2), sc: Uniform StorageBuffer), "a buffer is a uniform or a storage one")
+            op::BitCastArrayQCOM => {
+                ensure!(bits_of(result).zip(bits_of(first)).is_none_or(|(to, from)| to == from), "the sizes differ")
+            }
+            op::CompositeConstructCoopMatQCOM => self.check_matrix_line(result, first)?,
+            op::CompositeExtractCoopMatQCOM => self.check_matrix_line(first, result)?,
+            op::CooperativeMatrixTransposeNV => {
+                let [to, from] = [result, first].map(|ty| self.inst(ty.id));
+                let is_swapped = self.may_equal(to.word(4), from.word(5)) && self.may_equal(to.word(5), from.word(4));
+                ensure!(is_swapped, "the rows and the columns must change places");
             }
             op::AbortKHR => {
                 ensure!(
@@ -111,16 +122,17 @@ impl Module<'_> {
         Ok(())
     }
 
-    /// An offset or a stride that a constant gives.
-    pub fn check_layout_id(&self, inst: Inst) -> Result {
-        let at = if inst.opcode() == op::DecorateId { 2 } else { 3 };
-        if among!(inst.word(at), dec: OffsetIdEXT ArrayStrideIdEXT) {
-            self.expect(inst.word(at + 1), I32)?;
-            refuse!(
-                inst.word(at) == dec::ArrayStrideIdEXT && self.known(inst.word(at + 1)) == Some(0),
-                "a stride cannot be zero"
-            );
-        }
+    /// An array that holds one row of a cooperative matrix, or one column of a second factor.
+    fn check_matrix_line(&self, matrix: &Ty, array: &Ty) -> Result {
+        let (declared, element) = (self.inst(matrix.id), self.element(array));
+        ensure!(element.id == matrix.scalar || element.is(U32), "the array must hold components or 32-bit words");
+        let Some(role) = self.known(declared.word(6)) else { return Ok(()) };
+        let integers = INT | if role == ACCUMULATOR { W32 } else { W8 };
+        ensure!(matrix.is(integers) || matrix.is(FLOAT | W16 | W32), "the matrix cannot have such components");
+        let Some(length) = self.known(declared.word(if role == SECOND_FACTOR { 4 } else { 5 })) else { return Ok(()) };
+        let bits = length.saturating_mul(matrix.width.into());
+        ensure!(role == ACCUMULATOR || bits == 256, "a line of a factor has 256 bits");
+        ensure!(bits_of(array).is_none_or(|given| given == bits), "the array must be as large as a line");
         Ok(())
     }
 
@@ -194,4 +206,9 @@ impl Module<'_> {
         }
         Ok(())
     }
+}
+
+/// The size of an array of scalars, unless specialisation decides it.
+fn bits_of(array: &Ty) -> Option<u64> {
+    (array.count != 0).then(|| u64::from(array.count) * u64::from(array.width))
 }

@@ -145,3 +145,79 @@ fn damaged_modules_get_a_verdict() {
         }
     }
 }
+
+#[test]
+fn faults_of_a_descriptor_heap_are_named() {
+    let text = r#"
+        OpCapability Shader
+        OpCapability DescriptorHeapEXT
+        OpExtension "SPV_EXT_descriptor_heap"
+        OpExtension "SPV_KHR_untyped_pointers"
+        OpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %main "main" %heap
+        OpExecutionMode %main LocalSize 1 1 1
+        OpDecorate %heap BuiltIn ResourceHeapEXT
+        OpDecorate %data NonWritable
+        OpDecorateId %buffers ArrayStrideIdEXT %size
+        %void = OpTypeVoid
+        %uint = OpTypeInt 32 0
+        %one = OpConstant %uint 1
+        %buffer = OpTypeBufferEXT StorageBuffer
+        %size = OpConstantSizeOfEXT %uint %buffer
+        %buffers = OpTypeRuntimeArray %buffer
+        %constant = OpTypeUntypedPointerKHR UniformConstant
+        %storage = OpTypeUntypedPointerKHR StorageBuffer
+        %heap = OpUntypedVariableKHR %constant UniformConstant
+        %signature = OpTypeFunction %void
+        %main = OpFunction %void None %signature
+        %entry = OpLabel
+        %slot = OpUntypedAccessChainKHR %constant %buffers %heap %one
+        %data = OpBufferPointerEXT %storage %slot
+        OpReturn
+        OpFunctionEnd"#;
+    let cases = [
+        ["BuiltIn ResourceHeapEXT", "BuiltIn SamplerHeapEXT", "in the resource heap"],
+        ["OpBufferPointerEXT %storage", "OpBufferPointerEXT %constant", "must lead to a buffer"],
+        ["PointerKHR StorageBuffer", "PointerKHR Uniform", "only a storage buffer"],
+        ["OpConstantSizeOfEXT %uint %buffer", "OpConstantSizeOfEXT %uint %uint", "only a descriptor"],
+        ["OpTypeRuntimeArray %buffer", "OpTypeRuntimeArray %uint", "only an array of descriptors"],
+    ];
+    expect_faults(text, "vulkan1.3", &cases);
+}
+
+#[test]
+fn an_array_must_fit_the_line_of_a_cooperative_matrix() {
+    let text = r#"
+        OpCapability Shader
+        OpCapability VulkanMemoryModel
+        OpCapability CooperativeMatrixConversionQCOM
+        OpExtension "SPV_KHR_cooperative_matrix"
+        OpExtension "SPV_QCOM_cooperative_matrix_conversion"
+        OpMemoryModel Logical Vulkan
+        OpEntryPoint GLCompute %main "main"
+        %void = OpTypeVoid
+        %uint = OpTypeInt 32 0
+        %float = OpTypeFloat 32
+        %role = OpConstant %uint 0
+        %subgroup = OpConstant %uint 3
+        %eight = OpConstant %uint 8
+        %rows = OpConstant %uint 16
+        %matrix = OpTypeCooperativeMatrixKHR %float %subgroup %rows %eight %role
+        %words = OpTypeArray %uint %eight
+        %floats = OpTypeArray %float %eight
+        %zeros = OpConstantNull %words
+        %signature = OpTypeFunction %void
+        %main = OpFunction %void None %signature
+        %entry = OpLabel
+        %built = OpCompositeConstructCoopMatQCOM %matrix %zeros
+        %cast = OpBitCastArrayQCOM %floats %zeros
+        OpReturn
+        OpFunctionEnd"#;
+    let cases = [
+        ["%role = OpConstant %uint 0", "%role = OpConstant %uint 1", "has 256 bits"],
+        ["KHR %float", "KHR %uint", "such components"],
+        ["OpTypeArray %uint %eight", "OpTypeArray %uint %rows", "as large as a line"],
+        ["OpTypeArray %float %eight", "OpTypeArray %float %rows", "the sizes differ"],
+    ];
+    expect_faults(text, "spv1.6", &cases);
+}
