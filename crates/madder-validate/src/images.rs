@@ -145,7 +145,9 @@ impl Module<'_> {
         ensure!(result.storage == sc::Image && fits, "the result must be an Image pointer to the sampled type");
         refuse!(among!(image.dim, dim: SubpassData TileImageDataEXT), "an attachment has no texel pointers");
         let count = if image.dim == dim::Cube { 3 } else { image.axes() + image.arrayed };
-        ensure!(self.ty(inst.word(at)).count == count, "the coordinate must have {count} components");
+        // `spirv-val` lets the untyped form have more.
+        let (given, is_untyped) = (self.ty(inst.word(at)).count, inst.opcode() != op::ImageTexelPointer);
+        ensure!(given == count || is_untyped && given > count, "the coordinate must have {count} components");
         ensure!(
             image.multisampled != 0 || self.known(inst.word(at + 1)) == Some(0),
             "the sample must be the constant 0"
