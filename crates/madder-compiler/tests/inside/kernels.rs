@@ -214,3 +214,21 @@ fn an_alignment_may_be_a_constant() {
         %both = OpBitwiseOr %uint %a %b %result = OpUMod %uint %both %wide";
     kernel(declarations, body).run(1, 1, &[changed([1u32], [0u32])]);
 }
+
+#[test]
+fn a_narrow_constant_index_is_signed() {
+    let declarations = "%byte = OpTypeInt 8 0 %back = OpConstant %byte 255 %length = OpConstant %uint 300
+        %row = OpTypeArray %uint %length %rows = OpTypeArray %row %c3 %whole = OpTypePointer Workgroup %rows
+        %local = OpTypePointer Workgroup %uint %shared = OpVariable %whole Workgroup %last = OpConstant %uint 299
+        %first = OpConstantNull %uint";
+    let body = "%end = OpAccessChain %local %shared %first %last %before = OpAccessChain %local %shared %c1 %back
+        %holds = OpPtrEqual %bool %end %before %result = OpSelect %uint %holds %c3 %c1";
+    kernel(declarations, body).run(1, 1, &[changed([0u32], [3u32])]);
+}
+
+#[test]
+fn a_kernel_that_a_loader_should_run_is_refused() {
+    for mode in ["Initializer", "Finalizer"] {
+        kernel(&format!("OpExecutionMode %main {mode}"), "%result = OpCopyObject %uint %x").assert_refused(mode);
+    }
+}

@@ -213,6 +213,13 @@ impl Cx<'_> {
         }
     }
 
+    /// A constant index that is not negative. Indices are signed, whatever their type.
+    pub(super) fn known_index(&self, id: u32) -> Option<u32> {
+        let known = self.known(id)?;
+        let sign = self.types[self.ids.get(id).ty].scalar.bits() - 1;
+        known.try_into().ok().filter(|_| known >> sign == 0)
+    }
+
     pub(super) fn constant_int(&self, id: u32) -> Result<u64> {
         let known = self.known(id).filter(|_| self.types[self.ids.get(id).ty].number == Number::Int);
         known.ok_or_else(|| invalid!("%{id} is not a constant integer"))

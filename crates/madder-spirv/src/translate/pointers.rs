@@ -376,7 +376,7 @@ impl Cx<'_> {
         let mut bytes = 0u64;
         for &index in indices {
             let ty = *self.usable(pointer.target.pointee)?;
-            let known = self.known(index).and_then(|index| index.try_into().ok());
+            let known = self.known_index(index);
             match (pointer.target.place, known.and_then(|index| self.types.member(&ty, index, pointer.target.matrix))) {
                 (Place::Memory, Some(member)) => {
                     bytes += u64::from(member.offset);

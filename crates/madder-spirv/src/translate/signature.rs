@@ -416,6 +416,8 @@ impl Cx<'_> {
             | execution_mode::RoundingModeRTPINTEL
             | execution_mode::RoundingModeRTNINTEL
             | execution_mode::Shader64BitIndexingEXT
+            | execution_mode::Initializer
+            | execution_mode::Finalizer
             | execution_mode::DerivativeGroupQuadsKHR) => {
                 return Err(unsupported!("the execution mode {}", Kind::ExecutionMode.show(mode)));
             }

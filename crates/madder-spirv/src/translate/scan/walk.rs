@@ -234,7 +234,7 @@ impl Cx<'_> {
         let steps_pointer = matches!(inst.opcode(), op::PtrAccessChain | op::InBoundsPtrAccessChain);
         let pointee = self.types[self.ids.get(inst.word(3)).ty].element;
         let member = |ty: u32, &index: &u32| {
-            Some(self.types.member(&self.types[ty], self.known(index)?.try_into().ok()?, MatrixLayout::default())?.ty)
+            Some(self.types.member(&self.types[ty], self.known_index(index)?, MatrixLayout::default())?.ty)
         };
         (!steps_pointer || self.known(inst.word(4)) == Some(0))
             && (inst.from(4 + usize::from(steps_pointer)).iter().try_fold(pointee, member))
